@@ -1,0 +1,83 @@
+"""What was written against a release keeps working: nothing goes missing, and nothing more is required."""
+
+import json
+import re
+
+import pytest
+
+from tests.release import surface
+from tests.release.surface import breaks, members
+
+SAMPLES = {"server": "personal", "provider": "oidc", "issuer_hash": "cimd", "path": "/mcp"}
+"""For the parameters in routes."""
+
+
+@pytest.fixture
+def pinned(release):
+    return json.loads((release / "surface.json").read_text())
+
+
+def test_commands_keep_their_flags_and_arguments(pinned):
+    assert breaks(pinned["commands"], surface.commands()) == []
+
+
+def test_environment_variables_keep_their_names(pinned):
+    assert breaks(pinned["variables"], surface.variables()) == []
+
+
+def test_the_configuration_keeps_its_keys(pinned, cli):
+    assert breaks(pinned["config"], surface.in_schema("config", json.loads(cli("schema").stdout))) == []
+
+
+def test_keys_and_spellings_that_the_schema_leaves_out_still_load(cli):
+    remarks = dict.fromkeys(("$comment", "_comment", "comment", "//"), "")
+    spellings = {
+        "stdio": ("local",),
+        "http": ("https", "streamableHttp", "streamable_http", "streamable", "httpStream"),
+        "sse": ("http+sse",),
+        "ws": ("wss", "websocket", "websockets"),
+        "auto": ("auto", "remote", ""),
+    }
+    places = {"stdio": {"command": "x"}, "ws": {"url": "wss://example.com"}}
+    servers = {
+        f"{kind} {word}": {"type": word, **places.get(kind, {"url": "https://example.com"}), **remarks}
+        for kind, words in spellings.items()
+        for word in words
+    }
+    ignored = {"callbackPort": 8080, "authServerMetadataUrl": "https://example.com"}
+    servers["http foreign"] = {**servers["http https"], "headersHelper": "x", "oauth": ignored}
+    cli.files["project"].write_text(json.dumps({"mcpServers": servers, **remarks}))
+    listed = {server["name"]: server["type"] for server in cli.json("list")}
+    assert listed == {name: name.split()[0] for name in servers}
+
+
+@pytest.mark.parametrize("mode", surface.MODES)
+async def test_routes_answer_and_tools_keep_their_parameters(pinned, gateway, mode):
+    gw, headers = await surface.serve(gateway, mode)
+    assert breaks(pinned[f"{mode} tools"], await surface.tools(gw, headers)) == []
+    session = await gw.client("legacy", headers=headers)  # a GET on an MCP route needs one
+
+    async def is_served(method, route):
+        url = gw.url + re.sub(r"\{(\w+)\}", lambda name: SAMPLES[name[1]], route)
+        async with gw.http.request(method, url, headers=session.headers, allow_redirects=False) as response:
+            return response.status not in (404, 405) and response.status < 500
+
+    routes = [(method, route) for route, methods in pinned[f"{mode} routes"].items() for method in methods]
+    assert [route for route in routes if not await is_served(*route)] == []
+    assert (await is_served("GET", "/nowhere"), await is_served("PUT", "/healthz")) == (False, False)
+
+
+def test_additions_pass_and_only_they():
+    before = {"tool": members(["id"], ["limit", "offset"]), "other": members()}
+    grown = {
+        "tool": members([], ["id", "limit", "offset", "more"]),
+        "other": members(),
+        "new": members(["x"]),
+    }
+    assert breaks(before, grown) == []
+    assert breaks(before, {"tool": members(["id", "limit", "more"])}) == [
+        "other is gone",
+        "tool: limit is now required",
+        "tool: more is now required",
+        "tool: offset is gone",
+    ]
