@@ -85,7 +85,8 @@ class Surroundings:
 class Gateway:
     def __init__(self, config: Config, around: Surroundings, urls: Urls, store: Store, secret: bytes) -> None:
         self.live, self.urls, self.store = Live(with_dashboard(config)), urls, store
-        live, bus = self.live, Bus()
+        self.bus = bus = Bus()
+        live = self.live
         self.trail = Trail(live, store, self._configured_secrets)
         record = self._record
         self.authenticator = Authenticator(live, urls, store, bus)

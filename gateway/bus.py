@@ -4,31 +4,42 @@ import logging
 import secrets
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 logger = logging.getLogger(__name__)
 E = TypeVar("E")
 
 
+class Tagged(Protocol):
+    """An event that can travel between replicas.
+
+    Its tag names it on the wire. Two releases run side by side during an upgrade, so the tag and the names
+    of the fields stay as they are, whatever the class is called.
+    """
+
+    tag: ClassVar[str]
+
+
 class Bus:
     """Publish and subscribe by the event's class. Handlers run at once and must not block.
 
-    An event for other replicas is a dataclass of plain values. It may be lost, so it carries only what
-    is of the moment: whatever must last is in the database.
+    An event for other replicas is a `Tagged` dataclass of plain values. It may be lost, so it carries only
+    what is of the moment: whatever must last is in the database.
     """
 
     def __init__(self) -> None:
         self.replica = secrets.token_urlsafe(9)
         """This process's name among them."""
-        self.relay: Callable[[object], None] | None = None
+        self.relay: Callable[[Tagged], None] | None = None
         """What takes an event to the others. Without it there are none."""
+        self.kinds_by_tag: dict[str, type] = {}
+        """The events that are taken from the others."""
         self._handlers: defaultdict[type, list[Callable[[Any], object]]] = defaultdict(list)
 
     def subscribe(self, kind: type[E], handler: Callable[[E], object]) -> None:
         self._handlers[kind].append(handler)
-
-    def kind_named(self, name: str) -> type | None:
-        return next((kind for kind in self._handlers if kind.__name__ == name), None)
+        if tag := getattr(kind, "tag", None):
+            self.kinds_by_tag[tag] = kind
 
     def publish(self, event: object) -> None:
         for handler in self._handlers[type(event)]:
@@ -37,10 +48,10 @@ class Bus:
             except Exception:
                 logger.exception("Handling %s failed", type(event).__name__)
 
-    def tell_others(self, event: object) -> None:
+    def tell_others(self, event: Tagged) -> None:
         if self.relay:
             self.relay(event)
 
-    def broadcast(self, event: object) -> None:
+    def broadcast(self, event: Tagged) -> None:
         self.publish(event)
         self.tell_others(event)

@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from adapters.tasks import Tasks
-from gateway.bus import Bus
+from gateway.bus import Bus, Tagged
 from gateway.store import StoreError
 from gateway.store.channel import Channel
 from gateway.store.vault import seal, unseal
@@ -23,7 +23,7 @@ _START_SECONDS = 10.0
 _SEALED_AS = "relay"
 
 _Batch = tuple[str, list[tuple[str, msgspec.Raw]]]
-"""The sender, and each event after the name of its class."""
+"""The sender, and each event after its tag."""
 
 
 class Relay:
@@ -57,11 +57,11 @@ class Relay:
         if self._listener:
             await asyncio.to_thread(self._listener.join, 1)
 
-    def _queue(self, event: object) -> None:
+    def _queue(self, event: Tagged) -> None:
         if self._waiting_bytes > MAX_WAITING_BYTES:
             return
         encoded = msgspec.json.encode(event)
-        self._waiting.append((type(event).__name__, msgspec.Raw(encoded)))
+        self._waiting.append((event.tag, msgspec.Raw(encoded)))
         self._waiting_bytes += len(encoded)
         if self._sender is None or self._sender.done():
             self._sender = self._tasks.spawn(self._send_waiting())
@@ -101,8 +101,8 @@ class Relay:
         return []
 
     def _publish(self, events: list[tuple[str, msgspec.Raw]]) -> None:
-        for name, encoded in events:
+        for tag, encoded in events:
             # During an upgrade the others may know events, or fields, that this release does not.
-            if kind := self._bus.kind_named(name):
+            if kind := self._bus.kinds_by_tag.get(tag):
                 with suppress(msgspec.ValidationError):
                     self._bus.publish(msgspec.json.decode(encoded, type=kind))

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 from adapters.protocol import LIST_CHANGED
 from adapters.tasks import Tasks, spread_over
@@ -32,6 +33,7 @@ _KIND_CHANGED = {method: kind for kind, method in LIST_CHANGED.items()}
 class ChangedElsewhere:
     """A server has told another replica that a list changed. This one may not be connected to it."""
 
+    tag: ClassVar[str] = "ChangedElsewhere"
     server: str
     owner: str
     kind: str

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import index
 from adapters.tasks import Tasks
@@ -34,6 +35,7 @@ _CAPS = {
 
 @dataclass(frozen=True)
 class Searched:
+    tag: ClassVar[str] = "Searched"
     user: str
     time: float
     model: str
@@ -47,6 +49,7 @@ class Searched:
 class Followed:
     """The user's search at this time has had its outcome."""
 
+    tag: ClassVar[str] = "Followed"
     user: str
     time: float
     tool: tuple[str, str]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from mcp_types.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
@@ -44,6 +44,7 @@ _SESSION_HEADER = "mcp-session-id"
 class SessionSaid:
     """An answer or a notification from a session, for the replica that has the call which it is about."""
 
+    tag: ClassVar[str] = "SessionSaid"
     user: str
     client: Client
     message: bytes
@@ -53,6 +54,7 @@ class SessionSaid:
 class ServerSaid:
     """What a server said outside any call, for its owner's streams at every replica."""
 
+    tag: ClassVar[str] = "ServerSaid"
     server: str
     owner: str
     method: str

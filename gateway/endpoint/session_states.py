@@ -8,7 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from adapters import protocol, wire
 from adapters.wire import JsonObject
@@ -25,6 +25,7 @@ DEFAULT_LOG_LEVEL = "info"
 class ForSession:
     """A notification for a stream that may be open at another replica."""
 
+    tag: ClassVar[str] = "ForSession"
     user: str
     client_id: str
     method: str
@@ -33,6 +34,7 @@ class ForSession:
 
 @dataclass(frozen=True)
 class SessionChanged:
+    tag: ClassVar[str] = "SessionChanged"
     user: str
     client_id: str
     what: Literal["log level", "unsubscribed", "stream opened", "still listening"]

@@ -8,6 +8,7 @@ import itertools
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import ClassVar
 
 from mcp_types.jsonrpc import INTERNAL_ERROR
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -31,6 +32,7 @@ class Elsewhere(Exception):
 
 @dataclass(frozen=True)
 class Tunnelled:
+    tag: ClassVar[str] = "Tunnelled"
     replica: str
     id: str
     path: str
@@ -43,6 +45,7 @@ class Tunnelled:
 class TunnelPiece:
     """The start of the response, a part of its body, or with neither only a pulse."""
 
+    tag: ClassVar[str] = "TunnelPiece"
     id: str
     number: int
     status: int | None = None
@@ -55,11 +58,13 @@ class TunnelPiece:
 class TunnelHeard:
     """Only now may the request run: an asker that hears nothing serves it itself."""
 
+    tag: ClassVar[str] = "TunnelHeard"
     id: str
 
 
 @dataclass(frozen=True)
 class TunnelLeft:
+    tag: ClassVar[str] = "TunnelLeft"
     id: str
 
 

@@ -4,12 +4,14 @@ import asyncio
 import base64
 import copy
 import json
+from dataclasses import make_dataclass
 
 import psycopg
 import pytest
 
 from gateway.endpoint import tunnel
 from gateway.store.examples import Examples
+from gateway.store.vault import unseal
 from tests.gateway.overflow.test_overflow import id_in
 from tests.support.clients import ANSWERS_ALL, ERAS, text_of
 from tests.support.harness import until
@@ -152,6 +154,27 @@ async def test_learning_and_kept_results_span_replicas(replicas):
     assert [row.tool for row in await until(taught)] == ["big"]
     await one.gateway.search.settled()
     assert (await client.search(query="make me a long banner"))["tools"][0]["name"] == "s__big"
+
+
+async def test_an_event_travels_under_its_tag_and_not_without_one(replicas, postgres_url):
+    def kind(name, **attributes):
+        return make_dataclass(name, [("text", str)], namespace=attributes)
+
+    one, other = await replicas()
+    renamed, untagged, heard = kind("NewName", tag="Said"), kind("Local"), asyncio.Queue()
+    for each in (renamed, untagged):
+        other.gateway.bus.subscribe(each, heard.put_nowait)
+    with pytest.raises(AttributeError, match="tag"):
+        one.gateway.bus.tell_others(untagged("not sent"))
+    with psycopg.connect(postgres_url, autocommit=True) as listener:
+        listener.execute("LISTEN toolbooth")
+        one.gateway.bus.tell_others(kind("Local", tag="Local")("not taken"))
+        one.gateway.bus.tell_others(kind("OldName", tag="Said")("hello"))
+        assert await heard.get() == renamed("hello")
+        [sent] = listener.notifies(timeout=5, stop_after=1)
+    # This is how a replica of the release reads it.
+    batch = json.loads(unseal([b"k" * 32], "relay", base64.b64decode(sent.payload.removeprefix("0 "))))
+    assert batch == [one.gateway.bus.replica, [["Local", {"text": "not taken"}], ["Said", {"text": "hello"}]]]
 
 
 async def test_a_replica_with_another_key_is_pointed_out(gateway, postgres_url, caplog):

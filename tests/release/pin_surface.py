@@ -33,5 +33,6 @@ async def test_pin(gateway, cli, monkeypatch):
         pinned[f"{mode} routes"] = {path: sorted(map(str.upper, methods)) for path, methods in routes.items()}
         pinned[f"{mode} tools"] = await surface.tools(gw, headers)
         await gw.stop()
+    pinned["events"] = surface.events(gw)
     sections = ",\n".join(f' "{name}": {{\n{as_lines(section)}\n }}' for name, section in pinned.items())
     (folder_for_head() / "surface.json").write_text(f"{{\n{sections}\n}}\n")

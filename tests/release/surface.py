@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from typing import get_args
 
+import msgspec
 import typer
 
 from gateway.cli.main import app
@@ -101,6 +102,14 @@ async def serve(gateway, mode):
     servers = {"s": child(), "personal": child(env={"TOKEN": "${user:TOKEN}"})}
     gw = await gateway(servers, team=mode == "team", dashboard={"enabled": True}, maxResultTokens=10_000)
     return gw, bearer(gw.key("ada", admin=True)) if mode == "team" else {}
+
+
+def events(gw):
+    """Describe the events that a gateway takes from other replicas, by their tags."""
+    schemas = {tag: msgspec.json.schema(kind) for tag, kind in gw.gateway.bus.kinds_by_tag.items()}
+    return {
+        path: fields for tag, schema in schemas.items() for path, fields in in_schema(tag, schema).items()
+    }
 
 
 async def tools(gw, headers):

@@ -67,6 +67,10 @@ async def test_routes_answer_and_tools_keep_their_parameters(pinned, gateway, mo
     assert (await is_served("GET", "/nowhere"), await is_served("PUT", "/healthz")) == (False, False)
 
 
+async def test_events_between_replicas_keep_their_tags_and_fields(pinned, gateway):
+    assert breaks(pinned["events"], surface.events(await gateway({}))) == []
+
+
 def test_additions_pass_and_only_they():
     before = {"tool": members(["id"], ["limit", "offset"]), "other": members()}
     grown = {
