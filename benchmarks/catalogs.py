@@ -12,10 +12,10 @@ from aiohttp import web
 from mcp import Client
 from mcp.types import TextContent
 
+from gateway.access.identity import LOCAL_USER
 from gateway.app import Surroundings
 from gateway.config import Config, ServerConfig, ToolSearchConfig
-from gateway.identity import LOCAL_USER
-from gateway.serving import Served, serving
+from gateway.server import Served, serving
 from index import Document
 
 

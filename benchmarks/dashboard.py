@@ -21,12 +21,12 @@ from typing import Any
 import aiohttp
 from mcp.server import MCPServer
 
-from adapters.handshake import envelope, routing_headers
+from adapters.client.handshake import envelope, routing_headers
+from gateway.access.audit.records import Record, as_row
+from gateway.access.identity import tokens
 from gateway.app import Surroundings
-from gateway.audit.records import Record, as_row
 from gateway.config import Config
-from gateway.identity import tokens
-from gateway.serving import serving
+from gateway.server import serving
 from gateway.store import Store, open_store
 
 TARGET_SECONDS = 1.0

@@ -14,8 +14,8 @@ from mcp import Client
 
 from benchmarks import rivals
 from benchmarks.catalogs import Case, gateway_over, hit_rate, read_cases, read_catalog, search_text
+from gateway.access.identity import LOCAL_USER
 from gateway.config import ToolSearchConfig
-from gateway.identity import LOCAL_USER
 
 QUERY_SETS = {"livemcp": ["tasks", "agent"], "metatool": ["queries"]}
 TARGET_HIT_AT = {1: 49, 5: 74}

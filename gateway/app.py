@@ -11,59 +11,62 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
-from adapters.inprocess import SdkServer
 from adapters.tasks import Tasks
-from gateway.audit import Record, Trail
-from gateway.broker import Broker, Connecting, Roster
-from gateway.bus import Bus
-from gateway.catalog import Catalog, Refresher
-from gateway.catalog.cache import ListingCache
+from adapters.transports.inprocess import SdkServer
+from gateway.access.audit import Record, Trail
+from gateway.access.browser_sessions import Browsers, is_browsers
+from gateway.access.identity import GATEWAY, LOCAL_USER, Authenticator, Revoked
+from gateway.access.oauth_server import Authorization, Clients, TokenExchange, oauth_routes
+from gateway.catalog.catalog import Catalog
+from gateway.catalog.lists.lists import Menus
+from gateway.catalog.refresh.cache import ListingCache
+from gateway.catalog.refresh.refresher import Refresher
+from gateway.catalog.search.search import ToolSearch, open_index
+from gateway.catalog.search.skipped_servers import Absences
 from gateway.config import Config
-from gateway.console.api import Api
-from gateway.console.audit import add_audit
-from gateway.console.connect import ConnectPages
-from gateway.console.connections import add_connections
-from gateway.console.frame import Frame
-from gateway.console.home import add_home
-from gateway.console.keys import add_keys
-from gateway.console.people import add_people
-from gateway.console.servers import add_servers
-from gateway.console.session import add_sign_out
-from gateway.console.site import Site
-from gateway.console.tools import add_tools
-from gateway.console.usage import add_usage
-from gateway.dashboard import dashboard_server
-from gateway.discovery import Menus, ToolSearch
-from gateway.discovery.absences import Absences
-from gateway.discovery.search import open_index
-from gateway.endpoint import Endpoint, HostGuard, under_prefix
-from gateway.endpoint.gate import Gate
-from gateway.endpoint.legacy import Legacy
+from gateway.config.built_in import with_dashboard
+from gateway.config.current import Live
+from gateway.console.dashboard import dashboard_server
+from gateway.console.health import METRICS_TOKEN, health_routes, metrics_route
+from gateway.console.pages.api import Api
+from gateway.console.pages.audit import add_audit
+from gateway.console.pages.connect import ConnectPages
+from gateway.console.pages.connections import add_connections
+from gateway.console.pages.home import add_home
+from gateway.console.pages.keys import add_keys
+from gateway.console.pages.layout import Frame
+from gateway.console.pages.people import add_people
+from gateway.console.pages.servers import add_servers
+from gateway.console.pages.session import add_sign_out
+from gateway.console.pages.site import Site
+from gateway.console.pages.tools import add_tools
+from gateway.console.pages.usage import add_usage
+from gateway.console.reports import History, Insights, Prober, Servers
+from gateway.endpoint.asgi import Endpoint
+from gateway.endpoint.authenticate import Gate
+from gateway.endpoint.hosts import HostGuard, under_prefix
+from gateway.endpoint.in_flight import Traffic
+from gateway.endpoint.legacy.handler import Legacy
+from gateway.endpoint.legacy.input_requests import Questions
 from gateway.endpoint.methods import Methods
-from gateway.endpoint.modern import Modern
-from gateway.endpoint.questions import Questions
+from gateway.endpoint.modern.handler import Modern
+from gateway.endpoint.modern.replica_forwarding import Tunnel
 from gateway.endpoint.streams import Streams
-from gateway.endpoint.traffic import Traffic
-from gateway.endpoint.tunnel import Tunnel
-from gateway.health import METRICS_TOKEN, health_routes, metrics_route
-from gateway.identity import GATEWAY, LOCAL_USER, Authenticator, Revoked
-from gateway.insights import History, Insights, Prober, Servers
-from gateway.live import Live
-from gateway.oauth import Authorization, Clients, TokenExchange, oauth_routes
-from gateway.outbound import Outbound, Resolve, resolve_with_system
-from gateway.overflow import Overflow
-from gateway.pipeline import Pipeline
-from gateway.pool import Dialer, Pool, Watches, with_dashboard
-from gateway.relay import Relay
+from gateway.infra.events.bus import Bus
+from gateway.infra.events.notify import Channel
+from gateway.infra.events.postgres import Relay
+from gateway.infra.web.safe_fetch import Outbound, Resolve, resolve_with_system
+from gateway.infra.web.urls import Urls
+from gateway.pipeline.large_results import Overflow
+from gateway.pipeline.pipeline import Pipeline
+from gateway.pipeline.telemetry.logs import log_record
+from gateway.pipeline.telemetry.metrics import Gauges, Metrics
+from gateway.pipeline.telemetry.request_ids import with_request_ids
+from gateway.pipeline.telemetry.tracing import tracing_for
 from gateway.store import Store, StoreError, Vault, derive_key, open_store, secret_keys
-from gateway.store.channel import Channel
 from gateway.store.postgresql import PostgresDatabase
-from gateway.telemetry.logs import log_record
-from gateway.telemetry.metrics import Gauges, Metrics
-from gateway.telemetry.requests import with_request_ids
-from gateway.telemetry.tracing import tracing_for
-from gateway.urls import Urls
-from gateway.web.browsers import Browsers, is_browsers
+from gateway.upstream.credentials import Broker, Connecting, Roster
+from gateway.upstream.pool import Dialer, Pool, Watches
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from yarl import URL
 
 from benchmarks.load.client import Client
 from benchmarks.load.programs import STDIO_ECHO, Bench, Program
-from gateway.identity import tokens
+from gateway.access.identity import tokens
 from gateway.store import open_store
 
 STDIO_ENTRY = {"command": sys.executable, "args": [str(STDIO_ECHO)]}

@@ -5,10 +5,3 @@ listings current and cached. An `Offer` is a listing under the gateway's names, 
 offers that one user may see. Views never change: the `Catalog` builds new ones and publishes
 `CatalogChanged`.
 """
-
-from gateway.catalog.catalog import Catalog, CatalogChanged
-from gateway.catalog.offer import Offer, Tool
-from gateway.catalog.refresher import Refresher
-from gateway.catalog.view import View
-
-__all__ = ["Catalog", "CatalogChanged", "Offer", "Refresher", "Tool", "View"]

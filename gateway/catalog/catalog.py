@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakValueDictionary
 
-from gateway.bus import Bus
+from gateway.access.identity import User
+from gateway.access.policy import permits
 from gateway.catalog import names
 from gateway.catalog.listing import Listing
-from gateway.catalog.offer import Offer, Tool, make_offer
-from gateway.catalog.view import View
-from gateway.identity import User
-from gateway.live import Live
-from gateway.policy import permits
+from gateway.catalog.server_catalog import Offer, Tool, make_offer
+from gateway.catalog.user_catalog import View
+from gateway.config.current import Live
+from gateway.infra.events.bus import Bus
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from mcp_types.jsonrpc import METHOD_NOT_FOUND
 from msgspec import Raw
 
-from adapters import wire
-from adapters.connection import Connection
-from adapters.errors import RpcError, UpstreamError
-from adapters.wire import JsonObject
-from gateway.catalog import repair
+from adapters.client.connection import Connection
+from adapters.protocol import jsonrpc
+from adapters.protocol.errors import RpcError, UpstreamError
+from adapters.protocol.jsonrpc import JsonObject
+from gateway.catalog.schemas import repair
 
 MAX_PAGES = 2_000
 MAX_ENTRIES = 20_000
@@ -77,7 +77,7 @@ async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetch
             seconds = max(round(deadline - asyncio.get_running_loop().time(), 1), 0.1)
             page = await connection.request(kind.method, params, timeout=seconds)
             items += _items(page, kind)
-            cursor = wire.member(page, "nextCursor")
+            cursor = jsonrpc.member(page, "nextCursor")
         except (RpcError, UpstreamError) as error:
             code = error.code if isinstance(error, RpcError) else None
             if cursors:
@@ -99,12 +99,12 @@ async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetch
     return Fetched(entries, [*problems, problem] if problem else problems, broke_off)
 
 
-def _items(page: wire.Result, kind: ListKind) -> list[Raw]:
+def _items(page: jsonrpc.Result, kind: ListKind) -> list[Raw]:
     listed = page.get(kind.member)
     try:
         # Go servers write an empty list as null.
-        return [] if listed is None or bytes(listed) == b"null" else wire.decode_items(listed)
-    except wire.MALFORMED:
+        return [] if listed is None or bytes(listed) == b"null" else jsonrpc.decode_items(listed)
+    except jsonrpc.MALFORMED:
         raise UpstreamError(f"its answer to {kind.method} holds no list") from None
 
 
@@ -115,11 +115,11 @@ def mend_all(items: Iterable[Raw], kind: ListKind) -> tuple[list[JsonObject], li
     for position, item in enumerate(items, start=1):
         value = None
         try:
-            value = wire.decode(item)
+            value = jsonrpc.decode(item)
             entry = kind.mend(value)
             entries.setdefault(entry[kind.identified_by], entry)
-        except (repair.Malformed, *wire.MALFORMED) as error:
-            name = wire.object_at(value).get("name")
+        except (repair.Malformed, *jsonrpc.MALFORMED) as error:
+            name = jsonrpc.object_at(value).get("name")
             label = f"{name!r:.80}" if isinstance(name, str) and name else f"number {position}"
             reason = error if isinstance(error, repair.Malformed) else "it cannot be read"
             problems.append(f"entry {label} of {kind.method} was left out: {reason}")

@@ -1,6 +1,6 @@
 """Resource URIs with their server's name in them."""
 
-from adapters.wire import JsonObject, object_at
+from adapters.protocol.jsonrpc import JsonObject, object_at
 
 _OURS, _APP = "toolbooth://", "ui://"
 _FLAT_VIEW_KEY = "ui/resourceUri"  # deprecated, but the official examples still send it

@@ -47,8 +47,8 @@ def audit(
     data_dir: DataDir = None,
 ) -> None:
     """Show calls, refusals, sign-ins and admin actions, oldest first."""
-    from adapters import wire
-    from gateway.audit.records import Kind, Outcome
+    from adapters.protocol import jsonrpc
+    from gateway.access.audit.records import Kind, Outcome
     from gateway.store import AuditFilter
 
     for option, value, choices in (
@@ -76,9 +76,9 @@ def audit(
             return
         for row in store.audit.latest(wanted, limit) if limit else store.audit.every(wanted):
             payloads = {
-                name: wire.decode(row[name].encode()) for name in ("arguments", "result") if row[name]
+                name: jsonrpc.decode(row[name].encode()) for name in ("arguments", "result") if row[name]
             }
-            typer.echo(wire.encode({**row, **payloads, "time": timestamp(row["time"], "milliseconds")}))
+            typer.echo(jsonrpc.encode({**row, **payloads, "time": timestamp(row["time"], "milliseconds")}))
 
 
 def _for_table(row: dict[str, Any]) -> dict[str, Any]:

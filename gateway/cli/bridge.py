@@ -13,12 +13,12 @@ from mcp.shared.inbound import NAME_BEARING_METHODS, encode_header_value
 from mcp_types.jsonrpc import INTERNAL_ERROR
 from starlette.types import ASGIApp, Message
 
-from adapters import protocol, wire
-from adapters.errors import UpstreamError
-from adapters.framing import EventParser
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.errors import UpstreamError
+from adapters.protocol.framing import EventParser
+from adapters.protocol.jsonrpc import RequestId
 from adapters.tasks import Tasks
-from adapters.web import EVENT_STREAM
-from adapters.wire import RequestId
+from adapters.transports.http_base import EVENT_STREAM
 
 _SESSION_HEADER = "mcp-session-id"
 _ANY_SIZE = 1 << 40  # the gateway's own limits have been applied already
@@ -45,10 +45,10 @@ class Bridge:
         """One line from the client. One that is no message goes on too, for the endpoint to say why."""
         if not (line := line.strip().removeprefix(b"\xef\xbb\xbf")):
             return
-        message = next(iter(wire.read_messages(line)), wire.Message())
-        params = wire.members_of(message.params) or {}
+        message = next(iter(jsonrpc.read_messages(line)), jsonrpc.Message())
+        params = jsonrpc.members_of(message.params) or {}
         routing = _routing_headers(message.method, params)
-        if message.method == protocol.CANCELLED:
+        if message.method == mcp.CANCELLED:
             cancelled = _member(params, "requestId")
             if isinstance(cancelled, int | str) and cancelled in self._hang_ups:
                 self._hang_ups[cancelled].set()
@@ -94,11 +94,11 @@ class Bridge:
         """After the last line: answer what has been asked, as a script that pipes requests in expects."""
         self._input_ended = True
         for question in list(self._questions):
-            await self.take(wire.error_reply(question, _GONE))
+            await self.take(jsonrpc.error_reply(question, _GONE))
         if self._calls:
             await asyncio.wait(self._calls, timeout=seconds)
         for request_id in list(self._calls.values()):
-            await self.take(wire.notification(protocol.CANCELLED, {"requestId": request_id}))
+            await self.take(jsonrpc.notification(mcp.CANCELLED, {"requestId": request_id}))
 
     async def _exchange(
         self,
@@ -133,32 +133,32 @@ class Bridge:
 
         await self._app(_scope(method, {**self._headers, **headers}), receive, send)
         # A refused notification or stream has nobody waiting for it, but a line that was no message has.
-        if answer and (request_id is not None or (body and not wire.read_messages(body))):
+        if answer and (request_id is not None or (body and not jsonrpc.read_messages(body))):
             await self._emit(_addressed(bytes(answer), request_id) if status >= 400 else bytes(answer))
         return status
 
     async def _emit(self, data: bytes) -> None:
-        for message in wire.read_messages(data):
+        for message in jsonrpc.read_messages(data):
             if message.method is not None and message.id is not None:
                 if self._input_ended:
-                    self._tasks.spawn(self.take(wire.error_reply(message.id, _GONE)))
+                    self._tasks.spawn(self.take(jsonrpc.error_reply(message.id, _GONE)))
                     return
                 self._questions.add(message.id)
         await self._write(data.translate(None, b"\r\n"))  # in JSON they can only be white space
 
 
-def _member(params: wire.Result, key: str) -> object:
+def _member(params: jsonrpc.Result, key: str) -> object:
     with suppress(UpstreamError):  # the endpoint says what is wrong with it
-        return wire.member(params, key)
+        return jsonrpc.member(params, key)
     return None
 
 
-def _routing_headers(method: str | None, params: wire.Result) -> dict[str, str]:
+def _routing_headers(method: str | None, params: jsonrpc.Result) -> dict[str, str]:
     """Empty for a message of the legacy era."""
-    meta = wire.object_at(_member(params, "_meta"))
-    if method is None or protocol.VERSION_KEY not in meta:
+    meta = jsonrpc.object_at(_member(params, "_meta"))
+    if method is None or mcp.VERSION_KEY not in meta:
         return {}
-    headers = {"mcp-protocol-version": str(meta[protocol.VERSION_KEY]), "mcp-method": method}
+    headers = {"mcp-protocol-version": str(meta[mcp.VERSION_KEY]), "mcp-method": method}
     if isinstance(name := _member(params, NAME_BEARING_METHODS.get(method, "")), str):
         headers["mcp-name"] = encode_header_value(name)
     return headers
@@ -171,6 +171,8 @@ def _scope(method: str, headers: Mapping[str, str]) -> dict[str, Any]:
 
 def _addressed(refusal: bytes, request_id: RequestId | None) -> bytes:
     """A request that was refused unread is answered without its id, which over stdio is all there is."""
-    with suppress(*wire.MALFORMED, KeyError):
-        return wire.error_reply(request_id, wire.decode(refusal)["error"])
-    return wire.error_reply(request_id, {"code": INTERNAL_ERROR, "message": refusal.decode(errors="replace")})
+    with suppress(*jsonrpc.MALFORMED, KeyError):
+        return jsonrpc.error_reply(request_id, jsonrpc.decode(refusal)["error"])
+    return jsonrpc.error_reply(
+        request_id, {"code": INTERNAL_ERROR, "message": refusal.decode(errors="replace")}
+    )

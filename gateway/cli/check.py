@@ -23,8 +23,8 @@ def check(
     data_dir: DataDir = None,
 ) -> None:
     """Validate the configuration, try each server, and say what to do about those that fail."""
-    from gateway.cli import process, trials
-    from gateway.cli.remarks import no_such_server
+    from gateway.cli import process, server_checks
+    from gateway.cli.hints import no_such_server
     from gateway.cli.scopes import reporting_config_errors
     from gateway.config import load_config
 
@@ -41,10 +41,10 @@ def check(
         elif connect:
             say("The configuration is valid. Trying the servers; a first run may download them.")
 
-    verdicts: list[trials.Verdict] = []
+    verdicts: list[server_checks.Verdict] = []
     width = max(map(len, names or settings.servers), default=0)
 
-    def report(verdict: trials.Verdict) -> None:
+    def report(verdict: server_checks.Verdict) -> None:
         verdicts.append(verdict)
         if not as_json:
             show(f"{verdict.name:<{width}}  {verdict.state:<11}  {verdict.detail}".rstrip())
@@ -52,7 +52,9 @@ def check(
                 show(f"{'':<{width + 15}}{verdict.fix}")
 
     wanted = list(dict.fromkeys(names or settings.servers))
-    process.run(trials.try_servers(settings, wanted, data_dir, timeout, report, connect=connect), silent=True)
+    process.run(
+        server_checks.try_servers(settings, wanted, data_dir, timeout, report, connect=connect), silent=True
+    )
     failed = [verdict for verdict in verdicts if verdict.state == "failed"]
     if len(verdicts) < len(wanted):
         fail("Stopped before every server was tried.")

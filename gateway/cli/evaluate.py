@@ -30,9 +30,8 @@ def evaluate(
     data_dir: DataDir = None,
 ) -> None:
     """Measure search on your own catalogue, and list the queries that it misses."""
-    from gateway.cli import process
-    from gateway.cli.searching import search_here, search_there
-    from gateway.discovery import evaluation
+    from gateway.cli import evaluation, process
+    from gateway.cli.eval_backends import search_here, search_there
 
     try:
         cases = evaluation.read_cases(_text_of(queries))

@@ -37,7 +37,7 @@ def import_servers(
 ) -> None:
     """Take the servers from a client's file: Claude, Cursor, VS Code, Windsurf, Cline, Gemini or Codex."""
     from gateway.cli import scopes
-    from gateway.cli.remarks import remarks_on
+    from gateway.cli.hints import remarks_on
     from gateway.config import ConfigError
     from gateway.config.importing import read_for_import
     from gateway.config.masking import masked

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from gateway import __version__
-from gateway.cli import people, servers, using
+from gateway.cli import people, query, servers
 from gateway.cli.audit import audit
 from gateway.cli.backup import backup, restore
 from gateway.cli.check import check
@@ -96,7 +96,7 @@ def demo(
 ) -> None:
     """Run the gateway on public servers, and show a search, a call and the tokens saved."""
     from gateway.cli import process
-    from gateway.cli.demo import run_demo
+    from gateway.cli.demo.command import run_demo
 
     default_port = 0 if once else DEFAULT_PORT
     process.run(run_demo(data_dir, default_port if port is None else port, once=once), quiet=True)
@@ -114,7 +114,7 @@ app.command(cls=servers.AddCommand, rich_help_panel=_CONFIGURE)(servers.add)
 app.command("list", rich_help_panel=_CONFIGURE)(servers.list_servers)
 for command in (servers.get, servers.remove, check, setup, schema):
     app.command(rich_help_panel=_CONFIGURE)(command)
-for use in (using.status, using.search, using.call, connect, disconnect):
+for use in (query.status, query.search, query.call, connect, disconnect):
     app.command(rich_help_panel=_USE)(use)
 app.command("eval", rich_help_panel=_TEAM)(evaluate)
 for chore in (audit, backup, restore):

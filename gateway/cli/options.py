@@ -98,7 +98,7 @@ def record_admin_action(
     detail: str | None = None,
     credential: str | None = None,
 ) -> None:
-    from gateway.audit.records import Record, as_row
+    from gateway.access.audit.records import Record, as_row
 
     try:
         operator = getpass.getuser()

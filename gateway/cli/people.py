@@ -42,7 +42,7 @@ def add_user(
     data_dir: DataDir = None,
 ) -> None:
     """Add a person who signs in with a personal key."""
-    from gateway.identity.user import USER_NAME
+    from gateway.access.identity.user import USER_NAME
 
     if not USER_NAME.fullmatch(name):
         fail(
@@ -93,7 +93,7 @@ def enable_user(name: Name, config: UnusedConfigFile = None, data_dir: DataDir =
 @user.command("list")
 def list_users(as_json: Json = False, config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
     """List the people, with the groups that an admin or their provider gave them."""
-    from gateway.identity.admission import groups_of
+    from gateway.access.identity.admission import groups_of
 
     with opened_store(data_dir) as store:
         rows = [
@@ -109,7 +109,7 @@ def list_users(as_json: Json = False, config: UnusedConfigFile = None, data_dir:
 @key.command("create")
 def create_key(name: Name, config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
     """Make a key for a person and print it. It cannot be shown again."""
-    from gateway.identity import tokens
+    from gateway.access.identity import tokens
 
     secret = tokens.mint(tokens.KEY)
     with opened_store(data_dir) as store:

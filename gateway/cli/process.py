@@ -12,9 +12,9 @@ from typing import Any
 from gateway.cli.memory import collect_garbage_sparingly, keep_releasing_freed_memory, share_one_heap
 from gateway.cli.output import BAD_USAGE, FAILED, fail
 from gateway.config import ConfigError
-from gateway.serving import ListenError, UnsafeConfig
+from gateway.pipeline.telemetry.logs import JsonFormatter
+from gateway.server import ListenError, UnsafeConfig
 from gateway.store import StoreError
-from gateway.telemetry.logs import JsonFormatter
 
 
 class CommandFailed(Exception):

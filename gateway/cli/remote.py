@@ -114,8 +114,8 @@ def http_client(base: str, headers: dict[str, str], seconds: float | None) -> "h
 
     import httpx2
 
-    from adapters.web import BadProxy, proxy_for, trusted_authorities
-    from gateway.outbound import transport_by
+    from adapters.transports.http_base import BadProxy, proxy_for, trusted_authorities
+    from gateway.infra.web.safe_fetch import transport_by
 
     try:
         proxy = proxy_for(base)

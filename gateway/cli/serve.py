@@ -6,14 +6,14 @@ import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from gateway.access.oauth_server.metadata import CALLBACK
 from gateway.app import Gateway, Surroundings
-from gateway.broker.provider import callback_url
+from gateway.cli.config_watcher import Reloader
 from gateway.cli.process import on_signal
 from gateway.config import Config
-from gateway.oauth.metadata import CALLBACK
-from gateway.reloading import Reloader
-from gateway.serving import serving
+from gateway.server import serving
 from gateway.store import default_data_dir
+from gateway.upstream.credentials.oauth_client import callback_url
 
 logger = logging.getLogger(__name__)
 

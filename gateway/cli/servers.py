@@ -91,7 +91,7 @@ def add(
 ) -> None:
     """Add a server, by its URL, its command or a preset."""
     from gateway.cli import new_entry, scopes
-    from gateway.cli.remarks import remarks_on
+    from gateway.cli.hints import remarks_on
     from gateway.config.masking import literal_credentials
 
     place, name = scopes.place_to_write(scope, config), name or preset
@@ -209,7 +209,7 @@ def remove(
 
 def _entries_named(name: str, scope: str | None, config: Path | None) -> list[tuple["Place", "Entry"]]:
     from gateway.cli import scopes
-    from gateway.cli.remarks import no_such_server
+    from gateway.cli.hints import no_such_server
 
     only = scopes.place_to_write(scope, config) if scope else None
     with scopes.reporting_config_errors():

@@ -12,7 +12,7 @@ import typer
 from gateway.cli.options import ConfigFile, DataDir, Json
 from gateway.cli.output import BAD_USAGE, fail, print_json, print_rows, say, show
 from gateway.cli.remote import DEFAULT_URL, base_and_headers
-from gateway.client_setup import NAME, instructions
+from gateway.console.client_setup import NAME, instructions
 
 _IDS = [client.id for client in instructions(DEFAULT_URL, sign_in=False)]
 _OTHER_NAMES = {"vs-code": "vscode", "gemini-cli": "gemini", "claude": "claude-code"}

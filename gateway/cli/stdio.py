@@ -13,8 +13,8 @@ from typing import TypeVar
 from adapters.tasks import Tasks, first_of
 from gateway.app import Surroundings
 from gateway.cli.bridge import Bridge
-from gateway.reloading import Reloader
-from gateway.serving import UnsafeConfig, serving
+from gateway.cli.config_watcher import Reloader
+from gateway.server import UnsafeConfig, serving
 from gateway.store import default_data_dir
 
 T = TypeVar("T")

@@ -37,6 +37,8 @@ from gateway.config.variables import inputs_as_personal, mentions_personal, pers
 
 MIB = 1024 * 1024
 LEAST_RESULT_TOKENS = 200
+BYTES_PER_TOKEN = 4
+
 DASHBOARD = "dashboard"
 """The name of the built-in server."""
 
@@ -251,3 +253,8 @@ class Config(Settings):
 
     files: tuple[Path, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    def result_budget(self, server: str) -> int:
+        """The bytes that a result of this server may have before it is cut. 0 is no limit."""
+        own = self.servers[server].max_result_tokens if server in self.servers else 0
+        return (self.max_result_tokens or 0 if own is None else own) * BYTES_PER_TOKEN

@@ -7,8 +7,3 @@ Each takes its era off the request, has `Methods` answer it, and puts the era ba
 An `Exchange` is one HTTP response: JSON if the answer comes first, else a stream of events. A `Call` is
 one request as an upstream sees its client. `Streams` are the long responses that carry changes.
 """
-
-from gateway.endpoint.asgi import Endpoint
-from gateway.endpoint.hosts import HostGuard, under_prefix
-
-__all__ = ["Endpoint", "HostGuard", "under_prefix"]

@@ -8,17 +8,17 @@ from mcp_types.jsonrpc import HEADER_MISMATCH, INVALID_REQUEST
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from adapters import protocol, wire
 from adapters.deadline import Deadline
-from gateway.endpoint.exchange import STALLED_SECONDS, Exchange
-from gateway.endpoint.gate import Gate
-from gateway.endpoint.legacy import Legacy
+from adapters.protocol import jsonrpc, mcp
+from gateway.config.current import Live
+from gateway.endpoint.authenticate import Gate
+from gateway.endpoint.legacy.handler import Legacy
 from gateway.endpoint.messages import Arrival, Message, Rejection, parse
-from gateway.endpoint.modern import Modern
-from gateway.endpoint.tunnel import TUNNELLED, Elsewhere, Tunnel
-from gateway.live import Live
-from gateway.pool import VIA_HEADER
-from gateway.urls import is_mcp_route
+from gateway.endpoint.modern.handler import Modern
+from gateway.endpoint.modern.replica_forwarding import TUNNELLED, Elsewhere, Tunnel
+from gateway.endpoint.response import STALLED_SECONDS, Exchange
+from gateway.infra.web.urls import is_mcp_route
+from gateway.upstream.pool import VIA_HEADER
 
 
 class Endpoint:
@@ -70,7 +70,7 @@ class Endpoint:
         except Rejection as rejection:
             exchange.add_headers(rejection.headers)
             request_id = message.id if message else rejection.request_id
-            exchange.finish(wire.error_reply(request_id, rejection.to_json()), rejection.status)
+            exchange.finish(jsonrpc.error_reply(request_id, rejection.to_json()), rejection.status)
             await exchange.deliver()
 
     async def _read_body(self, arrival: Arrival, receive: Receive) -> bytes:
@@ -111,7 +111,7 @@ def _headers(pairs: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
 def _is_modern(arrival: Arrival, message: Message | None) -> bool:
     """Any revision that we do not know is taken for a newer one, and told which ones we speak."""
     revision = arrival.headers.get("mcp-protocol-version")
-    if message and protocol.VERSION_KEY in message.meta:
+    if message and mcp.VERSION_KEY in message.meta:
         return True
     is_handshake = message is not None and message.method == "initialize"
     return revision is not None and revision not in HANDSHAKE_PROTOCOL_VERSIONS and not is_handshake

@@ -9,12 +9,12 @@ from typing import Any
 from mcp_types.jsonrpc import INTERNAL_ERROR
 from msgspec import Struct
 
-from adapters import protocol, wire
-from adapters.caller import Question
-from adapters.errors import RpcError
-from adapters.wire import JsonObject
-from gateway.endpoint.exchange import Exchange
+from adapters.client.caller import Question
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.errors import RpcError
+from adapters.protocol.jsonrpc import JsonObject
 from gateway.endpoint.messages import Message
+from gateway.endpoint.response import Exchange
 
 logger = logging.getLogger(__name__)
 
@@ -28,11 +28,11 @@ class Client(Struct, frozen=True):
 
     @property
     def shows_apps(self) -> bool:
-        return protocol.APPS_EXTENSION in wire.object_at(self.capabilities, "extensions")
+        return mcp.APPS_EXTENSION in jsonrpc.object_at(self.capabilities, "extensions")
 
 
 def client_name(info: object) -> str:
-    name = wire.object_at(info).get("name")
+    name = jsonrpc.object_at(info).get("name")
     return name[:64] if isinstance(name, str) else ""
 
 
@@ -61,13 +61,13 @@ class Call(ABC):
 
     def notify(self, method: str, params: JsonObject) -> None:
         """A client that has fallen far behind misses these rather than holding up the server."""
-        if method == protocol.PROGRESS:
+        if method == mcp.PROGRESS:
             if self.wants_progress:
                 self.exchange.emit(
-                    wire.notification(method, {**params, "progressToken": self._progress_token})
+                    jsonrpc.notification(method, {**params, "progressToken": self._progress_token})
                 )
-        elif method != protocol.LOG or protocol.is_logged(params.get("level"), self.log_level):
-            self.exchange.emit(wire.notification(method, params))
+        elif method != mcp.LOG or mcp.is_logged(params.get("level"), self.log_level):
+            self.exchange.emit(jsonrpc.notification(method, params))
 
     @abstractmethod
     async def ask(self, question: Question) -> JsonObject: ...

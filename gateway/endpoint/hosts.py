@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from gateway.config.current import Live
 from gateway.config.values import is_loopback
-from gateway.live import Live
-from gateway.urls import origin_of
+from gateway.infra.web.urls import origin_of
 
 _BY_ANY_NAME = ("/healthz", "/readyz", "/metrics")  # probes and scrapers use a replica's own address
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::\d{1,5})?")

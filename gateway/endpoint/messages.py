@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from mcp_types.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR
 from msgspec import Struct
 
-from adapters import protocol, wire
-from adapters.errors import RpcError
-from adapters.wire import JsonObject, RequestId
-from gateway.discovery import Route
-from gateway.identity import User
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.errors import RpcError
+from adapters.protocol.jsonrpc import JsonObject, RequestId
+from gateway.access.identity import User
+from gateway.catalog.lists.routes import Route
 
 MAX_NESTING = 100
 _MAX_ID_LENGTH = 256
@@ -71,18 +71,18 @@ def parse(data: bytes) -> Message:
         raise Rejection(
             400, INVALID_PARAMS, '"params" and its "_meta" must be objects.', request_id=request_id
         )
-    return Message(request_id, method, params or {}, wire.object_at(params, "_meta"), body)
+    return Message(request_id, method, params or {}, jsonrpc.object_at(params, "_meta"), body)
 
 
 def _decode(data: bytes) -> object:
     too_deep = f"The message nests more than {MAX_NESTING} levels deep."
     try:
-        body = wire.decode_strictly(data)
+        body = jsonrpc.decode_strictly(data)
     except RecursionError:
         raise Rejection(400, INVALID_REQUEST, too_deep) from None
-    except wire.MALFORMED as error:
+    except jsonrpc.MALFORMED as error:
         raise Rejection(400, PARSE_ERROR, f"The body is not valid UTF-8 JSON: {error}") from None
-    if data.count(b"{") + data.count(b"[") > MAX_NESTING and wire.nests_deeper_than(body, MAX_NESTING):
+    if data.count(b"{") + data.count(b"[") > MAX_NESTING and jsonrpc.nests_deeper_than(body, MAX_NESTING):
         raise Rejection(400, INVALID_REQUEST, too_deep)
     return body
 
@@ -90,10 +90,10 @@ def _decode(data: bytes) -> object:
 _ENVELOPE_KEYS = frozenset(
     {
         "progressToken",
-        protocol.VERSION_KEY,
-        protocol.CAPABILITIES_KEY,
-        protocol.CLIENT_INFO_KEY,
-        protocol.LOG_LEVEL_KEY,
+        mcp.VERSION_KEY,
+        mcp.CAPABILITIES_KEY,
+        mcp.CLIENT_INFO_KEY,
+        mcp.LOG_LEVEL_KEY,
     }
 )
 

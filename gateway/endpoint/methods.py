@@ -2,14 +2,18 @@
 
 from mcp_types.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND
 
-from adapters import protocol
-from adapters.errors import RpcError
-from adapters.wire import JsonObject, Result
-from gateway.catalog import Catalog, Refresher
-from gateway.discovery import Menus, Route, menus
-from gateway.identity import User
-from gateway.live import Live
-from gateway.pipeline import CALL_METHODS, Pipeline, Request
+from adapters.protocol import mcp
+from adapters.protocol.errors import RpcError
+from adapters.protocol.jsonrpc import JsonObject, Result
+from gateway.access.identity import User
+from gateway.catalog.catalog import Catalog
+from gateway.catalog.lists import lists
+from gateway.catalog.lists.lists import Menus
+from gateway.catalog.lists.routes import Route
+from gateway.catalog.refresh.refresher import Refresher
+from gateway.config.current import Live
+from gateway.pipeline.pipeline import CALL_METHODS, Pipeline
+from gateway.pipeline.request import Request
 
 # The same on every route and for every catalogue: a client keeps them while servers come and go.
 _CAPABILITIES = {
@@ -18,7 +22,7 @@ _CAPABILITIES = {
     "resources": {"listChanged": True, "subscribe": True},
     "completions": {},
     "logging": {},
-    "extensions": {protocol.APPS_EXTENSION: {}},
+    "extensions": {mcp.APPS_EXTENSION: {}},
 }
 
 
@@ -36,7 +40,7 @@ class Methods:
     async def introduce(self, user: User, route: Route) -> JsonObject:
         """What `initialize` and `server/discover` have in common."""
         await self._refresher.before_list(user.id, "tools", route.server)
-        text = menus.instructions(self._catalog.view(user), route, self._live.config.tool_search)
+        text = lists.instructions(self._catalog.view(user), route, self._live.config.tool_search)
         return (
             {"capabilities": _CAPABILITIES, "instructions": text} if text else {"capabilities": _CAPABILITIES}
         )
@@ -44,12 +48,12 @@ class Methods:
     async def answer(self, request: Request) -> Result:
         if request.method in CALL_METHODS:
             return await self._pipeline.call(request)
-        if request.method not in menus.LISTS:
+        if request.method not in lists.LISTS:
             raise method_not_found(request.method)
         if request.params.get("cursor") is not None:
             raise RpcError(INVALID_PARAMS, "Unknown cursor: every list is on one page.")
         if request.method == "resources/list":
             self._refresher.poll_resources(request.user.id)
-        kind = menus.LISTS[request.method].kind
+        kind = lists.LISTS[request.method].kind
         await self._refresher.before_list(request.user.id, kind, request.audience.route.server)
         return self._menus.result(request.method, self._catalog.view(request.user), request.audience)

@@ -2,14 +2,14 @@
 
 from msgspec import Raw
 
-from adapters import protocol, wire
-from adapters.wire import Result
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.jsonrpc import Result
 from gateway import IMPLEMENTATION
-from gateway.discovery.menus import LISTS
+from gateway.catalog.lists.lists import LISTS
 
 _CACHED_METHODS = frozenset({"server/discover", "resources/read", *LISTS})
-_SERVER_INFO = wire.raw(IMPLEMENTATION)
-_COMPLETE, _ZERO, _PRIVATE = wire.raw("complete"), wire.raw(0), wire.raw("private")
+_SERVER_INFO = jsonrpc.raw(IMPLEMENTATION)
+_COMPLETE, _ZERO, _PRIVATE = jsonrpc.raw("complete"), jsonrpc.raw(0), jsonrpc.raw("private")
 
 
 def for_modern(method: str, result: Result) -> Result:
@@ -17,21 +17,21 @@ def for_modern(method: str, result: Result) -> Result:
     if method in _CACHED_METHODS and result["resultType"] == _COMPLETE:
         result.setdefault("ttlMs", _ZERO)
         result["cacheScope"] = _PRIVATE  # what is public on the server may not be for all of our users
-    meta = wire.members_of(result["_meta"]) if "_meta" in result else None
-    result["_meta"] = wire.raw({**(meta or {}), protocol.SERVER_INFO_KEY: _SERVER_INFO})
+    meta = jsonrpc.members_of(result["_meta"]) if "_meta" in result else None
+    result["_meta"] = jsonrpc.raw({**(meta or {}), mcp.SERVER_INFO_KEY: _SERVER_INFO})
     return result
 
 
 def for_legacy(result: Result) -> Result:
     for key in ("resultType", "ttlMs", "cacheScope"):
         result.pop(key, None)
-    if "_meta" in result and (meta := wire.members_of(result["_meta"])) and protocol.SERVER_INFO_KEY in meta:
-        del meta[protocol.SERVER_INFO_KEY], result["_meta"]
+    if "_meta" in result and (meta := jsonrpc.members_of(result["_meta"])) and mcp.SERVER_INFO_KEY in meta:
+        del meta[mcp.SERVER_INFO_KEY], result["_meta"]
         if meta:
-            result["_meta"] = wire.raw(meta)
+            result["_meta"] = jsonrpc.raw(meta)
     # This era allows only an object here, and its clients fail the call on anything else.
-    if (value := result.get("structuredContent")) is not None and not wire.starts_with(value, b"{"):
+    if (value := result.get("structuredContent")) is not None and not jsonrpc.starts_with(value, b"{"):
         del result["structuredContent"]
         if value != Raw(b"null"):
-            result["structuredContent"] = wire.raw({"result": value})
+            result["structuredContent"] = jsonrpc.raw({"result": value})
     return result

@@ -4,15 +4,15 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from adapters import protocol, wire
-from adapters.wire import JsonObject, RequestId
-from gateway.bus import Bus
-from gateway.catalog import Catalog, CatalogChanged
-from gateway.discovery import Audience, Menus
-from gateway.endpoint.exchange import Exchange
-from gateway.endpoint.traffic import busy
-from gateway.identity import User
-from gateway.live import Live
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.jsonrpc import JsonObject, RequestId
+from gateway.access.identity import User
+from gateway.catalog.catalog import Catalog, CatalogChanged
+from gateway.catalog.lists.lists import Audience, Menus
+from gateway.config.current import Live
+from gateway.endpoint.in_flight import busy
+from gateway.endpoint.response import Exchange
+from gateway.infra.events.bus import Bus
 
 MAX_SUBSCRIPTIONS = 100
 """For one legacy session or one listen request."""
@@ -29,11 +29,11 @@ class Stream:
     lists_seen: dict[str, int] = field(default_factory=dict)
 
     def send(self, method: str, params: JsonObject) -> None:
-        meta = {k: v for k, v in wire.object_at(params, "_meta").items() if k != protocol.SUBSCRIPTION_KEY}
+        meta = {k: v for k, v in jsonrpc.object_at(params, "_meta").items() if k != mcp.SUBSCRIPTION_KEY}
         if self.subscription_id is not None:
-            meta[protocol.SUBSCRIPTION_KEY] = self.subscription_id
+            meta[mcp.SUBSCRIPTION_KEY] = self.subscription_id
         rest = {key: value for key, value in params.items() if key != "_meta"}
-        if not self.exchange.emit(wire.notification(method, {**rest, "_meta": meta} if meta else rest)):
+        if not self.exchange.emit(jsonrpc.notification(method, {**rest, "_meta": meta} if meta else rest)):
             # Ending the stream tells a client that has fallen behind that it missed something.
             self.exchange.finish()
 
@@ -70,7 +70,7 @@ class Streams:
             for kind, seen in stream.lists_seen.items():
                 if (current := self._fingerprint(stream, kind)) != seen:
                     stream.lists_seen[kind] = current
-                    stream.send(protocol.LIST_CHANGED[kind], {})
+                    stream.send(mcp.LIST_CHANGED[kind], {})
 
     def end_those_of(self, is_meant: Callable[[User], bool]) -> None:
         for stream in self._open:

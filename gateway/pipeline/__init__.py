@@ -5,8 +5,3 @@ into a `Destination`: one server and the parameters to send there. `authorize` j
 destination, and what it judged is what `Pipeline` forwards. `results` rewrites the URIs in the
 answer, which otherwise stays the bytes that the upstream sent.
 """
-
-from gateway.pipeline.pipeline import CALL_METHODS, Pipeline
-from gateway.pipeline.request import Request
-
-__all__ = ["CALL_METHODS", "Pipeline", "Request"]

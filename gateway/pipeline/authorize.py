@@ -2,14 +2,15 @@
 
 from mcp.shared.inbound import validate_mcp_param_headers
 
-from adapters import wire
-from gateway.catalog import Tool, View
+from adapters.protocol import jsonrpc
+from gateway.access.policy import permits
+from gateway.catalog.lists.gateway_tools import CALL, CALL_READ
+from gateway.catalog.schemas import arguments
+from gateway.catalog.server_catalog import Tool
+from gateway.catalog.user_catalog import View
 from gateway.config import Config
-from gateway.discovery import arguments
-from gateway.discovery.gateway_tools import CALL, CALL_READ
 from gateway.pipeline import resolve
 from gateway.pipeline.request import Destination, Refusal, Request
-from gateway.policy import permits
 
 
 def authorize(config: Config, request: Request, view: View, to: Destination) -> None:
@@ -27,7 +28,7 @@ def authorize(config: Config, request: Request, view: View, to: Destination) -> 
         raise Refusal(
             "refused", f"{to.tool.name} is not known to be read-only, so it did not run. Use {CALL}."
         )
-    if to.tool and wire.object_at(to.tool.definition, "execution").get("taskSupport") == "required":
+    if to.tool and jsonrpc.object_at(to.tool.definition, "execution").get("taskSupport") == "required":
         raise Refusal("invalid", f"{to.asked_as} runs only as an MCP task, and the gateway relays no tasks.")
 
 
@@ -37,19 +38,19 @@ def check_arguments(request: Request, to: Destination, tool: Tool, given: object
     # Headers repeat the body only if the client had the real schema to take them from.
     if tool.header_marks and request.param_headers is not None and not to.via:
         expected = request.param_headers or route.kind in ("full", "server")
-        body = wire.object_at(given)
+        body = jsonrpc.object_at(given)
         if expected and (fault := validate_mcp_param_headers(tool.input_schema, body, request.param_headers)):
             raise Refusal("invalid", fault.message, fault.code)
     if route.server or to.by_bare_name:
         return  # written for this very server, which judges them as it would without a gateway
     try:
-        inner = arguments.unwrap(wire.object_at(given)) if to.via else arguments.as_object(given)
+        inner = arguments.unwrap(jsonrpc.object_at(given)) if to.via else arguments.as_object(given)
         to.params["arguments"] = arguments.fit(inner, tool.input_schema, tool.validator)
     except arguments.BadArguments as error:
         raise bad_arguments(tool.name, error, tool.input_schema) from None
 
 
-def bad_arguments(name: str, error: arguments.BadArguments, schema: wire.JsonObject) -> Refusal:
+def bad_arguments(name: str, error: arguments.BadArguments, schema: jsonrpc.JsonObject) -> Refusal:
     return Refusal(
-        "invalid", f"Bad arguments for {name}: {error}.\nIts inputSchema: {wire.encode(schema).decode()}"
+        "invalid", f"Bad arguments for {name}: {error}.\nIts inputSchema: {jsonrpc.encode(schema).decode()}"
     )

@@ -11,30 +11,33 @@ from typing import TypeVar
 from mcp.shared.inbound import mcp_param_headers
 from mcp_types.jsonrpc import INTERNAL_ERROR
 
-from adapters import wire
-from adapters.connection import Connection
-from adapters.errors import HeaderMismatch, RpcError
-from adapters.wire import JsonObject, Result
-from gateway.audit import Outcome, Record, Recorder
-from gateway.audit.records import payload
-from gateway.broker import Broker
-from gateway.catalog import Catalog, Refresher, Tool, uris
-from gateway.discovery import ToolSearch
-from gateway.discovery.gateway_tools import SEARCH
-from gateway.discovery.menus import own_tools
-from gateway.identity import User
-from gateway.live import Live
-from gateway.overflow import READ_RESULT, Overflow
+from adapters.client.connection import Connection
+from adapters.protocol import jsonrpc
+from adapters.protocol.errors import HeaderMismatch, RpcError
+from adapters.protocol.jsonrpc import JsonObject, Result
+from gateway.access.audit import Outcome, Record, Recorder
+from gateway.access.audit.records import payload
+from gateway.access.identity import User
+from gateway.access.policy import calls_per_minute, permits
+from gateway.catalog import uris
+from gateway.catalog.catalog import Catalog
+from gateway.catalog.lists.gateway_tools import READ_RESULT, SEARCH
+from gateway.catalog.lists.lists import own_tools
+from gateway.catalog.refresh.refresher import Refresher
+from gateway.catalog.search.search import ToolSearch
+from gateway.catalog.server_catalog import Tool
+from gateway.config.current import Live
+from gateway.infra.rate_limit import Rates
 from gateway.pipeline import resolve, results
 from gateway.pipeline.authorize import authorize, check_arguments
-from gateway.pipeline.inviting import Invited, or_invite
-from gateway.pipeline.own_tools import OwnTools
+from gateway.pipeline.builtin_handlers import OwnTools
+from gateway.pipeline.connect_prompt import Invited, or_invite
+from gateway.pipeline.fresh_view import Views, prefix_in
+from gateway.pipeline.large_results import Overflow
 from gateway.pipeline.request import Destination, Refusal, Request
-from gateway.pipeline.views import Views, prefix_in
-from gateway.policy import calls_per_minute, permits
-from gateway.pool import Locked, Pool, Unavailable, Watch, Watches
-from gateway.rates import Rates
-from gateway.telemetry.tracing import Tracing
+from gateway.pipeline.telemetry.tracing import Tracing
+from gateway.upstream.credentials import Broker
+from gateway.upstream.pool import Locked, Pool, Unavailable, Watch, Watches
 
 CALL_METHODS = frozenset({"tools/call", "prompts/get", "resources/read", "completion/complete"})
 
@@ -184,7 +187,7 @@ class Pipeline:
         capabilities = to.offer.listing.capabilities if to.offer else {}
         if request.method == "completion/complete" and "completions" not in capabilities:
             # The gateway declares completions for all its servers, so it answers for those that have none.
-            return wire.as_result({"completion": {"values": []}})
+            return jsonrpc.as_result({"completion": {"values": []}})
         return await self._forward(request, to)
 
     async def _resolve_other(self, request: Request, record: Record) -> Destination:
@@ -208,7 +211,7 @@ class Pipeline:
     async def _forward(self, request: Request, to: Destination) -> Result:
         timeout = self._live.config.servers[to.server].timeout / 1000
         marks = to.tool.header_marks if to.tool else None
-        headers = mcp_param_headers(marks, wire.object_at(to.params, "arguments")) if marks else None
+        headers = mcp_param_headers(marks, jsonrpc.object_at(to.params, "arguments")) if marks else None
 
         async def call(connection: Connection) -> Result:
             result = await connection.request(

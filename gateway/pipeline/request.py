@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from mcp_types.jsonrpc import INTERNAL_ERROR
 
-from adapters.caller import Caller
-from adapters.wire import JsonObject
-from gateway.audit import Outcome
-from gateway.catalog import Offer, Tool
-from gateway.discovery import Audience
-from gateway.identity import User
+from adapters.client.caller import Caller
+from adapters.protocol.jsonrpc import JsonObject
+from gateway.access.audit import Outcome
+from gateway.access.identity import User
+from gateway.catalog.lists.lists import Audience
+from gateway.catalog.server_catalog import Offer, Tool
 
 
 @dataclass(slots=True)

@@ -2,12 +2,14 @@
 
 from mcp_types.jsonrpc import INVALID_PARAMS
 
-from adapters.protocol import LEGACY_RESOURCE_NOT_FOUND
-from adapters.wire import JsonObject, object_at
-from gateway.catalog import Tool, View, uris
-from gateway.discovery.arguments import BadArguments, as_object
-from gateway.discovery.gateway_tools import CALL, CALL_READ
-from gateway.discovery.suggestions import unknown_tool
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from adapters.protocol.mcp import LEGACY_RESOURCE_NOT_FOUND
+from gateway.catalog import uris
+from gateway.catalog.lists.gateway_tools import CALL, CALL_READ
+from gateway.catalog.schemas.arguments import BadArguments, as_object
+from gateway.catalog.search.suggestions import unknown_tool
+from gateway.catalog.server_catalog import Tool
+from gateway.catalog.user_catalog import View
 from gateway.pipeline.request import Destination, Refusal, Request
 
 

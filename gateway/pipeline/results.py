@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from msgspec import Raw
 
-from adapters import wire
-from adapters.wire import Result
-from gateway.catalog import Offer, uris
+from adapters.protocol import jsonrpc
+from adapters.protocol.jsonrpc import Result
+from gateway.catalog import uris
+from gateway.catalog.server_catalog import Offer
 
 _MENTIONS_RESOURCE = re.compile(rb'"resource(?:_link)?"')
 
@@ -15,7 +16,7 @@ Rewrite = Callable[[Result], None]
 
 
 def text_result(text: str, *, is_error: bool = False) -> Result:
-    return wire.as_result({"content": [{"type": "text", "text": text}], "isError": is_error})
+    return jsonrpc.as_result({"content": [{"type": "text", "text": text}], "isError": is_error})
 
 
 def is_true(result: Result, key: str) -> bool:
@@ -28,11 +29,11 @@ def needs_input(result: Result) -> bool:
 
 def expose_uris(method: str, result: Result, offer: Offer) -> None:
     def expose(holder: Result) -> None:
-        if isinstance(uri := wire.member(holder, "uri"), str):
-            holder["uri"] = wire.raw(uris.expose(offer.prefix, uri))
+        if isinstance(uri := jsonrpc.member(holder, "uri"), str):
+            holder["uri"] = jsonrpc.raw(uris.expose(offer.prefix, uri))
 
     def content_block(block: Result) -> None:
-        kind = wire.member(block, "type")
+        kind = jsonrpc.member(block, "type")
         if kind == "resource_link":
             expose(block)
         elif kind == "resource":
@@ -48,24 +49,24 @@ def expose_uris(method: str, result: Result, offer: Offer) -> None:
     elif method == "tools/call":
         if "content" in result and _MENTIONS_RESOURCE.search(memoryview(result["content"])):
             _rewrite(result, "content", content_block)
-        if offer.has_apps and uris.view_uri(meta := wire.object_at(wire.member(result, "_meta"))):
-            result["_meta"] = wire.raw(uris.with_exposed_view(offer.prefix, meta))
+        if offer.has_apps and uris.view_uri(meta := jsonrpc.object_at(jsonrpc.member(result, "_meta"))):
+            result["_meta"] = jsonrpc.raw(uris.with_exposed_view(offer.prefix, meta))
 
 
 def _rewrite(holder: Result, key: str, rewrite: Rewrite) -> None:
     """Apply `rewrite` to the object at `key`, or to each object in the array there."""
 
     def rewritten(value: Raw) -> Raw | Result:
-        if (members := wire.members_of(value)) is None:
+        if (members := jsonrpc.members_of(value)) is None:
             return value
         rewrite(members)
         return members
 
     if key in holder:
-        is_array = wire.starts_with(holder[key], b"[")
+        is_array = jsonrpc.starts_with(holder[key], b"[")
         value = (
-            [rewritten(item) for item in wire.decode_items(holder[key])]
+            [rewritten(item) for item in jsonrpc.decode_items(holder[key])]
             if is_array
             else rewritten(holder[key])
         )
-        holder[key] = wire.raw(value)
+        holder[key] = jsonrpc.raw(value)

@@ -11,10 +11,10 @@ Everything here blocks, may be called from any thread, and fails with `StoreErro
 from gateway.store.audit import AuditFilter
 from gateway.store.catalogs import CachedCatalog, Catalogs
 from gateway.store.clients import Client
-from gateway.store.connections import ConnectionKey, ConnectionRow
 from gateway.store.errors import StoreError
 from gateway.store.files import default_data_dir
 from gateway.store.grants import BROWSER_ID, Grant, NewTokens
+from gateway.store.linked_accounts import ConnectionKey, ConnectionRow
 from gateway.store.opening import Store, open_store
 from gateway.store.secret_key import derive_key, load_secret_key, secret_keys
 from gateway.store.users import Account

@@ -9,16 +9,16 @@ from gateway.store import tables
 from gateway.store.audit import AuditRows
 from gateway.store.catalogs import Catalogs
 from gateway.store.clients import Clients
-from gateway.store.connections import Connections
 from gateway.store.database import Database
 from gateway.store.files import using_folder
 from gateway.store.grants import Grants
 from gateway.store.keys import Keys
+from gateway.store.linked_accounts import Connections
 from gateway.store.migrate import MIGRATIONS, migrate
 from gateway.store.postgresql import PostgresDatabase
 from gateway.store.revocations import Revocations
+from gateway.store.rollups import Tallies
 from gateway.store.sqlite import SqliteDatabase
-from gateway.store.tallies import Tallies
 from gateway.store.tickets import Tickets
 from gateway.store.users import Users
 

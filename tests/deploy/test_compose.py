@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gateway.config import load_config
-from gateway.urls import client_address
+from gateway.infra.web.urls import client_address
 from tests.deploy.files import DEPLOY, Image, output_of, seconds_to_stop
 from tests.support import needs
 

@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.config import load_config
-from gateway.serving import check_exposure
+from gateway.server import check_exposure
 from tests.deploy.files import DEPLOY
 
 

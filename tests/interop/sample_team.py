@@ -4,7 +4,7 @@ import math
 import random
 import time
 
-from gateway.audit.records import Record, as_row
+from gateway.access.audit.records import Record, as_row
 from tests.support.harness import free_port
 from tests.support.scripted import tool
 from tests.support.upstreams import child

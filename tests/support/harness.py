@@ -12,10 +12,10 @@ from pathlib import Path
 import aiohttp
 import psutil
 
+from gateway.access.identity import tokens
 from gateway.app import Surroundings
 from gateway.config import load_config
-from gateway.identity import tokens
-from gateway.serving import serving
+from gateway.server import serving
 from gateway.store import AuditFilter, open_store
 from tests.support.clients import RawClient
 

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from aiohttp import web
 
-from gateway.audit.records import Record, as_row
+from gateway.access.audit.records import Record, as_row
 from gateway.store import open_store
 from gateway.store.audit import AuditFilter
 from tests.support.harness import is_gone

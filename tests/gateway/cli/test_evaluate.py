@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from gateway.audit.records import Record, as_row
+from gateway.access.audit.records import Record, as_row
 from gateway.store import AuditFilter
-from tests.gateway.discovery.test_search import SERVERS
+from tests.gateway.catalog.search.test_search import SERVERS
 
 LINES = [
     {"query": "open an issue", "relevant": "code__create_issue"},

@@ -7,8 +7,8 @@ import time
 import pytest
 from typer.testing import CliRunner
 
-from gateway.audit import Record
-from gateway.audit.records import as_row
+from gateway.access.audit import Record
+from gateway.access.audit.records import as_row
 from gateway.cli.main import app
 from tests.support.harness import Running
 from tests.support.upstreams import child

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.client_setup import instructions
+from gateway.console.client_setup import instructions
 
 TEAM = "https://mcp.example.com/team"
 

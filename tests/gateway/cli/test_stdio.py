@@ -11,8 +11,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.types import ElicitResult
 
-from adapters import protocol
-from adapters.handshake import envelope
+from adapters.client.handshake import envelope
+from adapters.protocol import mcp
 from tests.support.clients import text_of
 from tests.support.harness import TOOLBOOTH, Running, is_gone
 from tests.support.scripted import tool
@@ -31,7 +31,7 @@ class Launched:
         self.process, self.era, self.ids = process, era, itertools.count(1)
         if era == "legacy":
             hello = {
-                "protocolVersion": protocol.LEGACY,
+                "protocolVersion": mcp.LEGACY,
                 "capabilities": {"elicitation": {}},
                 "clientInfo": US,
             }
@@ -90,7 +90,7 @@ def launch(installation, cleanup):
 
 
 # Not "auto", which settles for the legacy era when a busy machine is slow to start the process.
-@pytest.mark.parametrize(("mode", "revision"), [("legacy", protocol.LEGACY), (protocol.MODERN,) * 2])
+@pytest.mark.parametrize(("mode", "revision"), [("legacy", mcp.LEGACY), (mcp.MODERN,) * 2])
 async def test_the_sdk_searches_calls_and_answers_questions(installation, mode, revision):
     reports = []
 

@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from gateway.endpoint import exchange
 from tests.support.clients import ERAS, text_of
 from tests.support.harness import until
 from tests.support.scripted import P, tool
@@ -127,7 +126,7 @@ async def test_a_slow_reader_misses_progress_but_gets_its_result_and_holds_up_no
 
 async def test_a_reader_that_stops_keeps_its_slot_until_it_is_dropped(slow_reader, monkeypatch):
     _, client, other = slow_reader
-    monkeypatch.setattr(exchange, "STALLED_SECONDS", 2)
+    monkeypatch.setattr("gateway.endpoint.response.STALLED_SECONDS", 2)
     unread = await asyncio.gather(
         *(client.start("tools/call", {"name": "s__big", "arguments": {"size": 20 << 20}}) for _ in "ab")
     )

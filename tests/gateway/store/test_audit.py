@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import Engine, event
 
-from gateway.audit.records import Record, as_row
+from gateway.access.audit.records import Record, as_row
 from gateway.store.audit import AuditFilter
 
 TEXTS = st.sampled_from(["null", "007", "1e3", '{"a": 1}', "\\u0000", '\0"\\\n', "é😀\ud800"]) | st.text()

@@ -1,0 +1,1 @@
+"""An MCP client for one server, over any transport and in either protocol era."""

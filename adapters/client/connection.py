@@ -1,0 +1,236 @@
+"""One open connection to a server, behind which its era no longer matters."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from mcp_types.jsonrpc import METHOD_NOT_FOUND
+
+from adapters.client.caller import Caller
+from adapters.client.handshake import (
+    Greeting,
+    Introduction,
+    ProbeEndedConnection,
+    envelope,
+    greet,
+    initialize,
+    routing_headers,
+)
+from adapters.client.incoming import Inbox, OnNotification
+from adapters.client.rpc import Peer, Pending
+from adapters.protocol import mcp
+from adapters.protocol.errors import RpcError, TimedOut, Unauthorized, UpstreamError, WrongTransport
+from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from adapters.tasks import Tasks, first_of
+from adapters.transports.base import Transport
+
+TransportFactory = Callable[[], Transport]
+
+_HOUSEKEEPING_SECONDS = 10.0
+_RELISTEN_SECONDS, _LONGEST_RELISTEN_SECONDS = 0.5, 30.0
+
+
+async def connect(
+    candidates: Sequence[TransportFactory], us: Introduction, on_notification: OnNotification
+) -> "Connection":
+    """Connect over the first of the transports that the server speaks."""
+    refusals: list[str] = []
+    for make_transport in candidates:
+        try:
+            try:
+                return await _open(make_transport(), us, on_notification, probe=not us.legacy_only)
+            except ProbeEndedConnection:
+                return await _open(make_transport(), us, on_notification, probe=False)
+        except WrongTransport as error:
+            refusals.append(str(error))
+    raise WrongTransport(", and ".join(refusals))
+
+
+async def _open(
+    transport: Transport, us: Introduction, on_notification: OnNotification, *, probe: bool
+) -> "Connection":
+    peer = Peer(transport, us.secrets)
+    peer.handler = inbox = Inbox(peer, us.capabilities, on_notification)
+    try:
+        await transport.open(peer)
+        connection = Connection(peer, inbox, us, await (greet if probe else initialize)(peer, us))
+    except BaseException:
+        await _close_whatever_happens(peer)
+        raise
+    connection.watch_lists()
+    return connection
+
+
+async def _close_whatever_happens(peer: Peer) -> None:
+    """A timeout or a shutdown that strikes while a child is being ended must not leave it behind."""
+    closing = asyncio.ensure_future(peer.close())
+    try:
+        await asyncio.shield(closing)
+    finally:
+        await closing
+
+
+class Connection:
+    def __init__(self, peer: Peer, inbox: Inbox, us: Introduction, greeting: Greeting) -> None:
+        self.greeting = greeting
+        self.kind = peer.transport.kind
+        self.failure = peer.failure
+        """Done, with the reason, once the connection takes no more requests."""
+        self._peer, self._inbox, self._us = peer, inbox, us
+        self._log_level: str | None = None
+        self._tasks = Tasks()
+        self._subscriptions: dict[str, tuple[asyncio.Task[None], asyncio.Future[JsonObject]]] = {}
+        peer.sends_cancellations = not (greeting.modern and peer.transport.stream_per_request)
+
+    async def request(
+        self,
+        method: str,
+        params: JsonObject,
+        *,
+        timeout: float,
+        caller: Caller | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Result:
+        """`params` carry no era's envelope. `headers` are the `Mcp-Param-*` ones, for a modern server.
+
+        A modern server's questions come back as an `input_required` result; a legacy server's go
+        to `caller.ask` while this waits.
+        """
+        if caller and caller.log_level and not self.greeting.modern:
+            await self._lower_log_level(caller.log_level)
+        try:
+            return await self._send(self._peer.prepare(caller), method, params, timeout, headers)
+        except TimedOut:
+            self._tasks.spawn(self._give_up_if_frozen())
+            raise
+        except WrongTransport as error:
+            self._peer.expired(error)  # another server has taken its place, perhaps of another era
+            raise
+        except RpcError as error:
+            if self.greeting.modern and "back-channel" in error.message:  # the Python SDK's word
+                error.message += (
+                    ' This server asks in the legacy way: set "era": "legacy" for it in Toolbooth.'
+                )
+            raise
+
+    async def _give_up_if_frozen(self) -> None:
+        """One slow request proves nothing; a server that cannot even say hello needs a restart."""
+        method = "server/discover" if self.greeting.modern else "ping"
+        try:
+            await self._send(self._peer.prepare(), method, {}, _HOUSEKEEPING_SECONDS)
+        except TimedOut:
+            self._peer.expired(UpstreamError("it stopped answering"))
+        except (RpcError, UpstreamError):
+            pass
+
+    async def _send(
+        self,
+        pending: Pending,
+        method: str,
+        params: JsonObject,
+        timeout: float | None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Result:
+        caller, meta = pending.caller, dict(object_at(params, "_meta"))
+        if caller and caller.wants_progress:
+            meta["progressToken"] = pending.id  # the client's own token may be another client's too
+        if self.greeting.modern:
+            declared = self._us.on_behalf_of(caller.capabilities) if caller else self._us.capabilities
+            meta |= envelope(self._us.info, declared)
+            if caller and caller.log_level:
+                meta[mcp.LOG_LEVEL_KEY] = caller.log_level
+            headers = {**routing_headers(method, params), **(headers or {})}
+        else:
+            params, headers = {k: v for k, v in params.items() if k not in mcp.ROUND_TRIP_KEYS}, None
+        params = {**params, "_meta": meta} if meta else params
+        return await self._peer.request(pending, method, params, headers=headers, timeout=timeout)
+
+    async def _lower_log_level(self, level: str) -> None:
+        """A legacy server has one level for all callers: the lowest that any of them wants."""
+        if "logging" in self.greeting.capabilities and not mcp.is_logged(level, self._log_level):
+            self._log_level = level
+            with suppress(RpcError, UpstreamError):
+                await self.request("logging/setLevel", {"level": level}, timeout=_HOUSEKEEPING_SECONDS)
+
+    def roots_changed(self, source: Caller) -> None:
+        """If the server holds this client's roots, have it fetch them again."""
+        if self._inbox.roots_given_by == source.client_id:
+            self._inbox.roots_source = source
+            self._peer.notify(mcp.ROOTS_CHANGED)
+
+    def watch_lists(self) -> None:
+        if not self.greeting.modern:
+            self._peer.transport.listen()
+            return
+        kinds = [k for k in mcp.LIST_CHANGED if object_at(self.greeting.capabilities, k).get("listChanged")]
+        if kinds:
+            missed = [(mcp.LIST_CHANGED[kind], dict[str, str]()) for kind in kinds]
+            self._tasks.spawn(self._listen({f"{kind}ListChanged": True for kind in kinds}, missed))
+
+    async def subscribe(self, uri: str) -> None:
+        if not self.greeting.modern:
+            await self.request("resources/subscribe", {"uri": uri}, timeout=_HOUSEKEEPING_SECONDS)
+            return
+        if uri not in self._subscriptions:
+            accepted: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
+            missed = [(mcp.RESOURCE_UPDATED, {"uri": uri})]
+            listening = self._tasks.spawn(self._listen({"resourceSubscriptions": [uri]}, missed, accepted))
+            self._subscriptions[uri] = listening, accepted
+        listening, accepted = self._subscriptions[uri]
+        await first_of(accepted, listening, timeout=_HOUSEKEEPING_SECONDS)
+        if not (accepted.done() and accepted.result().get("resourceSubscriptions")):
+            raise RpcError(METHOD_NOT_FOUND, "The server did not accept a subscription to this resource.")
+
+    async def unsubscribe(self, uri: str) -> None:
+        """Also to be called after a `subscribe` that failed."""
+        if uri in self._subscriptions:
+            self._subscriptions.pop(uri)[0].cancel()
+        elif not self.greeting.modern:
+            with suppress(RpcError, UpstreamError):
+                await self.request("resources/unsubscribe", {"uri": uri}, timeout=_HOUSEKEEPING_SECONDS)
+
+    async def _listen(
+        self,
+        wanted: JsonObject,
+        missed: Sequence[tuple[str, JsonObject]],
+        accepted: asyncio.Future[JsonObject] | None = None,
+    ) -> None:
+        """Keep a modern listen stream open. After a gap, report `missed`: it may have happened meanwhile."""
+        pause, after_gap, supported = _RELISTEN_SECONDS, False, False
+
+        def acknowledged(params: JsonObject) -> None:
+            nonlocal pause, supported
+            pause, supported = _RELISTEN_SECONDS, True
+            if accepted and not accepted.done():
+                accepted.set_result(object_at(params, "notifications"))
+            for method, details in missed if after_gap else ():
+                self._inbox.notified(method, details, None)
+
+        while not self.failure.done():
+            pending = self._peer.prepare()
+            pending.on_acknowledged = acknowledged
+            try:
+                await self._send(pending, "subscriptions/listen", {"notifications": wanted}, None)
+            except RpcError:
+                if not supported:
+                    return
+            except Unauthorized:
+                return
+            except UpstreamError:
+                pass
+            after_gap = True
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, _LONGEST_RELISTEN_SECONDS)
+
+    async def finish_calls(self) -> None:
+        """Wait for the requests under way. Each has its own timeout."""
+        await self._tasks.cancel()
+        while outcomes := [pending.outcome for pending in self._peer.pending.values()]:
+            await asyncio.wait(outcomes)
+            await asyncio.sleep(0)
+
+    async def close(self) -> None:
+        try:
+            await self._tasks.cancel()
+        finally:
+            await _close_whatever_happens(self._peer)

@@ -1,0 +1,145 @@
+"""Finding out which era a server speaks, and greeting it in that era."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp.shared.inbound import NAME_BEARING_METHODS, encode_header_value
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+
+from adapters.client.rpc import Peer
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.errors import NotRun, RpcError, TimedOut, UpstreamError
+from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from adapters.transports.base import Frame
+
+PROBE_PATIENCE_SECONDS = 3.0
+_SETTLING_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Introduction:
+    """What we tell a server about ourselves. A legacy server hears it once, for all callers."""
+
+    info: JsonObject
+    capabilities: JsonObject
+    legacy_only: bool = False
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """The person's own, which the server has been given and must not say back."""
+
+    def on_behalf_of(self, declared: Mapping[str, Any]) -> JsonObject:
+        """A caller's capabilities, less those that cannot work through us, such as tasks."""
+        ours = object_at(self.capabilities, "extensions")
+        extensions = {
+            name: value for name, value in object_at(declared, "extensions").items() if name in ours
+        }
+        shared = {
+            name: value
+            for name, value in declared.items()
+            if name in self.capabilities and name != "extensions"
+        }
+        return {**shared, "extensions": extensions} if extensions else shared
+
+
+@dataclass(frozen=True)
+class Greeting:
+    """What a server told us about itself."""
+
+    revision: str
+    capabilities: JsonObject
+    instructions: str
+
+    @property
+    def modern(self) -> bool:
+        return self.revision == mcp.MODERN
+
+
+class ProbeEndedConnection(UpstreamError):
+    """Some legacy servers exit when their first message is not `initialize`."""
+
+
+def envelope(info: JsonObject, capabilities: Mapping[str, Any]) -> JsonObject:
+    """The `_meta` keys that every modern request carries."""
+    return {
+        mcp.VERSION_KEY: mcp.MODERN,
+        mcp.CAPABILITIES_KEY: capabilities,
+        mcp.CLIENT_INFO_KEY: info,
+    }
+
+
+def routing_headers(method: str, params: JsonObject) -> dict[str, str]:
+    headers = {"mcp-protocol-version": mcp.MODERN, "mcp-method": method}
+    if key := NAME_BEARING_METHODS.get(method):
+        headers["mcp-name"] = encode_header_value(params[key])
+    return headers
+
+
+async def greet(peer: Peer, us: Introduction) -> Greeting:
+    """Try the modern era, then the legacy one."""
+    probe = asyncio.create_task(_discover(peer, us))
+    try:
+        # Silence can mean a legacy server that ignores the probe, or any server that is slow to
+        # start. So the probe stays open while `initialize` is tried.
+        await asyncio.wait([probe], timeout=PROBE_PATIENCE_SECONDS)
+        if probe.done() and isinstance(greeting := probe.result(), Greeting):
+            return greeting
+        try:
+            return await initialize(peer, us)
+        except UpstreamError as error:
+            if peer.failure.done() and not peer.transport.stream_per_request:
+                raise ProbeEndedConnection(str(peer.failure.result())) from None
+            if isinstance(error.__cause__, RpcError):
+                await asyncio.wait([probe], timeout=PROBE_PATIENCE_SECONDS)
+                if probe.done() and isinstance(greeting := probe.result(), Greeting):
+                    return greeting
+            # A modern server may turn `initialize` away before it looks at credentials.
+            if (
+                probe.done()
+                and isinstance(refusal := probe.result(), NotRun)
+                and not isinstance(error, NotRun)
+            ):
+                raise refusal from None
+            raise
+    finally:
+        probe.cancel()
+        await asyncio.wait([probe])
+
+
+async def _discover(peer: Peer, us: Introduction) -> Greeting | NotRun | None:
+    method, params = "server/discover", {"_meta": envelope(us.info, us.capabilities)}
+    try:
+        result = await peer.request(peer.prepare(), method, params, headers=routing_headers(method, params))
+        versions = jsonrpc.member(result, "supportedVersions")
+        modern = isinstance(versions, list) and mcp.MODERN in versions
+        return _greeting(mcp.MODERN, result) if modern else None
+    except NotRun as refusal:
+        return refusal
+    except (RpcError, UpstreamError):
+        return None  # legacy servers refuse in every way imaginable; a real fault recurs in `initialize`
+
+
+async def initialize(peer: Peer, us: Introduction) -> Greeting:
+    params = {"protocolVersion": mcp.LEGACY, "capabilities": us.capabilities, "clientInfo": us.info}
+    try:
+        result = await peer.request(peer.prepare(), "initialize", params)
+        revision = jsonrpc.member(result, "protocolVersion")
+        if revision not in HANDSHAKE_PROTOCOL_VERSIONS:
+            raise UpstreamError(f"it speaks a protocol revision that is not supported: {revision!r}")
+        peer.transport.session_started(revision)
+        await peer.transport.send(Frame(jsonrpc.notification("notifications/initialized")))
+    except RpcError as error:
+        raise UpstreamError(f"it refused the handshake: {error.message}") from error
+    # Some servers now ask for roots, to replace the folders that the operator gave them. After two more
+    # round trips that question has come, and cannot be taken for the first call's.
+    with suppress(RpcError, TimedOut, NotRun):
+        for _ in range(2):
+            await peer.request(peer.prepare(), "ping", {}, timeout=_SETTLING_SECONDS)
+    return _greeting(revision, result)
+
+
+def _greeting(revision: str, result: Result) -> Greeting:
+    instructions = jsonrpc.member(result, "instructions")
+    capabilities = object_at(jsonrpc.member(result, "capabilities"))
+    return Greeting(revision, capabilities, instructions if isinstance(instructions, str) else "")

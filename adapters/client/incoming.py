@@ -1,0 +1,97 @@
+"""Where a server's own messages go: to the call that caused them, or to the connection's owner."""
+
+import asyncio
+from collections.abc import Callable
+
+from mcp_types.jsonrpc import INTERNAL_ERROR, METHOD_NOT_FOUND
+
+from adapters.client.caller import Caller, Question, possible_causes
+from adapters.client.rpc import Peer, Pending
+from adapters.protocol import mcp
+from adapters.protocol.errors import RpcError
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from adapters.tasks import first_of
+
+OnNotification = Callable[[str, JsonObject], None]
+
+
+class Inbox:
+    def __init__(self, peer: Peer, offered: JsonObject, on_notification: OnNotification) -> None:
+        """`offered` are the capabilities that the server was told of."""
+        self.roots_given_by: str | None = None
+        self.roots_source: Caller | None = None
+        self._peer, self._offered = peer, offered
+        self._on_notification = on_notification
+
+    def notified(self, method: str, params: JsonObject, related: int | None) -> None:
+        if method == mcp.PROGRESS:
+            if (call := self._by_id(params.get("progressToken"))) and call.caller:
+                call.caller.notify(method, params)
+        elif method == mcp.ACKNOWLEDGED:
+            call = self._by_id(object_at(params, "_meta").get(mcp.SUBSCRIPTION_KEY, related))
+            if call and call.on_acknowledged:
+                call.on_acknowledged(params)
+        elif method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and (caller := self._caller_of(related)):
+            caller.notify(method, params)
+        else:
+            self._on_notification(method, params)
+
+    async def asked(self, method: str, params: JsonObject, related: int | None) -> JsonObject:
+        if method == "ping":
+            return {}
+        if mcp.missing_capability(self._offered, method, params):
+            raise RpcError(METHOD_NOT_FOUND, "Method not found")
+        question = Question(method, params, self._progress_reporter(params))
+        causes = self._causes(related)
+        if method == mcp.ROOTS and self.roots_source and not causes:
+            source, self.roots_source = self.roots_source, None
+            return await source.ask(question)
+        if not causes or (caller := causes[-1].caller) is None:
+            raise RpcError(INTERNAL_ERROR, "The gateway cannot tell whose call this question belongs to.")
+        if mcp.missing_capability(caller.capabilities, method, params):
+            raise RpcError(METHOD_NOT_FOUND, f"The client that made this call does not support {method}.")
+        answer = await self._ask_during(causes, asyncio.ensure_future(caller.ask(question)))
+        if method == mcp.ROOTS:
+            self.roots_given_by = caller.client_id
+        return answer
+
+    async def _ask_during(self, causes: list[Pending], asking: asyncio.Future[JsonObject]) -> JsonObject:
+        """The last call carries the question, which stands for as long as any of them can be its cause."""
+        carrier = causes[-1]
+        carrier.questions.add(asking)
+        for call in causes:
+            call.deadline.pause()  # the time that a person takes to answer is not the server's
+        try:
+            while not asking.done():
+                running = [call.outcome for call in causes if not call.outcome.done()]
+                if not running or carrier.outcome.cancelled():
+                    raise RpcError(INTERNAL_ERROR, "The call ended before its question was answered.")
+                await first_of(asking, *running)
+            return asking.result()
+        finally:
+            asking.cancel()
+            carrier.questions.remove(asking)
+            for call in causes:
+                call.deadline.resume()
+
+    def _progress_reporter(self, params: JsonObject) -> Callable[[JsonObject], None]:
+        token = object_at(params, "_meta").get("progressToken")
+
+        def report(progress: JsonObject) -> None:
+            if token is not None:
+                self._peer.notify(mcp.PROGRESS, {**progress, "progressToken": token})
+
+        return report
+
+    def _by_id(self, request_id: object) -> Pending | None:
+        return self._peer.pending.get(request_id) if isinstance(request_id, int) else None
+
+    def _causes(self, related: int | None) -> list[Pending]:
+        if related is not None:
+            return [call] if (call := self._by_id(related)) else []
+        running = [call for call in self._peer.pending.values() if not call.outcome.done()]
+        return possible_causes(running, self._peer.users)
+
+    def _caller_of(self, related: int | None) -> Caller | None:
+        causes = self._causes(related)
+        return causes[-1].caller if causes else None

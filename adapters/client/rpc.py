@@ -1,0 +1,185 @@
+"""JSON-RPC over a transport: pairs replies with requests, and hands on what else the server says."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from adapters.client.caller import Caller
+from adapters.deadline import Deadline
+from adapters.protocol import jsonrpc
+from adapters.protocol.errors import NotDelivered, RpcError, TimedOut, UpstreamError
+from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
+from adapters.protocol.mcp import CANCELLED
+from adapters.tasks import Tasks
+from adapters.transports.base import Frame, Transport
+
+_MAX_OPEN_SERVER_REQUESTS = 100
+_COURTESY_SECONDS = 10.0
+# Far from a server's own ids, so that a debug line quoting our answer to it is never taken for a reply.
+_FIRST_ID = 1_000_000_001
+
+
+@dataclass(slots=True, eq=False)
+class Pending:
+    """One request of ours, from before it is sent until it is answered."""
+
+    id: int
+    outcome: asyncio.Future[Result | Exception]
+    caller: Caller | None = None
+    on_acknowledged: Callable[[JsonObject], None] | None = None
+    deadline: Deadline = field(init=False, repr=False)
+    """Set as it is sent."""
+    questions: set[asyncio.Future[JsonObject]] = field(default_factory=set)
+    """Those that are being put to its client. The request does not end before they do."""
+
+
+class Handler(Protocol):
+    """`related` is the id of the request on whose own stream the message came, if any."""
+
+    def notified(self, method: str, params: JsonObject, related: int | None) -> None: ...
+
+    async def asked(self, method: str, params: JsonObject, related: int | None) -> JsonObject: ...
+
+
+class Peer:
+    handler: Handler
+    """Set before the transport opens."""
+
+    def __init__(self, transport: Transport, secrets: Collection[str] = ()) -> None:
+        self.transport = transport
+        self._secrets = [jsonrpc.encode(secret)[1:-1] for secret in sorted(secrets, key=len, reverse=True)]
+        self.pending: dict[int, Pending] = {}
+        self.users: set[str] = set()
+        self.sends_cancellations = False
+        self.failure: asyncio.Future[UpstreamError] = asyncio.get_running_loop().create_future()
+        self._ids = itertools.count(_FIRST_ID)
+        self._server_requests: dict[RequestId, asyncio.Task[None]] = {}
+        self._tasks = Tasks()
+
+    def prepare(self, caller: Caller | None = None) -> Pending:
+        return Pending(next(self._ids), self.failure.get_loop().create_future(), caller)
+
+    async def request(
+        self,
+        pending: Pending,
+        method: str,
+        params: JsonObject,
+        *,
+        headers: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Result:
+        if self.failure.done():
+            raise NotDelivered(str(self.failure.result()))
+        user = pending.caller.user if pending.caller else None
+        frame = Frame(
+            jsonrpc.request(pending.id, method, params), pending.id, pending.outcome, headers or {}, user
+        )
+        self.pending[pending.id] = pending
+        if user is not None:
+            self.users.add(user)
+        try:
+            with Deadline(timeout) as pending.deadline:
+                await self.transport.send(frame)
+                outcome = await pending.outcome
+        except TimeoutError:
+            self._abandon(pending)
+            raise TimedOut(f"it did not answer within {timeout:g} s") from None
+        except asyncio.CancelledError:
+            self._abandon(pending)
+            raise
+        finally:
+            del self.pending[pending.id]
+            pending.outcome.cancel()
+        if pending.questions:
+            await asyncio.wait(pending.questions)  # they may be another call's, which needs this one's stream
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _abandon(self, pending: Pending) -> None:
+        if self.sends_cancellations:
+            self.notify(CANCELLED, {"requestId": pending.id})
+
+    def notify(self, method: str, params: JsonObject | None = None) -> None:
+        if not self.failure.done():
+            self._tasks.spawn(self._send_if_possible(jsonrpc.notification(method, params)))
+
+    async def _send_if_possible(self, data: bytes) -> None:
+        with suppress(UpstreamError, RpcError, TimeoutError):
+            async with asyncio.timeout(_COURTESY_SECONDS):
+                await self.transport.send(Frame(data))
+
+    def masked(self, data: bytes) -> bytes:
+        return jsonrpc.mask(data, self._secrets)
+
+    def receive(self, data: bytes, related: int | None = None) -> None:
+        messages = jsonrpc.read_messages(self.masked(data))
+        if not messages and (broken := jsonrpc.id_of_broken_reply(data)) is not None:
+            self._settle(broken, UpstreamError("its answer was not valid JSON"))
+        for message in messages:
+            try:
+                self._dispatch(message, related)
+            except jsonrpc.MALFORMED:
+                if message.method is None:
+                    self._settle(message.id, UpstreamError("its answer could not be read"))
+
+    def _dispatch(self, message: jsonrpc.Message, related: int | None) -> None:
+        if message.method is None:
+            self._settle(related if message.id is None else message.id, _outcome(message))
+            return
+        params = jsonrpc.object_at(jsonrpc.decode(message.params)) if message.params else {}
+        if message.id is not None:
+            if len(self._server_requests) < _MAX_OPEN_SERVER_REQUESTS:
+                answering = self._answer(message.id, message.method, params, related)
+                self._server_requests[message.id] = self._tasks.spawn(answering)
+        elif message.method == CANCELLED:
+            self._withdraw(params.get("requestId"))
+        else:
+            self.handler.notified(message.method, params, related)
+
+    def _withdraw(self, request_id: object) -> None:
+        if isinstance(request_id, int | str) and (task := self._server_requests.pop(request_id, None)):
+            task.cancel()
+
+    def _settle(self, request_id: RequestId | None, outcome: Result | Exception) -> None:
+        pending = self.pending.get(request_id) if isinstance(request_id, int) else None
+        if pending and not pending.outcome.done():
+            pending.outcome.set_result(outcome)
+
+    async def _answer(
+        self, request_id: RequestId, method: str, params: JsonObject, related: int | None
+    ) -> None:
+        try:
+            try:
+                data = jsonrpc.reply(request_id, await self.handler.asked(method, params, related))
+            except RpcError as error:
+                data = jsonrpc.error_reply(request_id, error.to_json())
+            await self._send_if_possible(data)
+        finally:
+            self._server_requests.pop(request_id, None)
+
+    def expired(self, error: UpstreamError) -> None:
+        if not self.failure.done():
+            self.failure.set_result(error)
+
+    def ended(self, error: UpstreamError) -> None:
+        self.expired(error)
+        for request_id in self.pending:
+            self._settle(request_id, UpstreamError(str(error)))
+
+    async def close(self) -> None:
+        self.ended(UpstreamError("its connection was closed"))
+        try:
+            await self._tasks.cancel()
+        finally:
+            await self.transport.close()
+
+
+def _outcome(message: jsonrpc.Message) -> Result | Exception:
+    if message.error and (error := jsonrpc.decode(message.error)) is not None:
+        return RpcError.from_json(error)
+    result = message.result if isinstance(message, jsonrpc.MessageWithResult) else None
+    return UpstreamError("its answer held no result object") if result is None else result

@@ -1,0 +1,1 @@
+"""The wire format and the facts of MCP that both sides of the gateway share. Nothing here does I/O."""

@@ -1,0 +1,189 @@
+"""JSON-RPC as bytes, read and written so that nothing changes on the way through."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import msgspec
+from msgspec import Raw
+
+from adapters.protocol.errors import UpstreamError
+
+JsonObject = dict[str, Any]
+RequestId = int | str
+
+Result = dict[str, Raw]
+"""A result decoded one level deep: every member is still the bytes that its sender wrote."""
+
+MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+"""What decoding raises on bad input."""
+
+
+class ExactFloat(float):
+    """A number that is written back as it was read: `1E5`, `1.0`, or more digits than a double has."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def _read_float(text: str) -> float:
+    """Most numbers are written back the same anyway, and a plain float costs far less to keep and encode."""
+    number = float(text)
+    return number if encode(number) == text.encode() else ExactFloat(text)
+
+
+def _encode_exact(value: object) -> Raw:
+    if isinstance(value, ExactFloat):
+        return Raw(value.text)
+    raise NotImplementedError(type(value))
+
+
+encode = msgspec.json.Encoder(enc_hook=_encode_exact).encode
+encode_sorted = msgspec.json.Encoder(enc_hook=_encode_exact, order="sorted").encode
+decode_strictly = msgspec.json.Decoder(float_hook=_read_float).decode
+_decode_members = msgspec.json.Decoder(Result).decode
+decode_items = msgspec.json.Decoder(list[Raw]).decode
+
+
+def raw(value: object) -> Raw:
+    return Raw(encode(value))
+
+
+def as_result(members: JsonObject) -> Result:
+    return {key: raw(value) for key, value in members.items()}
+
+
+def decode(data: bytes | Raw) -> Any:
+    """Decode a part of an upstream's message. Bytes that are not UTF-8 become U+FFFD."""
+    try:
+        return decode_strictly(data)
+    except UnicodeDecodeError:
+        return decode_strictly(bytes(data).decode(errors="replace"))
+
+
+def members_of(data: bytes | Raw) -> Result | None:
+    """One level of a JSON object, or None for any other value."""
+    try:
+        return _decode_members(data)
+    except MALFORMED:
+        return None
+
+
+def starts_with(value: Raw, character: bytes) -> bool:
+    """Tells an object or an array from other values without reading it."""
+    return bytes(memoryview(value)[:1]) == character
+
+
+def member(result: Result, key: str) -> Any:
+    """The decoded value of one member, or None if it is absent."""
+    if key not in result:
+        return None
+    try:
+        return decode(result[key])
+    except MALFORMED:
+        raise UpstreamError(f"it sent a value for {key} that cannot be read") from None
+
+
+def object_at(value: object, *path: str) -> JsonObject:
+    """The object at `path` in others' JSON, or an empty one if the path leads to anything else."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def nests_deeper_than(value: object, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [c for item in containers for c in (item.values() if isinstance(item, dict) else item)]
+    return True
+
+
+def request(request_id: RequestId, method: str, params: JsonObject) -> bytes:
+    return encode({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
+
+
+def notification(method: str, params: JsonObject | None = None) -> bytes:
+    message = {"jsonrpc": "2.0", "method": method}
+    return encode({**message, "params": params} if params else message)
+
+
+def reply(request_id: RequestId, result: JsonObject) -> bytes:
+    return encode({"jsonrpc": "2.0", "id": request_id, "result": result})
+
+
+def error_reply(request_id: RequestId | None, error: JsonObject) -> bytes:
+    return encode({"jsonrpc": "2.0", "id": request_id, "error": error})
+
+
+class Message(msgspec.Struct):
+    """An upstream's message. Absent members are empty."""
+
+    jsonrpc: str = ""
+    id: RequestId | None = None
+    method: str | None = None
+    params: Raw = Raw()
+    error: Raw = Raw()
+
+
+class MessageWithResult(Message):
+    """Its result is taken apart in the same pass, because a second one over megabytes would cost as much."""
+
+    result: Result | None = None
+
+
+_decode_with_result = msgspec.json.Decoder(MessageWithResult | list[MessageWithResult]).decode
+_decode_without_result = msgspec.json.Decoder(Message | list[Message]).decode
+_SHORTEST_MASKED = 8  # anything shorter turns up in honest messages
+_ESCAPE = re.compile(
+    rb"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})|\\\\", re.IGNORECASE
+)
+_REPLY_ID = re.compile(rb'\A\s*\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"id":\s*(\d{1,18})\s*,\s*"(?:result|error)"')
+_TRAILING_ID = re.compile(rb'"jsonrpc":\s*"2\.0",\s*"id":\s*(\d{1,18})\s*\}\s*\Z')
+
+
+def mend_surrogates(data: bytes) -> bytes:
+    """Replace each half of a surrogate pair that stands alone by U+FFFD.
+
+    JavaScript writes one whenever it cuts a string inside an emoji, and strict parsers refuse it.
+    """
+    return _ESCAPE.sub(lambda match: rb"\ufffd" if match["half"] else match[0], data)
+
+
+def _decode_messages(data: bytes) -> Message | Sequence[Message]:
+    try:
+        return _decode_with_result(data)
+    except MALFORMED:
+        return _decode_without_result(data)  # a result that is no object still says whose it is
+
+
+def mask(data: bytes, credentials: Iterable[bytes]) -> bytes:
+    """A server that quotes one would hand it to the client, the log and the audit trail."""
+    for credential in credentials:
+        if len(credential) >= _SHORTEST_MASKED:
+            data = data.replace(credential, b"***")
+    return data
+
+
+def read_messages(data: bytes) -> list[Message]:
+    """The message or the batch in `data`; nothing if it is not JSON-RPC."""
+    try:
+        decoded = _decode_messages(data)
+    except MALFORMED:
+        mended = mend_surrogates(data)
+        return [] if mended == data else read_messages(mended)
+    messages = [decoded] if isinstance(decoded, Message) else decoded
+    return [message for message in messages if message.jsonrpc == "2.0"]
+
+
+def id_of_broken_reply(data: bytes) -> int | None:
+    """Whose reply this was meant to be, so that one call fails at once rather than timing out."""
+    match = _REPLY_ID.match(data) or _TRAILING_ID.search(data[-80:])
+    return int(match[1]) if match else None

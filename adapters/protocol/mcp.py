@@ -1,0 +1,59 @@
+"""Facts of MCP that both sides of the gateway need, as plain data and functions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
+
+from adapters.protocol.jsonrpc import JsonObject, object_at
+
+MODERN = LATEST_MODERN_VERSION
+LEGACY = LATEST_HANDSHAKE_VERSION
+
+RESERVED_PREFIX = "io.modelcontextprotocol/"
+VERSION_KEY = RESERVED_PREFIX + "protocolVersion"
+CAPABILITIES_KEY = RESERVED_PREFIX + "clientCapabilities"
+CLIENT_INFO_KEY = RESERVED_PREFIX + "clientInfo"
+SERVER_INFO_KEY = RESERVED_PREFIX + "serverInfo"
+LOG_LEVEL_KEY = RESERVED_PREFIX + "logLevel"
+SUBSCRIPTION_KEY = RESERVED_PREFIX + "subscriptionId"
+APPS_EXTENSION = RESERVED_PREFIX + "ui"
+SHOWS_APPS = {APPS_EXTENSION: {"mimeTypes": ["text/html;profile=mcp-app"]}}
+
+LEGACY_RESOURCE_NOT_FOUND = -32002
+LEGACY_URL_ELICITATION_REQUIRED = -32042
+
+ELICITATION, SAMPLING, ROOTS = QUESTIONS = ("elicitation/create", "sampling/createMessage", "roots/list")
+
+ROUND_TRIP_KEYS = ("inputResponses", "requestState")
+
+PROGRESS = "notifications/progress"
+LOG = "notifications/message"
+CANCELLED = "notifications/cancelled"
+ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+RESOURCE_UPDATED = "notifications/resources/updated"
+ROOTS_CHANGED = "notifications/roots/list_changed"
+ELICITATION_COMPLETE = "notifications/elicitation/complete"
+LIST_CHANGED = {kind: f"notifications/{kind}/list_changed" for kind in ("tools", "prompts", "resources")}
+
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+
+def is_logged(level: object, threshold: str | None) -> bool:
+    """Whether a client that asked for logs from `threshold` up gets one at `level`."""
+    return threshold is not None and level in LOG_LEVELS[LOG_LEVELS.index(threshold) :]
+
+
+def missing_capability(capabilities: Mapping[str, Any], method: str, params: JsonObject) -> JsonObject | None:
+    """What a client would have to declare to be asked this question; None if it has."""
+    if method == ELICITATION:
+        mode = "url" if params.get("mode") == "url" else "form"
+        declared = capabilities.get("elicitation")
+        # A bare `elicitation: {}` means forms only.
+        able = isinstance(declared, dict) and mode in (declared or ("form",))
+        return None if able else {"elicitation": {mode: {}}}
+    if method == SAMPLING:
+        if "tools" in params and "tools" not in object_at(capabilities, "sampling"):
+            return {"sampling": {"tools": {}}}
+        return None if "sampling" in capabilities else {"sampling": {}}
+    return None if method == ROOTS and "roots" in capabilities else {method.partition("/")[0]: {}}

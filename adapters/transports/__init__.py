@@ -1,0 +1,1 @@
+"""The ways to reach a server, one file each. All implement `base.Transport`."""

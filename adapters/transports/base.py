@@ -1,0 +1,60 @@
+"""The one interface that every transport meets."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from adapters.protocol.errors import UpstreamError
+
+
+@dataclass(slots=True)
+class Frame:
+    """One outgoing message, with what some transports need to know about it."""
+
+    data: bytes
+    request_id: int | None = None
+    answered: asyncio.Future[Any] | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    user: str | None = None
+
+
+class Receiver(Protocol):
+    def receive(self, data: bytes, related: int | None = None) -> None:
+        """A message came in; `related` is the request on whose own stream it came, if any."""
+
+    def masked(self, data: bytes) -> bytes:
+        """Without the credentials that it may quote. `receive` does this by itself."""
+
+    def ended(self, error: UpstreamError) -> None:
+        """Nothing more will come in, so the requests under way have failed."""
+
+    def expired(self, error: UpstreamError) -> None:
+        """New requests need a new connection, but those under way can still finish."""
+
+
+class Transport(ABC):
+    """Moves messages to and from one server, and turns its library's failures into `UpstreamError`."""
+
+    kind: str
+
+    stream_per_request = False
+    """Whether each request has a stream of its own, which the modern era closes to cancel it."""
+
+    @abstractmethod
+    async def open(self, receiver: Receiver) -> None: ...
+
+    @abstractmethod
+    async def send(self, frame: Frame) -> None:
+        """Send one message. With a stream per request, this lasts until the request is answered."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Release everything. Also called after an `open` that failed or was cancelled."""
+
+    def session_started(self, revision: str) -> None:  # noqa: B027 (only HTTP has anything to do)
+        """The legacy handshake settled on `revision`."""
+
+    def listen(self) -> None:  # noqa: B027 (only HTTP has anything to do)
+        """Start receiving what a legacy server sends outside any request."""

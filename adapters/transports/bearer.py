@@ -1,0 +1,66 @@
+"""Access tokens on the requests of a network transport."""
+
+from collections import deque
+from typing import Protocol
+
+import aiohttp
+
+from adapters.protocol.errors import UpstreamError, refused_credentials
+from adapters.protocol.jsonrpc import mask
+from adapters.transports.base import Receiver
+
+
+class Bearer(Protocol):
+    """Where one connection's tokens come from. Both methods may raise `UpstreamError`."""
+
+    async def token(self) -> str | None: ...
+
+    async def replacement(self, token: str | None, status: int, challenge: str, *, last: bool) -> str | None:
+        """After a 401 or a 403: the token to try next, or None to let the refusal stand.
+
+        `last` says that a replacement was refused already, so there will be no other try.
+        """
+
+
+class Authorizer:
+    """Puts the token on requests, and stands before the `Receiver` to take it out of what comes back."""
+
+    def __init__(self, bearer: Bearer, receiver: Receiver, *, retries_only_posts: bool) -> None:
+        self._bearer, self._receiver, self._retries_only_posts = bearer, receiver, retries_only_posts
+        self._sent: deque[bytes] = deque(maxlen=3)  # a long call can outlast its token
+
+    async def send(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """A refused request did not run, so it can go out once more."""
+        token = await self._bearer.token()
+        for last in (False, True):
+            if token:
+                self._put_on(request, token)
+            response = await send(request)
+            if response.status not in (401, 403) or (self._retries_only_posts and request.method != "POST"):
+                break
+            response.release()
+            challenge = ", ".join(response.headers.getall("www-authenticate", ()))
+            if (
+                token := await self._bearer.replacement(token, response.status, challenge, last=last)
+            ) is None:
+                raise refused_credentials(response.status)
+        return response
+
+    def _put_on(self, request: aiohttp.ClientRequest, token: str) -> None:
+        request.headers["authorization"] = f"Bearer {token}"
+        if token.encode() not in self._sent:
+            self._sent.append(token.encode())
+
+    def receive(self, data: bytes, related: int | None = None) -> None:
+        self._receiver.receive(mask(data, self._sent), related)
+
+    def masked(self, data: bytes) -> bytes:
+        return self._receiver.masked(mask(data, self._sent))
+
+    def ended(self, error: UpstreamError) -> None:
+        self._receiver.ended(error)
+
+    def expired(self, error: UpstreamError) -> None:
+        self._receiver.expired(error)

@@ -1,0 +1,217 @@
+"""What the three network transports share: the HTTP client, its way out, and its failures in plain words."""
+
+import asyncio
+import ipaddress
+import logging
+import os
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from http import HTTPStatus
+from urllib.request import getproxies_environment
+
+import aiohttp
+import httpx2
+from yarl import URL
+
+from adapters.protocol.errors import NotDelivered, UpstreamError, WrongTransport, refused_credentials
+from adapters.tasks import Tasks
+from adapters.transports.base import Receiver, Transport
+from adapters.transports.bearer import Authorizer, Bearer
+
+logger = logging.getLogger(__name__)
+
+EVENT_STREAM = "text/event-stream"
+
+_CONNECT_SECONDS = 10.0
+
+_EVEN_LOOPBACK = "<-loopback>"  # in NO_PROXY, as Chromium spells it
+_CA_VARIABLES = (
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+)
+
+
+class BadProxy(NotDelivered):
+    """A proxy variable cannot be used. Its value, which can hold a password, is not in the text."""
+
+
+def proxy_for(url: str) -> str | None:
+    """By HTTPS_PROXY, HTTP_PROXY and NO_PROXY. The libraries' own readers would also send ~/.netrc logins."""
+    target, settings = URL(url), getproxies_environment()
+    scheme = "https" if _origin(target)[0] else "http"
+    proxy = settings.get(scheme, "").strip()
+    if not proxy or _goes_direct(target, settings.get("no", "").lower().replace(",", " ").split()):
+        return None
+    try:
+        address = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if address.scheme in ("http", "https") and address.host:
+            return str(address)
+    except ValueError:
+        pass
+    raise BadProxy(f"{scheme.upper()}_PROXY is not an address like http://proxy.example.com:3128")
+
+
+def _goes_direct(target: URL, exceptions: list[str]) -> bool:
+    host = (target.raw_host or "").rstrip(".")
+    is_loopback = _is_in(host, "localhost") or _is_in(host, "127.0.0.0/8") or _is_in(host, "::1")
+    if is_loopback and _EVEN_LOOPBACK not in exceptions:
+        return True
+    return any(entry == "*" or _is_in(host, entry.removesuffix(f":{target.port}")) for entry in exceptions)
+
+
+def _is_in(host: str, network_or_domain: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(network_or_domain.strip("[]"), strict=False)
+    except ValueError:
+        return f".{host}".endswith(f".{network_or_domain.lstrip('*.')}")
+
+
+def trusted_authorities() -> ssl.SSLContext:
+    """The system's, or SSL_CERT_FILE's in their place, and those that other tools' variables name."""
+    return _load_authorities(
+        tuple((name, os.environ[name]) for name in _CA_VARIABLES if os.environ.get(name))
+    )
+
+
+@lru_cache(maxsize=1)
+def _load_authorities(settings: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
+    try:
+        context = httpx2.create_ssl_context()
+    except OSError:  # the loop below names the variable
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for path, name in {path: name for name, path in settings}.items():
+        try:
+            is_folder = name == "SSL_CERT_DIR" or os.path.isdir(path)  # noqa: PTH112
+            context.load_verify_locations(*((None, path) if is_folder else (path, None)))
+        except OSError:
+            logger.warning("%s is not a readable file of PEM certificates, so none of it is trusted.", name)
+    return context
+
+
+class WebTransport(Transport):
+    """Owns one HTTP client, so that neither sockets nor cookies are shared between connections."""
+
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        *,
+        max_message_bytes: int,
+        keep_alive_seconds: float,
+        bearer: Bearer | None = None,
+    ) -> None:
+        self._url = URL(url)
+        self._headers, self._bearer = headers, bearer
+        self._limit, self._keep_alive_seconds = max_message_bytes, keep_alive_seconds
+        self._tasks = Tasks()
+        self._proxy: URL | None = None
+        self._opened = False
+
+    async def open(self, receiver: Receiver) -> None:
+        self._receiver, middlewares = receiver, [self._stay_on_origin]
+        if proxy := proxy_for(str(self._url)):
+            self._proxy = URL(proxy)
+            middlewares.append(self._by_way_of_proxy)
+        uses_tls = _origin(self._url)[0] or (self._proxy and _origin(self._proxy)[0])
+        tls = await asyncio.to_thread(trusted_authorities) if uses_tls else True
+        if self._bearer:
+            # The stream and the goodbye of Streamable HTTP are optional, and not worth a new token.
+            authorizer = Authorizer(self._bearer, receiver, retries_only_posts=self.stream_per_request)
+            self._receiver, middlewares = authorizer, [*middlewares, authorizer.send]
+        self._http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=self._keep_alive_seconds, ssl=tls),
+            cookie_jar=aiohttp.CookieJar(unsafe=True),
+            headers=self._headers,
+            middlewares=middlewares,
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+        )
+        self._opened = True
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+        if self._opened:
+            await self._http.close()
+
+    async def _stay_on_origin(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """The headers are credentials for this origin, so the server may not send them elsewhere."""
+        if request.url is not self._url and _origin(request.url) != _origin(self._url):
+            raise UpstreamError(
+                f"it pointed to another address, {request.url.origin()}; if that one is right, put it in url"
+            )
+        return await send(request)
+
+    async def _by_way_of_proxy(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """Given to the session instead, the proxy would be sent the server's headers with each CONNECT."""
+        request.update_proxy(self._proxy, None, None)
+        response = await send(request)
+        if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+            response.close()
+            raise self._proxy_refusal(response.status)
+        return response
+
+    def _proxy_refusal(self, status: int) -> NotDelivered:
+        wants_login = status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED
+        fix = (
+            "put user:password@ in its address"
+            if wants_login
+            else "list the host in NO_PROXY to go around it"
+        )
+        return NotDelivered(f"the proxy did not connect to {self._url.host} (HTTP {status}); {fix}")
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        """aiohttp's own texts quote the URL, which can hold a secret, so none of them is passed on."""
+        address = f"{self._url.host}:{self._url.port}"
+        first_hop = f"the proxy {self._proxy.host}:{self._proxy.port}" if self._proxy else address
+        try:
+            yield
+        except aiohttp.ClientHttpProxyError as error:
+            raise self._proxy_refusal(error.status) from None
+        except aiohttp.ClientConnectorCertificateError:
+            raise NotDelivered(f"the TLS certificate of {address} is not trusted") from None
+        except aiohttp.ClientSSLError:
+            raise NotDelivered(f"the TLS handshake with {address} failed") from None
+        except aiohttp.ClientConnectorDNSError:
+            host = f"the proxy {self._proxy.host}" if self._proxy else f"the host {self._url.host}"
+            raise NotDelivered(f"{host} was not found") from None
+        except aiohttp.ClientConnectorError as error:
+            cause = os.strerror(error.errno) if error.errno else "no connection"
+            raise NotDelivered(f"{first_hop} cannot be reached: {cause}") from None
+        except aiohttp.ConnectionTimeoutError:
+            raise NotDelivered(f"{first_hop} cannot be reached: connecting timed out") from None
+        except aiohttp.WSServerHandshakeError as error:
+            raise refusal(error.status, self.kind) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise UpstreamError(f"the connection to {address} broke ({type(error).__name__})") from None
+        except ValueError:
+            raise UpstreamError("its url and headers do not make a valid request; check both") from None
+        except RuntimeError:
+            if not self._http.closed:
+                raise
+            raise UpstreamError("its connection was closed") from None
+
+
+def _origin(url: URL) -> tuple[bool, str | None, int | None]:
+    return url.scheme in ("https", "wss"), url.raw_host, url.port
+
+
+def refusal(status: int, kind: str) -> UpstreamError:
+    """What an HTTP status that carries no MCP answer means."""
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return refused_credentials(status)
+    if status == HTTPStatus.LOOP_DETECTED:
+        return UpstreamError("its url leads back to this gateway, which cannot be its own upstream")
+    if status in (200, 400, 404, 405, 406, 415, 426):
+        return WrongTransport(
+            f'it does not speak MCP as type "{kind}" (HTTP {status}); check its url and type'
+        )
+    return UpstreamError(f"it answered HTTP {status}")

@@ -1,0 +1,114 @@
+"""One entry of the audit trail, and what may be kept of it."""
+
+import re
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from adapters.protocol import jsonrpc
+from gateway.access.identity import User, tokens
+from gateway.config.credentials import names_a_credential
+
+Kind = Literal["call", "sign-in", "admin"]
+Outcome = Literal[
+    "ok",
+    "input_required",
+    "error",
+    "invalid",
+    "refused",
+    "limited",
+    "unconnected",
+    "unavailable",
+    "cancelled",
+]
+
+MAX_PAYLOAD_BYTES = 65_536
+_MAX_TEXT = 300
+_HIDDEN = "***"
+
+# In free text: an Authorization value, a password in a URL, a JWT, a private key, well-known vendors'
+# tokens, and whatever follows a word such as "password".
+_LOOKS_SECRET = re.compile(
+    r"(?i:\b(?:bearer|basic) +[\w.~+/=-]{8,})"
+    r"|(?<=://)[^/\s:@]{0,100}:[^/\s@]{1,200}(?=@)"
+    r"|\beyJ[\w-]+\.[\w-]+\.[\w-]*"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
+    r"|\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|sntry[su]_|AKIA)[\w-]{12,}"
+    r"|(?i:(?:passw(?:or)?d|secret|token|(?:api|access|private)[_-]?key)"
+    r"""["']?\s{0,3}[:=]\s{0,3}(?:"[^"]*"|'[^']*'|[^\s,&}]+))"""
+    f"|{tokens.ANY_OF_OURS.pattern}"
+)
+
+
+@dataclass(slots=True)
+class Record:
+    kind: Kind
+    action: str
+    """The MCP method, or the step of a sign-in, or the command."""
+    outcome: Outcome = "error"
+    user: str | None = None
+    client: str | None = None
+    credential: str | None = None
+    server: str | None = None
+    target: str | None = None
+    """The upstream's own name for the tool or prompt. A resource's URI can hold a secret and is left out."""
+    milliseconds: float | None = None
+    detail: str | None = None
+    arguments: bytes | None = None
+    result: bytes | None = None
+    result_bytes: int | None = None
+    """The size of what the client got."""
+    time: float = field(default_factory=time.time)
+
+    def by(self, user: User, client: str = "") -> "Record":
+        """The client that the person consented to says more than what a client calls itself now."""
+        self.user, self.credential = user.id, user.credential.id or None
+        self.client = user.credential.client or client or None
+        return self
+
+
+Recorder = Callable[[Record], None]
+
+_COLUMNS = [each.name for each in fields(Record)]
+
+
+def payload(value: object) -> bytes:
+    """Arguments or a result. A large one is left out whole, since a cut could expose a secret."""
+    data = jsonrpc.encode(value)
+    return data if len(data) <= MAX_PAYLOAD_BYTES else jsonrpc.encode({"omittedBytes": len(data)})
+
+
+def as_row(record: Record, secrets: Collection[str] = ()) -> dict[str, Any]:
+    """What is stored. `secrets` are those that the configuration holds, longest first."""
+    row = {name: getattr(record, name) for name in _COLUMNS}
+    for name, value in row.items():
+        if isinstance(value, bytes):
+            try:
+                row[name] = jsonrpc.encode(_without_secrets(jsonrpc.decode(value), secrets)).decode()
+            except jsonrpc.MALFORMED:
+                row[name] = None
+        elif isinstance(value, str):
+            # Others wrote some of these. PostgreSQL refuses a NUL, and a terminal obeys an escape.
+            text = tokens.ANY_OF_OURS.sub(_HIDDEN, value)[:_MAX_TEXT]
+            row[name] = (
+                text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
+            )
+    return row
+
+
+def _without_secrets(value: Any, secrets: Collection[str]) -> Any:
+    if isinstance(value, dict):
+        return {
+            _without_secrets(key, secrets): _HIDDEN
+            if names_a_credential(key)
+            else _without_secrets(item, secrets)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_without_secrets(item, secrets) for item in value]
+    if not isinstance(value, str):
+        return value
+    for secret in secrets:
+        value = value.replace(secret, _HIDDEN)
+    return _LOOKS_SECRET.sub(_HIDDEN, value)

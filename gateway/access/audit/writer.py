@@ -1,0 +1,129 @@
+"""Writing the audit trail without making a call wait for it."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+from adapters.tasks import Tasks
+from gateway.access.audit.records import Record, as_row
+from gateway.config.current import Live
+from gateway.store import Store, StoreError
+
+logger = logging.getLogger(__name__)
+
+MAX_WAITING_BYTES = 64 << 20
+"""While the database is away, records wait in memory. Past this, new ones are counted and dropped."""
+
+_RECORD_BYTES = 600
+_BATCH = 1_000
+_FLUSH_SECONDS = 0.25  # a kill loses this much and two writes' time, which must stay under a second
+_TALLY_SECONDS, _LONGEST_TALLY_SECONDS = 5.0, 20.0
+_TALLY_SHARE = 0.01
+_TALLY_REST_SECONDS = 0.11  # SQLite's other writers look for their turn every 0.1 s
+_DAY_SECONDS = 86_400
+
+
+def _size(record: Record) -> int:
+    return _RECORD_BYTES + len(record.arguments or b"") + len(record.result or b"")
+
+
+def rest_after_tallying(seconds: float) -> float:
+    """The cost is in the totals that change, so a large team's rows are cheaper counted many at a time."""
+    return min(max(seconds / _TALLY_SHARE, _TALLY_SECONDS), _LONGEST_TALLY_SECONDS)
+
+
+class Trail:
+    def __init__(self, live: Live, store: Store, secrets: Callable[[], Collection[str]]) -> None:
+        self._live, self._store, self._secrets = live, store, secrets
+        self._waiting: deque[Record] = deque()
+        self._waiting_bytes = self._dropped = 0
+        self._failing = False
+        self._closing = asyncio.Event()
+        self._flushing = asyncio.Lock()
+        self._tallying = asyncio.Lock()
+        self._chores = Tasks()
+
+    def record(self, record: Record) -> None:
+        if self._waiting_bytes > MAX_WAITING_BYTES:
+            self._dropped += 1
+        else:
+            self._waiting.append(record)
+            self._waiting_bytes += _size(record)
+
+    @property
+    def backlog(self) -> int:
+        return len(self._waiting)
+
+    def start(self) -> None:
+        self._chores.spawn(self._keep_writing())
+        self._chores.spawn(self._keep_tallying())
+
+    async def _is_open_after(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._closing.wait(), seconds)
+        return not self._closing.is_set()
+
+    async def _keep_writing(self) -> None:
+        while await self._is_open_after(_FLUSH_SECONDS):
+            await self.flush()
+
+    async def _keep_tallying(self) -> None:
+        rest = _TALLY_SECONDS
+        while await self._is_open_after(rest):
+            is_behind, started = False, time.monotonic()
+            with suppress(StoreError):  # the writer reports an outage
+                is_behind = await self._tally()
+            rest = _TALLY_REST_SECONDS if is_behind else rest_after_tallying(time.monotonic() - started)
+
+    async def _tally(self) -> bool:
+        async with self._tallying:
+            return await asyncio.to_thread(self._store.tallies.catch_up)
+
+    async def settle(self) -> None:
+        """Bring this process's calls into the totals, short of a backlog. Raises `StoreError`."""
+        await self.flush()
+        await self._tally()
+
+    async def flush(self) -> None:
+        """Write what is waiting now. Chasing later records would never end while calls keep coming."""
+        async with self._flushing:
+            left = len(self._waiting)
+            while left:
+                batch = [self._waiting.popleft() for _ in range(min(_BATCH, left))]
+                left -= len(batch)
+                try:
+                    await asyncio.to_thread(
+                        self._write, batch, sorted(self._secrets(), key=len, reverse=True)
+                    )
+                except StoreError as error:
+                    self._waiting.extendleft(reversed(batch))
+                    if not self._failing:
+                        logger.error("Audit records are kept in memory until the database answers. %s", error)
+                    self._failing = True
+                    return
+                self._failing = False
+                self._waiting_bytes -= sum(map(_size, batch))
+                if self._dropped and self._waiting_bytes <= MAX_WAITING_BYTES:
+                    dropped, self._dropped = self._dropped, 0
+                    self.record(Record("admin", "audit gap", detail=f"{dropped} records were dropped"))
+                    left = len(self._waiting)
+
+    def _write(self, batch: list[Record], secrets: list[str]) -> None:
+        self._store.audit.add([as_row(record, secrets) for record in batch])
+
+    async def expire(self) -> None:
+        """Delete what is past its retention. Raises `StoreError`."""
+        before = time.time() - self._live.config.audit.retention_days * _DAY_SECONDS
+        while await asyncio.to_thread(self._store.audit.delete_before, before):
+            pass
+        await asyncio.to_thread(self._store.tallies.delete_before, before)
+
+    async def close(self) -> None:
+        self._closing.set()
+        await self._chores.join()
+        await self.flush()
+        if lost := len(self._waiting) + self._dropped:
+            logger.error("%d audit records could not be written", lost)

@@ -1,0 +1,115 @@
+"""Telling browsers apart, and knowing who is signed in to one.
+
+A browser's session is a grant like a client's, for a resource that is no MCP route. So it is listed,
+revoked and ended with its key or its user in the same way, and neither kind of token works as the other.
+"""
+
+import asyncio
+import hmac
+import re
+import secrets
+import time
+from dataclasses import dataclass
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from gateway.access.identity import LOCAL_USER, Authenticator, Unauthenticated, User, tokens
+from gateway.config.current import Live
+from gateway.infra.web.requests import Refused
+from gateway.infra.web.urls import Urls, client_address
+from gateway.store import BROWSER_ID, Grant, NewTokens, Store
+
+BROWSER_NAME = "Web browser"
+"""In the place of a client's."""
+
+_GRANT_PREFIX = "web"
+
+
+def is_browsers(credential: str | None) -> bool:
+    return credential is not None and credential.startswith(_GRANT_PREFIX)
+
+
+@dataclass(frozen=True)
+class Visitor:
+    browser: str
+    """The random value in its cookie. A flow goes on only in the browser that began it."""
+    address: str
+    session: str = ""
+
+
+class Browsers:
+    def __init__(
+        self, live: Live, urls: Urls, store: Store, authenticator: Authenticator, key: bytes
+    ) -> None:
+        self._live, self._store, self._authenticator, self._key = live, store, authenticator, key
+        self._resource, self._secure = urls.to("/"), urls.base.startswith("https:")
+        self._cookie = "__Host-toolbooth" if self._secure else "toolbooth"
+        # A cookie goes to every port and path of its host, where there may be another gateway.
+        self._session_cookie = f"{self._cookie}-session-{tokens.digest(urls.base)[:8]}"
+
+    def visitor(self, request: Request) -> Visitor:
+        browser = request.cookies.get(self._cookie, "")
+        forwarded = ",".join(request.headers.getlist("x-forwarded-for"))
+        peer = request.client.host if request.client else ""
+        return Visitor(
+            browser if re.fullmatch(r"[\w-]{43}", browser, re.ASCII) else tokens.mint(),
+            client_address(peer, forwarded, self._live.config.auth.trusted_proxies),
+            request.cookies.get(self._session_cookie, ""),
+        )
+
+    def remember(self, visitor: Visitor, response: Response) -> Response:
+        return self._set(response, self._cookie, visitor.browser)
+
+    async def user(self, visitor: Visitor) -> User | None:
+        if not self._live.config.auth.enabled:
+            return LOCAL_USER
+        try:
+            user = await self._authenticator.user_of(visitor.session)
+        except Unauthenticated as refusal:
+            if refusal.status != 401:
+                raise Refused(str(refusal), refusal.status) from None
+            return None
+        is_session = user.credential.resource == self._resource and user.credential.expires > time.time()
+        return user if is_session else None
+
+    async def sign_in(self, visitor: Visitor, user: str, key_id: str | None, response: Response) -> Response:
+        """Anybody else who was signed in to this browser no longer is."""
+        if before := await self.user(visitor):
+            if before.id == user:
+                return response
+            await self._end(before)
+        token, now = tokens.mint(tokens.ACCESS), time.time()
+        seconds = self._live.config.auth.access_token_lifetime / 1000
+        grant = Grant(
+            _GRANT_PREFIX + secrets.token_hex(10),
+            user,
+            BROWSER_ID,
+            BROWSER_NAME,
+            self._resource,
+            key_id,
+            now,
+            now + seconds,
+        )
+        family = tokens.digest(tokens.mint())  # of refresh tokens, which it never gets
+        await asyncio.to_thread(
+            self._store.grants.add, grant, family, NewTokens(tokens.digest(token), None, grant.expires)
+        )
+        return self._set(response, self._session_cookie, token)
+
+    async def sign_out(self, user: User, response: Response) -> Response:
+        await self._end(user)
+        response.delete_cookie(self._session_cookie, secure=self._secure, httponly=True)
+        return response
+
+    async def _end(self, user: User) -> None:
+        await asyncio.to_thread(self._store.grants.revoke, user.credential.id)
+        await self._authenticator.catch_up()
+
+    def form_token(self, visitor: Visitor) -> str:
+        """Against cross-site requests: only a page that was sent to this browser and session has it."""
+        return hmac.new(self._key, ascii((visitor.browser, visitor.session)).encode(), "sha256").hexdigest()
+
+    def _set(self, response: Response, name: str, value: str) -> Response:
+        response.set_cookie(name, value, secure=self._secure, httponly=True, samesite="lax")
+        return response

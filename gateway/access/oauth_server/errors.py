@@ -1,0 +1,9 @@
+from gateway.infra.web.requests import Refused
+
+
+class OAuthError(Refused):
+    """A refusal with its RFC 6749 code."""
+
+    def __init__(self, code: str, text: str, status: int = 400) -> None:
+        super().__init__(text, status)
+        self.code = code

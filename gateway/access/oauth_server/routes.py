@@ -1,0 +1,134 @@
+"""HTTP for the authorization server: its routes, their rate limits, and wording refusals."""
+
+import math
+from collections.abc import Awaitable, Callable
+from functools import wraps
+
+from fastapi import APIRouter, Request
+from starlette.responses import JSONResponse, Response
+
+from adapters.protocol import jsonrpc
+from gateway.access.browser_sessions import Browsers
+from gateway.access.oauth_server import metadata
+from gateway.access.oauth_server.authorize import Authorization
+from gateway.access.oauth_server.clients import Clients
+from gateway.access.oauth_server.errors import OAuthError
+from gateway.access.oauth_server.token import TokenExchange
+from gateway.config.current import Live
+from gateway.infra.rate_limit import Rates
+from gateway.infra.web import pages
+from gateway.infra.web.requests import Refused, body_of, parameters
+from gateway.infra.web.urls import RESOURCE_METADATA, SERVER_METADATA, Urls, is_mcp_route
+from gateway.store import StoreError
+
+PER_MINUTE = {"browser": 120, "register": 60, "token": 600}
+"""For one address. Hosted clients refresh many people's tokens from a few addresses."""
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+def oauth_routes(
+    live: Live,
+    urls: Urls,
+    browsers: Browsers,
+    clients: Clients,
+    authorization: Authorization,
+    exchange: TokenExchange,
+) -> APIRouter:
+    router, rates = APIRouter(), Rates()
+
+    def route(method: str, path: str, kind: str) -> Callable[[Handler], None]:
+        def add(handler: Handler) -> None:
+            @wraps(handler)
+            async def guarded(request: Request) -> Response:
+                try:
+                    address = browsers.visitor(request).address
+                    if seconds := rates.wait_for(f"{kind} {address}", PER_MINUTE[kind]):
+                        text = f"Too many requests from this address. Try again in {math.ceil(seconds)} s."
+                        raise OAuthError("temporarily_unavailable", text, 429)
+                    return await handler(request)
+                except StoreError:
+                    text = "The gateway's database does not answer."
+                    return _refusal(
+                        OAuthError("temporarily_unavailable", text, 503), as_page=kind == "browser"
+                    )
+                except Refused as refusal:
+                    return _refusal(refusal, as_page=kind == "browser")
+
+            router.add_api_route(path, guarded, methods=[method])
+
+        return add
+
+    @router.get(RESOURCE_METADATA + "{path:path}")
+    async def protected_resource(path: str) -> Response:
+        """Also for a server that does not exist, or this would tell anybody which ones do."""
+        path = path.removesuffix("/")
+        readings = (path.removeprefix(urls.prefix) or "/mcp", path)
+        named = next((reading for reading in readings if is_mcp_route(reading)), None)
+        return JSONResponse(metadata.protected_resource(urls, named)) if named else Response(status_code=404)
+
+    @router.get(SERVER_METADATA + "{path:path}")
+    async def authorization_server(path: str) -> Response:
+        # Clients of revision 2025-03-26 look for it by the route's path.
+        rest = path.removesuffix("/").removeprefix(urls.prefix)
+        found = not rest or is_mcp_route(rest)
+        return (
+            JSONResponse(metadata.authorization_server(urls, live.config.auth))
+            if found
+            else Response(status_code=404)
+        )
+
+    @route("GET", metadata.AUTHORIZE, "browser")
+    async def authorize(request: Request) -> Response:
+        who = browsers.visitor(request)
+        response = await authorization.begin(parameters(request.scope["query_string"]), who)
+        return browsers.remember(who, response)
+
+    @route("POST", metadata.CONSENT, "browser")
+    async def consent(request: Request) -> Response:
+        return await authorization.decide(parameters(await body_of(request)), browsers.visitor(request))
+
+    @route("GET", metadata.CALLBACK + "/{provider}", "browser")
+    async def callback(request: Request) -> Response:
+        query = parameters(request.scope["query_string"])
+        return await authorization.come_back(
+            request.path_params["provider"], query, browsers.visitor(request)
+        )
+
+    @route("POST", metadata.REGISTER, "register")
+    async def register(request: Request) -> Response:
+        try:
+            described = jsonrpc.decode_strictly(await body_of(request))
+        except jsonrpc.MALFORMED:
+            described = None
+        return JSONResponse(await clients.register(described), 201, pages.NOT_STORED)
+
+    @route("POST", metadata.TOKEN, "token")
+    async def token(request: Request) -> Response:
+        form = parameters(await body_of(request))
+        client_id = await clients.authenticate(form, request.headers.get("authorization"))
+        return JSONResponse(await exchange.issue(client_id, form), headers=pages.NOT_STORED)
+
+    @route("POST", metadata.REVOKE, "token")
+    async def revoke(request: Request) -> Response:
+        form = parameters(await body_of(request))
+        await exchange.revoke(await clients.authenticate(form, request.headers.get("authorization")), form)
+        return Response(headers=pages.NOT_STORED)
+
+    return router
+
+
+def _refusal(error: Refused, *, as_page: bool) -> Response:
+    if as_page:
+        advice = "To try again, start once more from your client or the link that you opened."
+        response = pages.problem("You are not signed in", str(error), error.status, advice)
+    else:
+        code = error.code if isinstance(error, OAuthError) else "invalid_request"
+        response = JSONResponse(
+            {"error": code, "error_description": str(error)}, error.status, pages.NOT_STORED
+        )
+    if error.status == 401:
+        response.headers["www-authenticate"] = 'Basic realm="toolbooth"'
+    if error.status in (429, 503):
+        response.headers["retry-after"] = "5"
+    return response

@@ -1,0 +1,276 @@
+"""Signing people in at an identity provider: any OpenID Connect one, or GitHub."""
+
+import logging
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeGuard
+
+import httpx2
+from authlib.integrations.base_client import MismatchingIssuerError, OAuthError
+from authlib.integrations.starlette_client import OAuth
+
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from gateway.access.identity.admission import Profile
+from gateway.config import AuthConfig, GitHubConfig, OidcConfig
+from gateway.config.values import secure_url
+from gateway.infra.web.safe_fetch import FetchRefused, Outbound
+
+logger = logging.getLogger(__name__)
+
+_GOOGLE = "https://accounts.google.com"
+_MAX_GITHUB_PAGES = 50
+
+_Client = Any
+"""One of authlib's."""
+
+
+class SignInFailed(Exception):
+    """The text is safe to show and to log."""
+
+
+@dataclass(frozen=True)
+class Person:
+    issuer: str
+    subject: str
+    name: str
+    """Only a wish for what to call a new account."""
+    profile: Profile
+
+
+def _error_code(code: object) -> str:
+    """A provider's error code, if it looks like one. Its description could say anything."""
+    return code if isinstance(code, str) and re.fullmatch(r"[a-z_]{1,60}", code) else "an error"
+
+
+def _cause_of(error: Exception) -> str:
+    """Never a library's own text, because that can quote a token."""
+    if isinstance(error, FetchRefused):
+        return str(error)
+    if isinstance(error, httpx2.HTTPStatusError):
+        return f"HTTP {error.response.status_code} from {error.request.url.host}"
+    return _error_code(error.error) if isinstance(error, OAuthError) else type(error).__name__
+
+
+class Provider(ABC):
+    """authlib makes the requests and checks the ID token. The state between the two steps is ours to keep."""
+
+    def __init__(self, label: str, issuer: str) -> None:
+        self.label, self.issuer = label, issuer
+
+    async def begin(self, callback: str, state: str) -> tuple[str, dict[str, str]]:
+        """Where to send the browser, and what `finish` will need."""
+        with self._explaining_failures():
+            client = await self._new_client()
+            started = await client.create_authorization_url(callback, state=state)
+        return started["url"], {key: started[key] for key in ("code_verifier", "nonce") if key in started}
+
+    async def finish(self, callback: str, query: Mapping[str, str], kept: Mapping[str, str]) -> Person:
+        with self._explaining_failures():
+            client = await self._new_client()
+            promised = client.server_metadata.get("authorization_response_iss_parameter_supported") is True
+            # An answer from anybody else is not even read (RFC 9207). authlib does not check this.
+            if query.get("iss", None if promised else self.issuer) != self.issuer:
+                raise SignInFailed("The answer did not come from the provider that was asked.")
+            if "error" in query or "code" not in query:
+                raise SignInFailed(f"The provider answered with {_error_code(query.get('error'))}.")
+            verifier = kept["code_verifier"]
+            token = await client.fetch_access_token(callback, code=query["code"], code_verifier=verifier)
+            return await self._person(client, token, kept)
+
+    @abstractmethod
+    async def _new_client(self) -> _Client:
+        """One for each step: authlib would keep a provider's metadata and keys for good."""
+
+    @abstractmethod
+    async def _person(self, client: _Client, token: JsonObject, kept: Mapping[str, str]) -> Person: ...
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        """Any fault is a refusal."""
+        try:
+            yield
+        except SignInFailed:
+            raise
+        except Exception as error:
+            why = _cause_of(error)
+            logger.warning("Signing in with %s failed: %s", self.issuer, why)
+            raise SignInFailed(f"Signing in with {self.label} failed ({why}). Tell your admin.") from None
+
+
+def _client_for(
+    config: OidcConfig | GitHubConfig, outbound: Outbound, scopes: Iterable[str], **settings: Any
+) -> _Client:
+    return OAuth().register(
+        "provider",
+        client_id=config.client_id,
+        client_secret=config.client_secret,
+        client_kwargs={
+            "scope": " ".join(dict.fromkeys(scopes)),
+            "code_challenge_method": "S256",
+            "transport": outbound.transport(config.issuer),
+            "trust_env": False,
+        },
+        **settings,
+    )
+
+
+def _send_secret_in_form(client: _Client) -> None:
+    client.client_kwargs["token_endpoint_auth_method"] = "client_secret_post"
+
+
+class Oidc(Provider):
+    def __init__(self, config: OidcConfig, outbound: Outbound) -> None:
+        super().__init__(config.label, config.issuer)
+        self._config, self._outbound = config, outbound
+
+    async def _new_client(self) -> _Client:
+        url = f"{self.issuer.rstrip('/')}/.well-known/openid-configuration"
+        scopes = ("openid", *self._config.scopes)
+        client = _client_for(
+            self._config, self._outbound, scopes, issuer=self.issuer, server_metadata_url=url
+        )
+        try:
+            metadata = await client.load_server_metadata()
+        except MismatchingIssuerError:
+            text = "auth.oidc.issuer is not exactly the issuer in the provider's metadata. Tell your admin."
+            raise SignInFailed(text) from None
+        try:
+            secure_url(str(metadata.get("authorization_endpoint")))
+        except ValueError:
+            raise SignInFailed(
+                "The provider names no https authorization_endpoint. Tell your admin."
+            ) from None
+        methods = metadata.get("token_endpoint_auth_methods_supported") or ()
+        if (
+            self._config.client_secret
+            and "client_secret_post" in methods
+            and "client_secret_basic" not in methods
+        ):
+            _send_secret_in_form(client)
+        return client
+
+    async def _person(self, client: _Client, token: JsonObject, kept: Mapping[str, str]) -> Person:
+        options = {"iss": {"essential": True, "values": id_token_issuers(self.issuer)}}
+        claims = await client.parse_id_token(token, nonce=kept["nonce"], claims_options=options)
+        if claims is None:
+            raise SignInFailed("The provider sent no ID token.")
+        groups_claim = self._config.groups_claim
+        # Okta's ID tokens have the email, but only its UserInfo says that it is verified.
+        lacking = any(claim_at(claims, name) is None for name in ("email", "email_verified", groups_claim))
+        if lacking and "userinfo_endpoint" in client.server_metadata:
+            # authlib checks that this is about the same subject.
+            userinfo = await client.userinfo(token={**token, "userinfo": claims})
+            claims = merged_claims(claims, userinfo, groups_claim)
+        return person_from_claims(self.issuer, claims, groups_claim)
+
+
+def id_token_issuers(issuer: str) -> list[str]:
+    """Google documents both spellings."""
+    return [issuer, issuer.removeprefix("https://")] if issuer == _GOOGLE else [issuer]
+
+
+def merged_claims(id_token: JsonObject, userinfo: JsonObject, groups_claim: str) -> JsonObject:
+    """The ID token wins. An email counts as verified only by the source that gave it."""
+    claims = {**userinfo, **id_token}
+    if claim_at(id_token, groups_claim) is None:
+        claims[groups_claim] = claim_at(userinfo, groups_claim)  # the ID token may have the path's start
+    sources = [source for source in (id_token, userinfo) if source.get("email") == claims.get("email")]
+    verified = next((source["email_verified"] for source in sources if "email_verified" in source), False)
+    return {**claims, "email_verified": verified}
+
+
+def claim_at(claims: JsonObject, name: str) -> object:
+    """A claim by its whole name, which may be a URL, or else by a dotted path such as realm_access.roles."""
+    *path, last = name.split(".")
+    return claims[name] if name in claims else object_at(claims, *path).get(last)
+
+
+def _is_text(value: object) -> TypeGuard[str]:
+    return isinstance(value, str) and bool(value) and value.isprintable()
+
+
+def _groups_in(claims: JsonObject, name: str) -> list[str]:
+    """Refuses rather than guesses: without their groups a person would escape the rules that deny."""
+    if (groups := claim_at(claims, name)) is None:
+        if name in object_at(claims, "_claim_names") or (name == "groups" and claims.get("hasgroups")):
+            raise SignInFailed(
+                "The provider left out your groups because they are too many. Tell your admin."
+            )
+        return []
+    listed: list[Any] = groups if isinstance(groups, list) else [groups]
+    if not all(isinstance(group, str) for group in listed):
+        raise SignInFailed(
+            "The claim that auth.oidc.groupsClaim names is not a list of names. Tell your admin."
+        )
+    return sorted(set(listed))
+
+
+def person_from_claims(issuer: str, claims: JsonObject, groups_claim: str) -> Person:
+    subject, email = claims.get("sub"), claims.get("email")
+    if not _is_text(subject):
+        raise SignInFailed("The provider did not say who signed in.")
+    is_verified = claims.get("email_verified") is True or claims.get("email_verified") == "true"
+    verified = [email] if _is_text(email) and "@" in email and is_verified else []
+    domains = [address.rpartition("@")[2] for address in verified]
+    if issuer == _GOOGLE and not claims.get("hd"):
+        domains = []  # a private Google account keeps its work address after its owner has left
+    name = next(filter(_is_text, (*verified, claims.get("preferred_username"))), subject)
+    return Person(issuer, subject, name, Profile(verified, domains, [], _groups_in(claims, groups_claim)))
+
+
+def github_api(site: str) -> str:
+    host = site.rstrip("/").partition("://")[2].lower()
+    hosted = host == "github.com" or host.endswith(".ghe.com")
+    return f"https://api.{host}" if hosted else f"{site.rstrip('/')}/api/v3"
+
+
+class GitHub(Provider):
+    def __init__(self, config: GitHubConfig, outbound: Outbound) -> None:
+        super().__init__("GitHub", config.issuer)
+        self._config, self._outbound = config, outbound
+
+    async def _new_client(self) -> _Client:
+        client = _client_for(
+            self._config,
+            self._outbound,
+            ["read:org"],
+            authorize_url=f"{self.issuer}/authorize",
+            access_token_url=f"{self.issuer}/access_token",
+            api_base_url=f"{github_api(self._config.url)}/",
+        )
+        _send_secret_in_form(client)
+        return client
+
+    async def _person(self, client: _Client, token: JsonObject, kept: Mapping[str, str]) -> Person:
+        user = (await self._get(client, token, "user")).json()
+        memberships = await self._all(client, token, "user/memberships/orgs")
+        # An invitation that has not been accepted is listed too.
+        organizations = [m["organization"]["login"].lower() for m in memberships if m["state"] == "active"]
+        teams = await self._all(client, token, "user/teams")
+        groups = [f"{team['organization']['login']}/{team['slug']}".lower() for team in teams]
+        profile = Profile([user["login"]], [], sorted(organizations), sorted(groups))
+        return Person(self.issuer, str(int(user["id"])), user["login"], profile)
+
+    async def _all(self, client: _Client, token: JsonObject, path: str) -> list[JsonObject]:
+        entries: list[JsonObject] = []
+        for page in range(1, _MAX_GITHUB_PAGES + 1):
+            response = await self._get(client, token, f"{path}?per_page=100&page={page}")
+            if not isinstance(listed := response.json(), list):
+                raise SignInFailed("GitHub did not answer with a list. Tell your admin.")
+            entries += listed
+            if "next" not in response.links:
+                return entries
+        raise SignInFailed("You are in too many teams for the gateway to read them all.")
+
+    async def _get(self, client: _Client, token: JsonObject, path: str) -> Any:
+        response = await client.get(path, token=token, headers={"accept": "application/vnd.github+json"})
+        return response.raise_for_status()
+
+
+def providers_for(auth: AuthConfig, outbound: Outbound) -> dict[str, Provider]:
+    """By the last part of their callback's path: each has its own, so answers cannot be mixed up."""
+    providers: dict[str, Provider] = {"oidc": Oidc(auth.oidc, outbound)} if auth.oidc else {}
+    return {**providers, "github": GitHub(auth.github, outbound)} if auth.github else providers

@@ -1,0 +1,125 @@
+"""The client's part: trading a code or a refresh token for tokens, and giving them back."""
+
+import asyncio
+import hmac
+import math
+import time
+from collections.abc import Mapping
+
+from authlib.oauth2.rfc7636.challenge import CODE_VERIFIER_PATTERN, create_s256_code_challenge
+
+from adapters.protocol.jsonrpc import JsonObject
+from gateway.access.audit import Outcome, Record, Recorder
+from gateway.access.identity import Authenticator, tokens
+from gateway.access.identity.admission import may_enter
+from gateway.access.oauth_server.errors import OAuthError
+from gateway.access.oauth_server.flows import Flows, resource_in
+from gateway.config.current import Live
+from gateway.infra.web.urls import SCOPE, Urls
+from gateway.store import Grant, NewTokens, Store
+
+
+def _family(refresh_token: str) -> str:
+    """The part that all refresh tokens of a grant share."""
+    return refresh_token.partition(".")[0]
+
+
+def _required(form: Mapping[str, str], name: str) -> str:
+    if name not in form:
+        raise OAuthError("invalid_request", f"{name} is missing.")
+    return form[name]
+
+
+class TokenExchange:
+    def __init__(
+        self, live: Live, urls: Urls, store: Store, authenticator: Authenticator, record: Recorder
+    ) -> None:
+        self._live, self._urls, self._store = live, urls, store
+        self._authenticator, self._record = authenticator, record
+        self._flows = Flows(store)
+
+    async def issue(self, client_id: str, form: Mapping[str, str]) -> JsonObject:
+        grant_type = _required(form, "grant_type")
+        if grant_type == "authorization_code":
+            return await self._for_code(client_id, form)
+        if grant_type == "refresh_token":
+            return await self._for_refresh_token(client_id, form)
+        raise OAuthError("unsupported_grant_type", "grant_type must be authorization_code or refresh_token.")
+
+    async def _for_code(self, client_id: str, form: Mapping[str, str]) -> JsonObject:
+        code, verifier = _required(form, "code"), _required(form, "code_verifier")
+        invalid = OAuthError(
+            "invalid_grant", "The code is unknown, used or expired, or is not this request's."
+        )
+        # Derived, so that a replay finds the first use's grant, but one who saw only the code does not.
+        grant_id = tokens.digest(f"{code} {verifier} {client_id}")[:20]
+        if (flow := await self._flows.take("code", client_id, code)) is None:
+            await self._end(grant_id, "code reuse", "refused")
+            raise invalid
+        proven = CODE_VERIFIER_PATTERN.fullmatch(verifier) and hmac.compare_digest(
+            create_s256_code_challenge(verifier), flow.code_challenge
+        )
+        if not proven or form.get("redirect_uri", flow.redirect_uri) != flow.redirect_uri:
+            raise invalid
+        resource = resource_in(form, self._urls) or flow.resource
+        if flow.resource not in (resource, self._urls.to("/mcp")):
+            raise OAuthError("invalid_target", "resource differs from the one that was authorized.")
+        now, lifetime = time.time(), self._live.config.auth.sign_in_lifetime / 1000
+        grant = Grant(
+            grant_id, flow.user, client_id, flow.client_name, resource, flow.key_id, now, now + lifetime
+        )
+        family = tokens.mint(tokens.REFRESH)
+        answer, new = self._new_tokens(grant, family)
+        if not await asyncio.to_thread(self._store.grants.add, grant, tokens.digest(family), new):
+            raise invalid
+        await asyncio.to_thread(self._store.clients.in_use_until, client_id, grant.expires)
+        self._note(grant, "token", "ok")
+        return answer
+
+    async def _for_refresh_token(self, client_id: str, form: Mapping[str, str]) -> JsonObject:
+        token, auth = _required(form, "refresh_token"), self._live.config.auth
+        invalid = OAuthError("invalid_grant", "The refresh token is no longer valid. Sign in again.")
+        found = await asyncio.to_thread(self._store.grants.by_family, tokens.digest(_family(token)))
+        if found is None or found[0].client_id != client_id or not may_enter(auth, found[1]):
+            raise invalid
+        grant = found[0]
+        if self._urls.route_named_by(grant.resource) is None:
+            raise invalid  # publicUrl has changed, so its tokens would be refused
+        if grant.resource not in (resource_in(form, self._urls) or grant.resource, self._urls.to("/mcp")):
+            raise OAuthError("invalid_target", "resource differs from the one that was authorized.")
+        answer, new = self._new_tokens(grant, _family(token))
+        if not await asyncio.to_thread(
+            self._store.grants.rotate, grant, tokens.digest(token), auth.refresh_grace / 1000, new
+        ):
+            self._note(grant, "refresh token reuse", "refused")
+            await self._authenticator.catch_up()
+            raise invalid
+        return answer
+
+    def _new_tokens(self, grant: Grant, family: str) -> tuple[JsonObject, NewTokens]:
+        access, refresh, now = tokens.mint(tokens.ACCESS), tokens.mint(f"{family}."), time.time()
+        seconds = min(self._live.config.auth.access_token_lifetime / 1000, grant.expires - now)
+        answer = {
+            "access_token": access,
+            "token_type": "Bearer",
+            "expires_in": math.ceil(seconds),
+            "refresh_token": refresh,
+            "scope": SCOPE,
+        }
+        return answer, NewTokens(tokens.digest(access), tokens.digest(refresh), now + seconds)
+
+    async def revoke(self, client_id: str, form: Mapping[str, str]) -> None:
+        """RFC 7009. Either token ends the whole sign-in, and an unknown one is no error."""
+        token, grants = _required(form, "token"), self._store.grants
+        look_up = grants.by_family if token.startswith(tokens.REFRESH) else grants.by_access_token
+        found = await asyncio.to_thread(look_up, tokens.digest(_family(token)))
+        if found and found[0].client_id == client_id:
+            await self._end(found[0].id, "revoke", "ok")
+
+    async def _end(self, grant_id: str, action: str, outcome: Outcome) -> None:
+        if grant := await asyncio.to_thread(self._store.grants.revoke, grant_id):
+            self._note(grant, action, outcome)
+            await self._authenticator.catch_up()
+
+    def _note(self, grant: Grant, action: str, outcome: Outcome) -> None:
+        self._record(Record("sign-in", action, outcome, grant.user, grant.client_name, grant.id))

@@ -1,0 +1,65 @@
+"""What a user may use. Listing, search, suggestions and every call ask `permits`, and nothing else."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from gateway.access.identity import User
+from gateway.config import Config, Rule
+from gateway.config.team import readings
+
+EVERYONE = "*"
+
+ANY_TOOL = ""
+"""Stands for some tool of a server that has yet to say which it has. No real one has this name."""
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def permits(config: Config, user: User, server: str, tool: str | None, read_only: bool = True) -> bool:
+    """`tool` is the upstream's own name for it; None stands for the server's resources and prompts."""
+    entry = config.servers.get(server)
+    if entry is None or entry.disabled:
+        return False
+    if tool:
+        offered = entry.allow_tools is None or matches(tool, entry.allow_tools)
+        if not offered or matches(tool, entry.deny_tools):
+            return False
+    if config.access is None:
+        return True
+    allowed = False
+    for rule in _rules_for(config, user):
+        if _covers(rule.deny, server, tool):
+            return False
+        if tool == ANY_TOOL:
+            allowed = allowed or bool(_tool_patterns(rule.allow, server))
+        elif read_only or not rule.read_only:
+            allowed = allowed or _covers(rule.allow, server, tool)
+    return allowed
+
+
+def calls_per_minute(config: Config, user: User) -> int | None:
+    """The most generous figure among the user's rules, or else the general one."""
+    stated = [rule.calls_per_minute for rule in _rules_for(config, user) if rule.calls_per_minute]
+    return max(stated, default=config.limits.calls_per_minute)
+
+
+def _rules_for(config: Config, user: User) -> list[Rule]:
+    return [
+        rule for group, rule in (config.access or {}).items() if group == EVERYONE or group in user.groups
+    ]
+
+
+@lru_cache(maxsize=16_384)
+def _covers(patterns: tuple[str, ...], server: str, tool: str | None) -> bool:
+    tools = _tool_patterns(patterns, server)
+    return "*" in tools or bool(tool and tools and matches(tool, tools))
+
+
+@lru_cache(maxsize=4_096)
+def _tool_patterns(patterns: tuple[str, ...], server: str) -> tuple[str, ...]:
+    # The two names are matched apart, so that `a__*` cannot reach a server called `a__b`.
+    halves = (reading for pattern in patterns for reading in readings(pattern))
+    return tuple(tools for servers, tools in halves if fnmatchcase(server, servers))

@@ -1,0 +1,103 @@
+"""Listings in the store, so that a restart lists and searches at once."""
+
+import asyncio
+import hmac
+import json
+import logging
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from itertools import chain
+
+import msgspec
+
+from adapters.protocol import jsonrpc
+from adapters.tasks import Tasks
+from gateway.catalog.listing import Listing
+from gateway.config import ExpandedServer
+from gateway.store import Store, StoreError
+from gateway.upstream.pool import Target
+
+logger = logging.getLogger(__name__)
+
+
+class ListingCache:
+    """Holds the common ones, and those of people who have connected a server."""
+
+    def __init__(self, store: Store, key: bytes, lister: str) -> None:
+        self._store, self._key, self._lister = store, key, lister
+        self._writes: dict[tuple[str, str], Callable[[], None]] = {}  # the latest for each server and owner
+        self._writer: asyncio.Task[None] | None = None
+        self._tasks = Tasks()
+
+    def _fingerprint(self, target: Target) -> str:
+        """Tells whether a listing came from this very server. Keyed, because a target holds secrets."""
+        at = target.address
+        if not isinstance(at, ExpandedServer):
+            return ""
+        parts: list[object] = [
+            at.transport,
+            at.command,
+            at.args,
+            dict(at.env),
+            str(at.cwd),
+            at.url,
+            dict(at.headers),
+        ]
+        parts += [target.shared, target.legacy_only, self._lister, at.oauth and at.oauth.model_dump()]
+        text = json.dumps(parts, sort_keys=True)  # takes any variable's bytes
+        return hmac.new(self._key, text.encode(), "sha256").hexdigest()
+
+    async def load(self, targets: Mapping[str, Target]) -> dict[tuple[str, str], Listing]:
+        """By server and owner, the common ones first.
+
+        Other servers' rows are left alone: gateways of several projects can share a data folder.
+        """
+        return await asyncio.to_thread(self._load, targets)
+
+    def _load(self, targets: Mapping[str, Target]) -> dict[tuple[str, str], Listing]:
+        fingerprints = {server: self._fingerprint(target) for server, target in targets.items()}
+        common = (((server, self._lister), row) for server, row in self._store.catalogs.load().items())
+        own = (((key.server, key.holder), row) for key, row in self._store.connections.listings())
+        read = cache(_read)  # most people's are the same
+        listings = {}
+        for (server, owner), row in chain(common, own):
+            if row.fingerprint == fingerprints.get(server):
+                try:
+                    listings[server, owner] = read(row.listing)
+                except jsonrpc.MALFORMED:
+                    logger.warning("The cached catalogue of %r cannot be read and is listed anew", server)
+        return listings
+
+    def save(self, server: str, owner: str, target: Target, listing: Listing) -> None:
+        if not (fingerprint := self._fingerprint(target)):
+            return
+        if owner == self._lister:
+            write = partial(self._store.catalogs.save, server, fingerprint)
+        elif target.terms and not target.terms.is_for_everyone:
+            write = partial(self._store.connections.save_listing, target.terms.key(owner), fingerprint)
+        else:
+            return
+        self._queue(server, owner, lambda: write(jsonrpc.encode(listing)))
+
+    def forget(self, server: str) -> None:
+        self._queue(server, self._lister, lambda: self._store.catalogs.forget([server]))
+
+    def _queue(self, server: str, owner: str, write: Callable[[], None]) -> None:
+        self._writes[server, owner] = write
+        if self._writer is None or self._writer.done():
+            self._writer = self._tasks.spawn(self._write())
+
+    async def _write(self) -> None:
+        while self._writes:
+            (server, _), write = self._writes.popitem()
+            try:
+                await asyncio.to_thread(write)
+            except StoreError as error:
+                logger.warning("The catalogue of %r was not cached: %s", server, error)
+
+    async def close(self) -> None:
+        await self._tasks.join()
+
+
+def _read(cached: bytes) -> Listing:
+    return msgspec.convert(jsonrpc.decode(cached), Listing)

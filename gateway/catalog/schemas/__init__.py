@@ -1,0 +1,1 @@
+"""Checks and repairs what others wrote: JSON Schemas, tool definitions and arguments."""

@@ -1,0 +1,59 @@
+"""Reading arguments as models really send them. What has one meaning is accepted, the rest is refused."""
+
+from adapters.protocol import jsonrpc
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from gateway.catalog.schemas.coercion import parse, unquoted
+from gateway.catalog.schemas.validation import Validator, problems_in
+
+MAX_MENDED_BYTES = 128 << 10
+
+_GEMINI_SCHEDULING_FLAG = "wait_for_previous"  # Gemini CLI adds it to every tool and sends it along
+
+
+class BadArguments(Exception):
+    """The text tells the model what to change."""
+
+
+def as_object(arguments: object) -> JsonObject:
+    """An object, or one written as a JSON string. Absent means none."""
+    if isinstance(arguments, str):
+        arguments = parse(arguments) if arguments.strip() else {}
+        if not isinstance(arguments, dict):
+            raise BadArguments('"arguments" is a string that does not hold a JSON object')
+    if arguments is None or isinstance(arguments, dict):
+        return arguments or {}
+    raise BadArguments('"arguments" must be an object')
+
+
+def unwrap(envelope: JsonObject) -> JsonObject:
+    """The inner arguments of a `call_tool`: under `arguments`, flattened beside `name`, or both."""
+    nested = as_object(envelope.get("arguments"))
+    flattened = {key: value for key, value in envelope.items() if key not in ("name", "arguments")}
+    if _GEMINI_SCHEDULING_FLAG in nested:
+        flattened.pop(_GEMINI_SCHEDULING_FLAG, None)
+    for key in flattened.keys() & nested.keys():
+        if jsonrpc.encode_sorted(flattened[key]) != jsonrpc.encode_sorted(nested[key]):
+            raise BadArguments(
+                f'{key!r:.80} is given twice with different values, inside "arguments" and beside it'
+            )
+    return {**nested, **flattened}
+
+
+def fit(arguments: JsonObject, schema: JsonObject, validator: Validator | None) -> JsonObject:
+    """The arguments as the schema wants them: "5" becomes 5 where only a number will do.
+
+    Without a validator, which is when the schema is itself invalid, the server is left to judge.
+    """
+    if _GEMINI_SCHEDULING_FLAG in arguments and _GEMINI_SCHEDULING_FLAG not in object_at(
+        schema, "properties"
+    ):
+        arguments = {key: value for key, value in arguments.items() if key != _GEMINI_SCHEDULING_FLAG}
+    if validator is None or validator.is_valid(text := jsonrpc.encode(arguments)):
+        return arguments
+    # Mending and explaining take far longer than judging, and other calls wait meanwhile.
+    if len(text) > MAX_MENDED_BYTES:
+        raise BadArguments("they do not fit the schema")
+    mended: JsonObject = unquoted(arguments, schema)
+    if not validator.is_valid(text := jsonrpc.encode(mended)):
+        raise BadArguments("; ".join(problems_in(text, schema)) or "they do not fit the schema")
+    return mended

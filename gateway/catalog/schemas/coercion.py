@@ -1,0 +1,112 @@
+"""Turning "5" into 5 where a schema wants a number and would not take a string.
+
+This walks the value once, beside the schema. Going by a validator's errors instead would take time
+exponential in the depth of a recursive anyOf.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import unquote
+
+from adapters.protocol import jsonrpc
+from adapters.protocol.jsonrpc import JsonObject, object_at
+
+MAX_NESTING = 64
+
+_COMBINATORS = ("anyOf", "oneOf", "allOf")
+_CONSTRAINS_TYPE = ("type", "enum", "const", "$ref", *_COMBINATORS)
+_TYPE_NAMES = {
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    jsonrpc.ExactFloat: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
+def parse(text: str) -> Any:
+    """The JSON in a string, or None."""
+    try:
+        value = jsonrpc.decode_strictly(text)
+    except jsonrpc.MALFORMED:
+        return None
+    return None if jsonrpc.nests_deeper_than(value, MAX_NESTING) else value
+
+
+def unquoted(arguments: JsonObject, schema: JsonObject) -> Any:
+    return _walk(arguments, _applicable([schema], schema), schema, MAX_NESTING)
+
+
+def _walk(value: Any, schemas: list[JsonObject], root: JsonObject, levels_left: int) -> Any:
+    if not schemas or not levels_left:
+        return value
+    if isinstance(value, str) and "string" not in (wanted := _types(schemas)):
+        held = parse(value)
+        value = held if _TYPE_NAMES.get(type(held)) in wanted else value
+    if isinstance(value, dict):
+        return {
+            key: _walk(item, _applicable((_of_member(s, key) for s in schemas), root), root, levels_left - 1)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [
+            _walk(item, _applicable((_of_item(s, position) for s in schemas), root), root, levels_left - 1)
+            for position, item in enumerate(value)
+        ]
+    return value
+
+
+def _of_member(schema: JsonObject, key: str) -> object:
+    return object_at(schema, "properties").get(key, schema.get("additionalProperties"))
+
+
+def _of_item(schema: JsonObject, position: int) -> object:
+    items = schema.get("items")
+    leading = schema.get("prefixItems", items)
+    return leading[position] if isinstance(leading, list) and position < len(leading) else items
+
+
+def _applicable(schemas: Iterable[object], root: JsonObject) -> list[JsonObject]:
+    """These schemas and all that they refer to or combine, each once."""
+    found: dict[int, JsonObject] = {}
+    waiting = list(schemas)
+    while waiting:
+        if isinstance(schema := waiting.pop(), dict) and id(schema) not in found:
+            found[id(schema)] = schema
+            waiting += (part for key in _COMBINATORS for part in _list_at(schema, key))
+            if isinstance(reference := schema.get("$ref"), str) and reference.startswith("#"):
+                waiting.append(_pointed_at(reference, root))
+    return list(found.values())
+
+
+def _pointed_at(reference: str, root: JsonObject) -> object:
+    target: object = root
+    for step in unquote(reference).split("/")[1:]:
+        members = (
+            {str(n): item for n, item in enumerate(target)} if isinstance(target, list) else object_at(target)
+        )
+        target = members.get(step.replace("~1", "/").replace("~0", "~"))
+    return target
+
+
+def _list_at(schema: JsonObject, key: str) -> list[Any]:
+    return value if isinstance(value := schema.get(key), list) else []
+
+
+def _types(schemas: list[JsonObject]) -> set[str]:
+    names: set[object] = set()
+    for schema in schemas:
+        names.update(
+            name for name in (schema.get("type"), *_list_at(schema, "type")) if isinstance(name, str)
+        )
+        names.update(
+            _TYPE_NAMES.get(type(value)) for value in (schema.get("const"), *_list_at(schema, "enum"))
+        )
+        alternatives = (*_list_at(schema, "anyOf"), *_list_at(schema, "oneOf"))
+        if "type" not in schema and any(
+            object_at(a).keys().isdisjoint(_CONSTRAINS_TYPE) for a in alternatives
+        ):
+            names.add("string")  # one of the alternatives takes anything
+    return {"number" if name == "integer" else name for name in names if isinstance(name, str)}

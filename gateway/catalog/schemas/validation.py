@@ -1,0 +1,87 @@
+"""Compiling others' JSON Schemas without trusting them."""
+
+import re
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+from adapters.protocol import jsonrpc
+from adapters.protocol.jsonrpc import JsonObject, object_at
+
+Validator = jsonschema_rs.JsonTextValidator
+
+_MAX_PROBLEMS = 5
+_HOLD_DATA = ("const", "default", "enum", "examples")
+_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
+
+
+def compile_schema(schema: JsonObject) -> Validator | None:
+    """None if the schema is invalid or refers to another document, which is never fetched."""
+    try:
+        text = jsonrpc.encode(schema).decode()
+        return Validator(text, validate_formats=False, pattern_options=_PATTERNS, offline=True)
+    except (ValueError, jsonschema_rs.ReferencingError):
+        return None
+
+
+def problems_in(value: bytes, schema: JsonObject) -> list[str]:
+    """The first few things that are wrong with this JSON, in words."""
+    validator = compile_schema(_with_closed_alternatives(schema))
+    errors = islice(validator.iter_errors(value), _MAX_PROBLEMS) if validator else ()
+    return [_describe(error) for error in errors]
+
+
+def _with_closed_alternatives(schema: Any) -> Any:
+    """The validator explains every branch of an anyOf, in time exponential in a recursive one's depth.
+
+    Under a double `not` it only judges.
+    """
+    if not isinstance(schema, dict):
+        return [_with_closed_alternatives(item) for item in schema] if isinstance(schema, list) else schema
+    closed = {
+        k: v if k in _HOLD_DATA and isinstance(v, list) else _with_closed_alternatives(v)
+        for k, v in schema.items()
+    }
+    if choices := {key: closed.pop(key) for key in ("anyOf", "oneOf") if isinstance(closed.get(key), list)}:
+        closed["allOf"] = [*closed.get("allOf", ()), {"not": {"not": choices}}]
+    return closed
+
+
+def _describe(error: jsonschema_rs.ValidationError) -> str:
+    message = "not one of the forms that the schema allows" if error.kind.name == "not" else error.message
+    if len(message) > 200:
+        message = f"{message[:60]} … {message[-130:]}"
+    where = ".".join(map(str, error.instance_path))
+    return f"{where:.100}: {message}" if where else message
+
+
+_ECMA_REGEX = jsonschema_rs.validator_for({"format": "regex"}, validate_formats=True)
+# JavaScript's Unicode mode allows no other escapes, and `\-` only inside a class.
+_ESCAPE = r"\\[\^$\\.*+?()\[\]{}|/0-9bBcdDfknpPrsStuvwWx]"
+_STRICT_ESCAPES = re.compile(rf"(?:{_ESCAPE}|\[(?:{_ESCAPE}|\\-|[^\\\]])*+\]|[^\\\[])*+")
+_HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+
+
+def clients_can_compile(schema: JsonObject) -> bool:
+    return compile_schema(schema) is not None and not _stops_ajv(schema)
+
+
+def _stops_ajv(schema: object) -> bool:
+    """What the TypeScript SDK's validator is known to throw on, though ours accepts it."""
+    if not isinstance(schema, dict):
+        return isinstance(schema, list) and any(map(_stops_ajv, schema))
+    patterns = [
+        p for p in (schema.get("pattern"), *object_at(schema, "patternProperties")) if isinstance(p, str)
+    ]
+    inner = [
+        list(value.values()) if key in _HOLD_NAMED_SCHEMAS and isinstance(value, dict) else value
+        for key, value in schema.items()
+        if key not in _HOLD_DATA
+    ]
+    return (
+        not all(_ECMA_REGEX.is_valid(pattern) and _STRICT_ESCAPES.fullmatch(pattern) for pattern in patterns)
+        or "id" in schema
+        or ("nullable" in schema and "type" not in schema)
+        or _stops_ajv(inner)
+    )

@@ -1,0 +1,57 @@
+"""Writing the answer to a search, within what clients hand to the model uncut."""
+
+from collections.abc import Callable, Sequence
+
+from adapters.protocol import jsonrpc
+from adapters.protocol.jsonrpc import JsonObject
+from gateway.catalog.lists.directory import one_line
+from gateway.catalog.server_catalog import Offer, Tool
+
+BUDGET_BYTES = 7_000  # VS Code moves a result of more than 8 KiB into a file
+
+_SUMMARY_LENGTH = 100
+_BRIEF_INSTRUCTIONS = 1_500
+_SHORTENED = "Tools without an inputSchema are summaries: get them whole with `names`."
+
+
+def answer(
+    named: Sequence[Tool], found: Sequence[Tool], notes: Sequence[str], call_with: Callable[[Tool], str]
+) -> str:
+    """`named` come whole whatever they cost. `found` do so, best first, for as long as they fit."""
+    entries = [_whole(tool, call_with) for tool in named] + [_summary(tool, call_with) for tool in found]
+    spare = BUDGET_BYTES - len(_serialize(entries, [*notes, _SHORTENED]))
+    shortened = False
+    for position, tool in enumerate(found, start=len(named)):
+        whole = _whole(tool, call_with)
+        extra = len(jsonrpc.encode(whole)) - len(jsonrpc.encode(entries[position]))
+        if extra <= spare:
+            entries[position], spare = whole, spare - extra
+        else:
+            shortened = True
+    return _serialize(entries, [_SHORTENED, *notes] if shortened else notes).decode()
+
+
+def _whole(tool: Tool, call_with: Callable[[Tool], str]) -> JsonObject:
+    entry = {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
+    return {**entry, "callWith": call_with(tool)}
+
+
+def _summary(tool: Tool, call_with: Callable[[Tool], str]) -> JsonObject:
+    summary = one_line(tool.description, _SUMMARY_LENGTH)
+    return {"name": tool.name, "description": summary, "callWith": call_with(tool)}
+
+
+def _serialize(entries: list[JsonObject], notes: Sequence[str]) -> bytes:
+    return jsonrpc.encode({"tools": entries, "note": "\n".join(notes)} if notes else {"tools": entries})
+
+
+def instruction_notes(offers: Sequence[Offer], *, whole: bool) -> list[str]:
+    """The servers' own instructions. Beside search hits they share a small budget."""
+    instructed = [offer for offer in offers if offer.listing.instructions.strip()]
+    notes = []
+    for offer in instructed:
+        text, share = offer.listing.instructions.strip(), _BRIEF_INSTRUCTIONS // len(instructed)
+        if not whole and len(text) > share:
+            text = f'{text[:share].rstrip()}… (the rest: search_tools with only server "{offer.prefix}")'
+        notes.append(f"Instructions from {offer.prefix}: {text}")
+    return notes

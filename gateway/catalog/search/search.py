@@ -1,0 +1,257 @@
+"""`search_tools`: from its arguments to the tools that answer them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from adapters.tasks import Tasks
+from gateway.access.identity import User
+from gateway.catalog.catalog import Catalog, CatalogChanged
+from gateway.catalog.lists import gateway_tools
+from gateway.catalog.lists.lists import Audience
+from gateway.catalog.schemas.arguments import BadArguments, fit
+from gateway.catalog.schemas.validation import compile_schema
+from gateway.catalog.search import hits
+from gateway.catalog.search.learning import Learning, Searched
+from gateway.catalog.search.skipped_servers import Absences
+from gateway.catalog.search.suggestions import nearest, unknown_tool
+from gateway.catalog.server_catalog import Offer, Tool
+from gateway.catalog.user_catalog import View
+from gateway.config.current import Live
+from gateway.infra.events.bus import Bus
+from gateway.store import Store
+from gateway.store.examples import Examples
+from index import Document, Mode, Ranking, SearchIndex, ToolKey, load_embedder
+
+_NO_MODEL = "keyword"
+_MAX_BROWSED = 200
+_HITS_REMEMBERED = 10
+_NAMES_CORRECTED = 5  # each is compared with every tool's name, on the event loop
+_STRICT_SCHEMA = {**gateway_tools.SEARCH_SCHEMA, "additionalProperties": False}
+_VALIDATOR = compile_schema(_STRICT_SCHEMA)
+
+
+@dataclass
+class _Searchable:
+    """A view's tools for the model, as the index knows them."""
+
+    tools: dict[Document, Tool]
+    _visible: dict[str | None, frozenset[Document]] = field(default_factory=dict)
+
+    def visible(self, server: str | None) -> frozenset[Document]:
+        if server not in self._visible:
+            self._visible[server] = frozenset(
+                d for d, tool in self.tools.items() if server in (None, tool.server)
+            )
+        return self._visible[server]
+
+
+def open_index(data_dir: Path, model: str | None) -> SearchIndex:
+    return SearchIndex(None if model == _NO_MODEL else partial(load_embedder, model), data_dir / "vectors")
+
+
+class ToolSearch:
+    def __init__(
+        self,
+        open_index: Callable[[str | None], SearchIndex],
+        catalog: Catalog,
+        live: Live,
+        bus: Bus,
+        absences: Absences,
+        store: Store,
+    ) -> None:
+        """`open_index` takes the model's name."""
+        self._open_index, self._catalog, self._live, self._absences = open_index, catalog, live, absences
+        self._model = self._wanted_model()
+        self._index = open_index(self._model)
+        self._documents: WeakKeyDictionary[Tool, Document] = WeakKeyDictionary()
+        self._searchable: WeakKeyDictionary[View, _Searchable] = WeakKeyDictionary()
+        self._indexed_version: int | None = None
+        self._bus, self.learning = bus, Learning(Examples(store.database), bus, lambda: self._index)
+        self._closing = Tasks()
+        bus.subscribe(CatalogChanged, lambda event: self._update_index())
+
+    def _wanted_model(self) -> str | None:
+        settings = self._live.config.tool_search
+        return settings.model if settings.enabled else _NO_MODEL
+
+    def start(self) -> None:
+        self._update_index()
+        self._index.start()
+        self.learning.restart(enabled=self._learns)
+
+    @property
+    def _learns(self) -> bool:
+        return self._live.config.tool_search.learn and self._model != _NO_MODEL
+
+    def reconcile(self) -> None:
+        """Follow the configuration, to another model or in switching learning."""
+        if self._model == self._wanted_model():
+            if self._learns != self.learning.enabled:
+                self.learning.restart(enabled=self._learns)
+        else:
+            self._closing.spawn(self._index.aclose())
+            self._model, self._indexed_version = self._wanted_model(), None
+            self._index = self._open_index(self._model)
+            self.start()
+
+    async def close(self) -> None:
+        await self.learning.close()
+        await self._index.aclose()
+        await self._closing.join()
+
+    @property
+    def mode(self) -> Mode:
+        return self._index.mode
+
+    async def settled(self) -> None:
+        """Wait until the catalogue is embedded, or the model is known to be unavailable."""
+        self._update_index()
+        await self._index.settled()
+        await self.learning.catch_up()
+
+    def called(self, user: User, tool: Tool) -> None:
+        """The user's call of it has succeeded."""
+        if tool.for_model:
+            self.learning.called(user.id, ToolKey(tool.server, tool.original))
+
+    def _update_index(self) -> None:
+        if self._indexed_version != self._catalog.version:
+            self._indexed_version = self._catalog.version
+            tools = self._catalog.every_tool()
+            self._index.replace([self._document(offer, tool) for offer, tool in tools if tool.for_model])
+
+    def _document(self, offer: Offer, tool: Tool) -> Document:
+        if tool not in self._documents:
+            self._documents[tool] = document(offer, tool)
+        return self._documents[tool]
+
+    async def answer(
+        self, arguments: JsonObject, user: User, audience: Audience, *, learn: bool = False
+    ) -> str:
+        """The text of the result. With `learn`, the user's next call teaches. Raises `BadArguments`."""
+        view = self._catalog.view(user)
+        arguments = fit(_forgiven(arguments), _STRICT_SCHEMA, _VALIDATOR)
+        query, names = arguments.get("query", "").strip(), arguments.get("names", [])
+        limit = int(min(arguments.get("limit", 0), _MAX_BROWSED))
+        offer = _server(arguments["server"], view) if "server" in arguments else None
+        named, notes = _by_name(names, view, offer)
+        found: list[Tool] = []
+        browsing = not query and not names
+        if query:
+            count = min(limit or self._live.config.tool_search.max_results, gateway_tools.MAX_RESULTS)
+            ranking, ranked = await self._rank(query, view, offer, count)
+            found = [tool for tool in ranked if tool not in named]
+            notes += _ranking_notes(ranking) if offer is None or offer.tools else ()
+            if learn and ranking.query and self.learning.enabled:
+                keys = [(tool.server, tool.original) for tool in ranked[:_HITS_REMEMBERED]]
+                self._bus.broadcast(
+                    Searched(user.id, time.time(), ranking.query.model, ranking.query.vector, keys)
+                )
+        elif browsing and offer:
+            found = _browse(offer, limit or _MAX_BROWSED, notes)
+        elif browsing:
+            counts = (
+                f"{o.prefix} ({sum(t.for_model for t in o.tools.values())})" for o in view.offers.values()
+            )
+            notes.append(
+                f"Give a query, names or a server. Servers and their tools: {', '.join(counts) or 'none'}."
+            )
+        servers = (
+            [offer] if offer else [view.offers[s] for s in dict.fromkeys(t.server for t in named + found)]
+        )
+        asked_for = [offer] if offer else [o for name in names if (o := view.offer_behind(name))]
+        notes += self._absences.notes(
+            user, [offer] if offer else list(view.offers.values()), asked_for, query
+        )
+        notes += hits.instruction_notes(servers, whole=browsing)
+        return hits.answer(named, found, notes, partial(call_with, audience=audience))
+
+    async def _rank(
+        self, query: str, view: View, offer: Offer | None, count: int
+    ) -> tuple[Ranking, list[Tool]]:
+        self._update_index()
+        if view not in self._searchable:
+            tools = (tool for tool in view.tools.values() if tool.for_model)
+            self._searchable[view] = _Searchable({self._document(view.offers[t.server], t): t for t in tools})
+        searchable = self._searchable[view]
+        ranking = await self._index.search(query, searchable.visible(offer.server if offer else None), count)
+        return ranking, [searchable.tools[found] for found in ranking.documents]
+
+
+def _ranking_notes(ranking: Ranking) -> list[str]:
+    notes = [f"Keyword search only: {ranking.reason}."] if ranking.reason else []
+    if not ranking.documents or ranking.weak:
+        verdict = (
+            "No tool fits well; these are only the nearest." if ranking.documents else "No tool matches."
+        )
+        notes.append(f"{verdict} Try other words, or give only `server` to browse.")
+    return notes
+
+
+def document(offer: Offer, tool: Tool) -> Document:
+    properties = object_at(tool.input_schema, "properties")
+    parameters = " ".join(f"{name} {object_at(p).get('description', '')}" for name, p in properties.items())
+    title = tool.definition.get("title") or object_at(tool.definition, "annotations").get("title", "")
+    return Document(
+        name=tool.original,
+        group=offer.server,
+        description=tool.description,
+        parameters=parameters,
+        group_description=offer.config.description,
+        title=title,
+        aliases=(tool.name, f"{tool.prefix}__{tool.original}"),
+        phrases=tuple(offer.config.search_phrases.get(tool.original, ())),
+    )
+
+
+def call_with(tool: Tool, audience: Audience) -> str:
+    if audience.route.kind == "names" or (audience.shows_apps and tool.view_uri):
+        return tool.name
+    return gateway_tools.CALL_READ if tool.read_only else gateway_tools.CALL
+
+
+def _forgiven(arguments: JsonObject) -> JsonObject:
+    """Models fill what they do not use with null or "", and give one name without its list."""
+    given = {key: value for key, value in arguments.items() if value not in (None, "")}
+    if isinstance(names := given.get("names"), str) and not names.lstrip().startswith("["):
+        given["names"] = names.replace(",", " ").split()
+    return given
+
+
+def _server(name: str, view: View) -> Offer:
+    if offer := view.offer(name):
+        return offer
+    servers = nearest(name, {prefix: prefix for prefix in view.by_prefix}) or list(view.by_prefix)[:50]
+    raise BadArguments(
+        f"there is no server {name!r:.100}; try {', '.join(servers) or 'again once one is added'}"
+    )
+
+
+def _by_name(names: list[str], view: View, offer: Offer | None) -> tuple[list[Tool], list[str]]:
+    if len(names) > gateway_tools.MAX_RESULTS:
+        raise BadArguments(f"names holds more than {gateway_tools.MAX_RESULTS} entries")
+    named, unknown = [], []
+    for name in names:
+        # The directory shows names without their server. Fetching is harmless, so all such tools come.
+        candidates = (offer.tools if offer else view.tools).values()
+        tools = [tool] if (tool := view.tool(name)) else [t for t in candidates if t.original == name]
+        if tools := [tool for tool in tools if tool.for_model]:
+            named += tools
+        elif not ((behind := view.offer_behind(name)) and behind.listing.locked):
+            unknown.append(name)
+    notes = [unknown_tool(name, view) for name in unknown[:_NAMES_CORRECTED]]
+    if rest := unknown[_NAMES_CORRECTED:]:
+        notes.append(f"Also unknown: {', '.join(f'{name!r:.100}' for name in rest)}.")
+    return list(dict.fromkeys(named)), notes
+
+
+def _browse(offer: Offer, limit: int, notes: list[str]) -> list[Tool]:
+    tools = sorted((tool for tool in offer.tools.values() if tool.for_model), key=lambda tool: tool.name)
+    if rest := tools[limit:]:
+        notes.append(f"{len(rest)} more: {' '.join(tool.name for tool in rest)}")
+    return tools[:limit]

@@ -1,0 +1,43 @@
+"""What to say when a model names something that is not there."""
+
+from collections.abc import Mapping
+
+from rapidfuzz import fuzz, process, utils
+
+from gateway.catalog.names import SEPARATOR
+from gateway.catalog.user_catalog import View
+
+_COUNT = 3
+_LEAST_SIMILARITY = 55
+
+
+def nearest(wrong: str, spellings: Mapping[str, str]) -> list[str]:
+    """`spellings` maps each way to write a name to the name to suggest for it."""
+    scored = [
+        (-score, spellings[spelling])
+        # The second scorer forgives words in another order: issue_create for create_issue.
+        for scorer in (fuzz.ratio, fuzz.token_sort_ratio)
+        for spelling, score, _ in process.extract(
+            wrong[:200],
+            list(spellings),
+            scorer=scorer,
+            processor=utils.default_process,
+            limit=_COUNT * 2,
+            score_cutoff=_LEAST_SIMILARITY,
+        )
+    ]
+    return list(dict.fromkeys(name for _, name in sorted(scored)))[:_COUNT]
+
+
+def unknown_tool(name: str, view: View, server: str | None = None) -> str:
+    """Suggests only what the user may use. On a server's own route, under that server's names."""
+    tools = [tool for tool in view.tools.values() if tool.for_model and server in (None, tool.server)]
+    if server:
+        suggested = nearest(name, {tool.original: tool.original for tool in tools})
+    else:
+        bare = name.rpartition(SEPARATOR)[2]
+        elsewhere = [tool.name for tool in tools if tool.original in (name, bare)]
+        spellings = {tool.name if SEPARATOR in name else tool.original: tool.name for tool in tools}
+        similar = nearest(name, {**spellings, **{tool.name: tool.name for tool in tools}})
+        suggested = list(dict.fromkeys([*elsewhere, *similar]))[: max(_COUNT, min(len(elsewhere), 10))]
+    return f"Unknown tool {name!r:.200}." + (f" Did you mean: {', '.join(suggested)}?" if suggested else "")

@@ -1,0 +1,133 @@
+"""One server's listing under the gateway's names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from mcp.shared.inbound import x_mcp_header_map
+from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
+
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from gateway.access.policy import matches
+from gateway.catalog import names, uris
+from gateway.catalog.listing import Listing
+from gateway.catalog.schemas.validation import Validator, compile_schema
+from gateway.config import ServerConfig
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    server: str
+    prefix: str
+    name: str
+    """The exposed name, `prefix__name`."""
+    definition: JsonObject
+    """As the server listed it, under its own name."""
+    read_only: bool
+
+    @property
+    def original(self) -> str:
+        return str(self.definition["name"])
+
+    @property
+    def description(self) -> str:
+        return str(self.definition.get("description", ""))
+
+    @property
+    def input_schema(self) -> JsonObject:
+        return object_at(self.definition, "inputSchema")
+
+    @cached_property
+    def view_uri(self) -> str | None:
+        return uris.view_uri(object_at(self.definition, "_meta"))
+
+    @cached_property
+    def for_model(self) -> bool:
+        return self._visible_to("model")
+
+    @cached_property
+    def for_app(self) -> bool:
+        return self._visible_to("app")
+
+    def _visible_to(self, audience: str) -> bool:
+        visibility = object_at(self.definition, "_meta", "ui").get("visibility")
+        return audience in visibility if isinstance(visibility, list) else True
+
+    @cached_property
+    def exposed(self) -> JsonObject:
+        """The definition as the gateway lists it beside other servers' tools."""
+        exposed = {**self.definition, "name": self.name}
+        if self.view_uri:
+            exposed["_meta"] = uris.with_exposed_view(self.prefix, self.definition["_meta"])
+        return exposed
+
+    @cached_property
+    def validator(self) -> Validator | None:
+        return compile_schema(self.input_schema)
+
+    @cached_property
+    def header_marks(self) -> dict[tuple[str, ...], str]:
+        """The arguments that the modern era repeats in `Mcp-Param-*` headers."""
+        return x_mcp_header_map(self.input_schema)
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    server: str
+    prefix: str
+    config: ServerConfig
+    listing: Listing
+    tools: Mapping[str, Tool]
+    """By original name."""
+    prompt_names: Mapping[str, str]
+    """Exposed names, by original name."""
+
+    @property
+    def has_resources(self) -> bool:
+        return "resources" in self.listing.capabilities
+
+    @cached_property
+    def has_apps(self) -> bool:
+        return any(tool.view_uri for tool in self.tools.values())
+
+    @cached_property
+    def _uris(self) -> frozenset[str]:
+        # A view need not be in resources/list, and a completion names a template by its own text.
+        views = (tool.view_uri for tool in self.tools.values() if tool.view_uri)
+        templates = (template["uriTemplate"] for template in self.listing.templates)
+        return frozenset((*views, *templates, *(resource["uri"] for resource in self.listing.resources)))
+
+    @cached_property
+    def _templates(self) -> list[UriTemplate]:
+        parsed = (_parse_template(template["uriTemplate"]) for template in self.listing.templates)
+        return [template for template in parsed if template]
+
+    def lists(self, uri: str) -> bool:
+        return uri in self._uris or any(template.match(uri) is not None for template in self._templates)
+
+    def uses_scheme_of(self, uri: str) -> bool:
+        scheme = uri.partition(":")[0] + ":"
+        return any(known.startswith(scheme) for known in self._uris)
+
+
+def _parse_template(text: str) -> UriTemplate | None:
+    try:
+        return UriTemplate.parse(text)
+    except InvalidUriTemplate:
+        return None
+
+
+def make_offer(server: str, prefix: str, config: ServerConfig, listing: Listing, max_length: int) -> Offer:
+    definitions = {definition["name"]: definition for definition in listing.tools}
+    exposed = names.exposed_names(prefix, definitions, max_length)
+    tools = {
+        original: Tool(server, prefix, exposed[original], definition, _is_read_only(definition, config))
+        for original, definition in definitions.items()
+    }
+    prompt_names = names.exposed_names(prefix, [prompt["name"] for prompt in listing.prompts], max_length)
+    return Offer(server, prefix, config, listing, tools, prompt_names)
+
+
+def _is_read_only(definition: JsonObject, config: ServerConfig) -> bool:
+    annotated = object_at(definition, "annotations").get("readOnlyHint") is True
+    return annotated or matches(definition["name"], config.read_only_tools)

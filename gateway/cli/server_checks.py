@@ -1,0 +1,170 @@
+"""Trying servers through a gateway that listens nowhere, so that they are reached just as `serve` would."""
+
+import asyncio
+import os
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from adapters.client.connection import connect as open_connection
+from adapters.client.handshake import Introduction
+from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
+from adapters.transports.http import HttpTransport
+from adapters.transports.sse import SseTransport
+from gateway import IMPLEMENTATION
+from gateway.app import Gateway, Surroundings, running
+from gateway.catalog.listing import LISTS, fetch
+from gateway.cli.remote import DEFAULT_URL
+from gateway.config import Config, ExpandedServer, ExpansionError, ServerConfig, expand_server
+from gateway.config.team import KEEP_EVERY_RECORD
+from gateway.infra.web.urls import Urls
+from gateway.server import check_exposure
+from gateway.store import default_data_dir
+from gateway.upstream.pool import Link, Locked, Unavailable
+
+_OTHER_TRANSPORT = {"http": SseTransport, "sse": HttpTransport}
+_SECOND_OPINION_SECONDS = 5
+
+# The first that matches the cause. A child's own words come last in it, so its kinds of fault come first.
+_FIXES = {
+    r"^the command (npx|node|npm) was not found": "It comes with Node.js: https://nodejs.org",
+    r"^the command (uvx|uv) was not found": "It comes with uv: https://docs.astral.sh/uv",
+    r"^the command .* was not found": "It is looked for on the PATH of the shell that starts the gateway.",
+    r"^the command .* cannot be started": "Check that the file exists and that you may run it.",
+    r"^its cwd": 'Create the folder, or correct "cwd". A relative one starts at the config file\'s folder.',
+    r"^it (exited|was ended|closed its standard)": "Run its command by hand to see why. It gets only the "
+    'variables in its "env".',
+    r"^it did not answer within": 'If it is only slow to start, raise its "startupTimeout". A command must '
+    "speak MCP on its standard input and output.",
+    r"refused the gateway's credentials": "The token is wrong, has expired or lacks a permission. Replace "
+    "it, or remove the header to sign in with OAuth.",
+    r"TLS certificate": "Check the host name and that the certificate is current. For a company's own "
+    "authority, name its PEM file in SSL_CERT_FILE.",
+    r"TLS handshake": "If the server has no TLS, write http:// in its url.",
+    r"^the proxy .*(reached|found)": "Check HTTPS_PROXY and HTTP_PROXY.",
+    r"^the host .* was not found": "Check the spelling in its url. Behind a proxy, set HTTPS_PROXY.",
+    r"cannot be reached": "Check that it is running, and the host and port in its url.",
+    r"does not speak MCP": "The url usually ends in /mcp, or in /sse for an older server.",
+    r"^the connection to .* broke": "If the server has TLS, write https:// in its url.",
+    r"^it answered HTTP 5": "The fault is on the server's side. Try again later.",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    state: Literal["ok", "valid", "disabled", "unconnected", "failed"]
+    detail: str = ""
+    fix: str = ""
+    tools: int | None = None
+
+
+def fix_for(cause: str) -> str:
+    """Empty for a cause that names its own fix."""
+    return next((fix for pattern, fix in _FIXES.items() if re.search(pattern, cause)), "")
+
+
+async def try_servers(
+    config: Config,
+    names: Sequence[str],
+    data_dir: Path | None,
+    seconds: int | None,
+    report: Callable[[Verdict], None],
+    *,
+    connect: bool,
+) -> None:
+    """Tries them side by side, and reports each as soon as it is known."""
+    check_exposure(config, "127.0.0.1")
+    to_try: dict[str, ServerConfig] = {}
+    for name in names:
+        entry = config.servers[name]
+        if verdict := _on_paper(name, entry) or (None if connect else Verdict(name, "valid")):
+            report(verdict)
+        else:
+            to_try[name] = entry.model_copy(update={"startup_timeout": seconds * 1000} if seconds else {})
+    if not to_try:
+        return
+    only_these = {
+        "servers": to_try,
+        "tool_search": config.tool_search.model_copy(update={"model": "keyword"}),
+        "audit": KEEP_EVERY_RECORD,
+        "limits": config.limits.model_copy(update={"max_connections": len(to_try) + 1}),
+    }
+    # The real data folder, because it has the tokens of the servers that are connected.
+    around = Surroundings(data_dir or default_data_dir(), os.environ)
+    urls = Urls(config.public_url or DEFAULT_URL)
+    async with running(config.model_copy(update=only_these), around, urls) as gateway:
+
+        async def try_one(name: str) -> None:
+            report(await _trial(gateway, name))
+
+        await asyncio.gather(*map(try_one, to_try))
+
+
+def _on_paper(name: str, entry: ServerConfig) -> Verdict | None:
+    if entry.disabled:
+        return Verdict(name, "disabled")
+    try:
+        expand_server(entry, os.environ)
+    except ExpansionError as error:
+        return Verdict(name, "failed", str(error))
+    return None
+
+
+async def _trial(gateway: Gateway, name: str) -> Verdict:
+    with gateway.pool.link(name, gateway.pool.lister) as link:
+        try:
+            connection = await link.connection()
+            offered = "tools" in connection.greeting.capabilities or not connection.greeting.capabilities
+            listed = await fetch(connection, LISTS["tools"][0], link.startup_seconds) if offered else None
+        except (Locked, Unauthorized):
+            return _unconnected(gateway.live.config, name)
+        except Unavailable as error:
+            return await _failure(link, link.status().error or str(error))
+        except (RpcError, UpstreamError) as error:
+            return await _failure(link, f"its tools could not be listed: {link.explain(error)}")
+    count = len(listed.entries) if listed else 0
+    detail = f"{count} tool{'s' * (count != 1)} ({connection.kind}, {connection.greeting.revision})"
+    return Verdict(name, "ok", detail, "; ".join(listed.problems[:3] if listed else ()), count)
+
+
+def _unconnected(config: Config, name: str) -> Verdict:
+    entry, command = config.servers[name], shlex.join(["toolbooth", "connect", name])
+    if entry.personal_secrets:
+        detail = f"It needs a personal secret: {', '.join(entry.personal_secrets)}."
+    else:
+        detail = "It needs an account." if entry.oauth else "It asks for sign-in (HTTP 401)."
+    who = "an admin" if entry.oauth and entry.oauth.shared else "each person"
+    fix = f"While the gateway is serving, {f'{who} runs' if config.auth.enabled else 'run'}: {command}"
+    return Verdict(name, "unconnected", detail, fix)
+
+
+async def _failure(link: Link, cause: str) -> Verdict:
+    fix = fix_for(cause)
+    if "does not speak MCP" in cause and (kind := await _transport_that_works(link)):
+        fix = f'It does answer as {kind}. Set "type": "{kind}".'
+    return Verdict(link.server, "failed", f"{cause[:1].upper()}{cause[1:]}.", fix)
+
+
+async def _transport_that_works(link: Link) -> str | None:
+    address = link.target.address
+    if not isinstance(address, ExpandedServer) or address.transport not in _OTHER_TRANSPORT:
+        return None
+    other = partial(
+        _OTHER_TRANSPORT[address.transport],
+        address.url or "",
+        address.headers,
+        max_message_bytes=link.target.max_message_bytes,
+        keep_alive_seconds=link.target.keep_alive_seconds,
+    )
+    with suppress(UpstreamError, TimeoutError):
+        async with asyncio.timeout(_SECOND_OPINION_SECONDS):
+            connection = await open_connection([other], Introduction(IMPLEMENTATION, {}), lambda *_: None)
+        await connection.close()
+        return connection.kind
+    return None

@@ -1,0 +1,10 @@
+"""The built-in MCP server, which shows the read model in the chat.
+
+`server` declares the tools. `texts` writes each report as Markdown, with the pieces in `markdown`, which
+keep other people's text inert. `datasets` checks the rows that `visualize` is given. The MCP App is
+written in `app/` and built into `page/`; only the built page ships.
+"""
+
+from gateway.console.dashboard.server import dashboard_server
+
+__all__ = ["dashboard_server"]

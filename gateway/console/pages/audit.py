@@ -1,0 +1,60 @@
+"""The audit trail, for admins. Stored arguments and results are left to the command line."""
+
+import re
+from datetime import UTC, datetime
+from typing import get_args
+
+from starlette.responses import Response
+
+from gateway.access.audit.records import Kind, Outcome
+from gateway.console.pages.layout import Frame
+from gateway.console.pages.site import Site, Visit
+from gateway.console.reports import Insights
+from gateway.infra.web.requests import Refused
+from gateway.store import AuditFilter
+from gateway.store.rollup_sql import DAY
+
+PAGE = 50
+
+_PATH = "/admin/audit"
+_TYPED = {"user": "Person", "server": "Server", "target": "Tool", "client": "Client"}
+_CHOSEN = {"kind": get_args(Kind), "outcome": get_args(Outcome)}
+
+
+def _midnight(date: str | None, days_later: int = 0) -> float | None:
+    if date is None:
+        return None
+    try:
+        return datetime.strptime(date, "%Y-%m-%d").replace(tzinfo=UTC).timestamp() + days_later * DAY
+    except ValueError:
+        raise Refused("Write a date as year-month-day, such as 2026-12-24.") from None
+
+
+def _position(after: str | None) -> tuple[float, int] | None:
+    if after is None:
+        return None
+    if (parts := re.fullmatch(r"(\d{1,12}\.\d{1,20})_(\d{1,18})", after, re.ASCII)) is None:
+        raise Refused("This link to older entries is damaged. Open the audit trail again.")
+    return float(parts[1]), int(parts[2])
+
+
+def add_audit(site: Site, frame: Frame, insights: Insights) -> None:
+    async def show(visit: Visit) -> Response:
+        fields = visit.fields
+        equal = {name: value for name in _TYPED if (value := fields.get(name, "").strip())}
+        equal |= {name: word for name, choices in _CHOSEN.items() if (word := visit.one_of(name, choices))}
+        wanted = AuditFilter(equal, _midnight(fields.get("from")), _midnight(fields.get("to"), 1))
+        entries = await insights.trail(visit.user, wanted, PAGE + 1, _position(fields.get("after")))
+        last = entries[PAGE - 1] if len(entries) > PAGE else None
+        return frame.page(
+            visit,
+            _PATH,
+            "audit.html",
+            events=[event for _, event in entries[:PAGE]],
+            filters=equal | {name: fields[name] for name in ("from", "to") if name in fields},
+            typed=_TYPED,
+            chosen=_CHOSEN,
+            older=last and f"{last[1].time!r}_{last[0]}",
+        )
+
+    site.add("GET", _PATH, show, for_admins=True)

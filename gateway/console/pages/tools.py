@@ -1,0 +1,50 @@
+"""Browsing a person's tools, and searching them as their model would."""
+
+import json
+
+from starlette.responses import Response
+
+from adapters.protocol.jsonrpc import JsonObject
+from gateway.catalog.schemas.arguments import BadArguments
+from gateway.catalog.search.search import ToolSearch
+from gateway.config.schema import BYTES_PER_TOKEN
+from gateway.console.pages.layout import Frame
+from gateway.console.pages.site import Site, Visit
+from gateway.console.reports import Insights
+from gateway.console.reports.health import without_stderr
+from gateway.console.reports.savings import DEFAULT_AUDIENCE
+from gateway.infra.web.requests import Refused
+
+_TOOLS_PER_SERVER = 8
+
+
+def add_tools(site: Site, frame: Frame, insights: Insights, search: ToolSearch) -> None:
+    async def found(visit: Visit, arguments: JsonObject) -> dict[str, object]:
+        try:
+            text = await search.answer(arguments, visit.user, DEFAULT_AUDIENCE)
+        except BadArguments as error:
+            raise Refused(f"That search cannot be made: {error}.") from None
+        answer = json.loads(text)
+        if "note" in answer:
+            answer["note"] = without_stderr(answer["note"], visit.user)
+        return {
+            "hits": answer["tools"],
+            "note": answer.get("note"),
+            "tokens": -(-len(text.encode()) // BYTES_PER_TOKEN),
+            "json": json.dumps(answer, indent=2, ensure_ascii=False),
+        }
+
+    async def show(visit: Visit) -> Response:
+        query, name, server = (
+            visit.fields.get("q", "").strip(),
+            visit.fields.get("name"),
+            visit.fields.get("server"),
+        )
+        inventory = insights.inventory(visit.user, server, None if server else _TOOLS_PER_SERVER)
+        arguments: JsonObject = {"names": [name]} if name else {"query": query, "server": server}
+        result = await found(visit, arguments) if name or query else None
+        return frame.page(
+            visit, "/tools", "tools.html", query=query, server=server, inventory=inventory, result=result
+        )
+
+    site.add("GET", "/tools", show)

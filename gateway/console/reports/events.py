@@ -1,0 +1,97 @@
+"""Recent entries of the audit trail, by severity."""
+
+from typing import Any, Literal
+
+from gateway.catalog.names import SEPARATOR
+from gateway.console.reports.periods import Period, PeriodName
+from gateway.console.reports.report import Report
+from gateway.console.reports.usage import total_of
+from gateway.console.reports.visibility import Sight
+from gateway.store import AuditFilter, Store
+from gateway.store.rollup_sql import ANSWERED, BY_PERSON, BY_TOOL, ERRORS, REFUSED_ROUTE, WARNINGS
+from gateway.store.rollups import TallyFilter
+
+Severity = Literal["error", "warning", "info"]
+
+_OUTCOMES: dict[Severity, tuple[str, ...]] = {"error": ERRORS, "warning": WARNINGS, "info": ANSWERED}
+
+
+class Event(Report, frozen=True):
+    time: float
+    severity: Severity
+    kind: str
+    action: str
+    outcome: str
+    user: str | None
+    client: str | None
+    server: str | None
+    target: str | None
+    milliseconds: float | None
+    detail: str | None
+
+    @property
+    def what(self) -> str:
+        name = SEPARATOR.join(part for part in (self.server, self.target) if part)
+        action = self.action if self.kind == "call" else f"{self.kind}: {self.action}"
+        return name if name and self.action == "tools/call" else f"{action} {name}".strip()
+
+
+class EventGroup(Report, frozen=True):
+    severity: Severity
+    count: int
+    latest: list[Event]
+
+
+class Logs(Report, frozen=True):
+    period: PeriodName
+    person: str | None
+    server: str | None
+    groups: list[EventGroup]
+
+
+def event_of(row: dict[str, Any], sight: Sight) -> Event:
+    real = (row["server"] or "", row["target"] or "")
+    server, target = shown = sight.names(*real)
+    outcome = "invalid" if shown != real and row["outcome"] == "refused" else row["outcome"]
+    return Event(
+        row["time"],
+        next((severity for severity, outcomes in _OUTCOMES.items() if outcome in outcomes), "info"),
+        row["kind"],
+        row["action"],
+        outcome,
+        row["user"],
+        row["client"],
+        server or None,
+        target or None,
+        None if row["milliseconds"] is None else round(row["milliseconds"], 2),
+        row["detail"] if shown == real else None,
+    )
+
+
+def read_logs(
+    store: Store, sight: Sight, period: Period, severity: Severity | None, server: str | None, limit: int
+) -> Logs:
+    """Blocks. `limit` is for each severity."""
+    person, equal = sight.whose(None), sight.narrowed_to(server)
+    counted = TallyFilter(
+        period.span, person or (BY_TOOL if equal else BY_PERSON), period.since, equal, sight.own_server
+    )
+    # Only a server that exists leaves such a row, so a member could tell it from a misspelling.
+    withheld = None if sight.user.admin else REFUSED_ROUTE
+    total = total_of(t for (kind,), t in store.tallies.totals(counted, ["kind"]).items() if kind != withheld)
+    counts = {
+        "error": total.errors,
+        "warning": total.warnings,
+        "info": total.count - total.errors - total.warnings,
+    }
+    if person:
+        equal = {**equal, "user": person}
+    groups = []
+    for each, outcomes in _OUTCOMES.items():
+        wanted = AuditFilter(
+            equal, period.since, outcomes=outcomes, without_server=sight.own_server, without_action=withheld
+        )
+        # Asking for more than there are would read the period to its end.
+        rows = store.audit.page(wanted, min(limit, counts[each])) if severity in (None, each) else []
+        groups.append(EventGroup(each, counts[each], [event_of(row, sight) for row in rows]))
+    return Logs(period.name, person, equal.get("server"), groups)

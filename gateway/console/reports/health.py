@@ -1,0 +1,127 @@
+"""How each server is doing, for one person."""
+
+import re
+from typing import Literal
+
+from gateway.access.identity import User
+from gateway.catalog.catalog import Catalog
+from gateway.catalog.refresh.refresher import Refresher
+from gateway.config.built_in import is_built_in
+from gateway.config.current import Live
+from gateway.console.reports.report import Report
+from gateway.upstream.credentials import Broker
+from gateway.upstream.pool import Link, Pool
+
+State = Literal["up", "idle", "starting", "unconnected", "down"]
+
+_STDERR = re.compile(r" \(stderr: .*\)")
+
+
+class ServerHealth(Report, frozen=True):
+    name: str
+    state: State
+    transport: str
+    tools: int | None
+    """None for a URL that the operator listed, which is no MCP server."""
+    latency_ms: float | None = None
+    problem: str | None = None
+    next_step: str | None = None
+    connect_url: str | None = None
+
+
+class Health(Report, frozen=True):
+    servers: list[ServerHealth]
+    probed: bool
+    """Latencies are round trips made just now if so, and else the medians of a day's calls."""
+
+    @property
+    def troubled(self) -> list[ServerHealth]:
+        return [server for server in self.servers if server.problem]
+
+    @property
+    def summary(self) -> str:
+        total = len(self.servers)
+        if not total:
+            return "No servers yet"
+        states: list[str] = [server.state for server in self.servers]
+        words = {"down": "down", "unconnected": "to connect", "starting": "starting"}
+        unwell = {word: count for state, word in words.items() if (count := states.count(state))}
+        if not unwell:
+            return f"All {total} servers are ready" if total > 1 else "The one server is ready"
+        ready = f"{total - sum(unwell.values())} of {total} servers ready"
+        return ", ".join([ready, *(f"{count} {word}" for word, count in unwell.items())])
+
+
+def without_stderr(problem: str, reader: User) -> str:
+    """A child's last words are for admins only."""
+    return problem if reader.admin else _STDERR.sub("", problem)
+
+
+def step_when_down(user: User) -> str:
+    if user.admin:
+        return "Check its entry in the configuration, or restart it under Servers in the console."
+    return "Try again shortly. If it stays down, tell an admin."
+
+
+class Servers:
+    """Reads only what is in memory, and starts nothing."""
+
+    def __init__(
+        self, live: Live, catalog: Catalog, refresher: Refresher, pool: Pool, broker: Broker
+    ) -> None:
+        self._live, self._catalog, self._refresher = live, catalog, refresher
+        self._pool, self._broker = pool, broker
+
+    def usable_by(self, user: User) -> list[ServerHealth]:
+        return [self.one(server, user) for server in self._catalog.view(user).offers]
+
+    def seen_by(self, user: User) -> list[ServerHealth]:
+        """An admin looks after them all, even those that the access rules keep from them."""
+        if not user.admin:
+            return self.usable_by(user)
+        return [self.one(server, user) for server in sorted(self._pool.targets, key=str.lower)]
+
+    def owner_to_ask(self, server: str, user: User) -> str:
+        """Whose link says most about the server. Where any will do, none is started for this person."""
+        own = self._pool.owner(server, user.id)
+        is_theirs = self._pool.existing(server, own) or self._broker.is_connected(server, user.id)
+        return own if is_theirs else self._pool.lister
+
+    def one(self, server: str, user: User) -> ServerHealth:
+        if server not in self._pool.targets:  # a reload during a probe
+            return ServerHealth(server, "down", "", 0, None, "It is no longer configured.", "Ask again.")
+        offer = self._catalog.view(user).offers.get(server)
+        listing = offer.listing if offer else self._catalog.listing(server, self._pool.lister)
+        tools = sum(tool.for_model for tool in offer.tools.values()) if offer else len(listing.tools)
+        link = self._pool.existing(server, self.owner_to_ask(server, user))
+        status, transport = link.status().state if link else None, self._transport(server, link)
+        problem = link.outage() if link else None
+        if status != "up" or not tools:
+            problem = problem or self._refresher.failure(server, user.id)
+        if problem:
+            shown = without_stderr(problem, user)
+            return ServerHealth(server, "down", transport, tools, None, shown, step_when_down(user))
+        if listing.locked or status == "locked":
+            return self._unconnected(server, transport, user, may_use=offer is not None)
+        state: State = "up" if status == "up" else "starting" if status else "idle"
+        return ServerHealth(server, state, transport, tools)
+
+    def _unconnected(self, server: str, transport: str, user: User, *, may_use: bool) -> ServerHealth:
+        url = self._broker.invitation(server, user).url if may_use else None
+        if self._broker.is_connected(server, user.id):
+            problem = "It no longer accepts the saved credentials."
+        else:
+            problem = "It has not been connected yet."
+        if url:
+            step = "Open its connect page."
+        else:
+            step = "Ask an admin to connect it." if may_use else "Those who may use it connect it themselves."
+        return ServerHealth(server, "unconnected", transport, 0, None, problem, step, url)
+
+    def _transport(self, server: str, link: Link | None) -> str:
+        if link and (connection := link.open_connection):
+            return connection.kind
+        entry = self._live.config.servers[server]
+        if is_built_in(entry):
+            return "in-process"
+        return "http" if entry.transport == "auto" else entry.transport

@@ -1,0 +1,69 @@
+"""The servers and tools that one person has, and what their definitions cost."""
+
+from weakref import WeakKeyDictionary
+
+from gateway.catalog.lists.deferral import deferred_tools, estimate_tokens
+from gateway.catalog.lists.directory import one_line
+from gateway.catalog.server_catalog import Offer
+from gateway.catalog.user_catalog import View
+from gateway.config import ToolSearchConfig
+from gateway.console.reports.changes import Change
+from gateway.console.reports.report import Report
+
+
+class ToolEntry(Report, frozen=True):
+    name: str
+    """As the model calls it."""
+    original: str
+    summary: str
+    tokens: int
+    read_only: bool
+    deferred: bool
+
+
+class ServerEntry(Report, frozen=True):
+    name: str
+    description: str
+    needs_connecting: bool
+    tool_count: int
+    tokens: int
+    tools: list[ToolEntry]
+
+
+class Inventory(Report, frozen=True):
+    servers: list[ServerEntry]
+    costliest: list[ToolEntry]
+    changes: list[Change]
+    change_count: int
+
+
+class Stock:
+    """Measures each view once. A view lasts no longer than the settings that it was made under."""
+
+    def __init__(self) -> None:
+        self._measured: WeakKeyDictionary[View, list[ServerEntry]] = WeakKeyDictionary()
+
+    def of(self, view: View, settings: ToolSearchConfig) -> list[ServerEntry]:
+        if view not in self._measured:
+            deferred = {tool.name for tool in deferred_tools(view, settings, shows_apps=False)}
+            self._measured[view] = [_entry(offer, deferred) for offer in view.offers.values()]
+        return self._measured[view]
+
+
+def _entry(offer: Offer, deferred: set[str]) -> ServerEntry:
+    tools = [
+        ToolEntry(
+            tool.name,
+            tool.original,
+            one_line(tool.description, 160),
+            estimate_tokens([tool.definition]),
+            tool.read_only,
+            tool.name in deferred,
+        )
+        for tool in offer.tools.values()
+        if tool.for_model
+    ]
+    tokens = sum(tool.tokens for tool in tools)
+    return ServerEntry(
+        offer.server, offer.config.description, offer.listing.locked, len(tools), tokens, tools
+    )

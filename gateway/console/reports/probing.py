@@ -1,0 +1,65 @@
+"""Asking a server, or a URL that the operator listed, whether it answers right now."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import httpx2
+from msgspec.structs import replace
+
+from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
+from gateway.access.identity import User
+from gateway.console.reports.health import ServerHealth, Servers, step_when_down
+from gateway.infra.web.safe_fetch import FetchRefused, Outbound
+from gateway.upstream.pool import Locked, Pool, Unavailable
+
+PATIENCE_SECONDS = 5.0
+
+
+def _milliseconds_since(started: float) -> float:
+    return round((time.monotonic() - started) * 1000, 2)
+
+
+class Prober:
+    def __init__(self, servers: Servers, pool: Pool, outbound: Outbound) -> None:
+        self._servers, self._pool, self._outbound = servers, pool, outbound
+
+    async def server(self, before: ServerHealth, user: User) -> ServerHealth:
+        if before.state == "unconnected":
+            return before
+        latency, is_silent = None, False
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                latency = await self._ping(before.name, self._servers.owner_to_ask(before.name, user))
+        except (TimeoutError, UpstreamError, Unavailable):
+            is_silent = True
+        after = self._servers.one(before.name, user)
+        if is_silent and after.state in ("up", "idle"):
+            problem = f"It did not answer a ping within {PATIENCE_SECONDS:g} s."
+            return replace(after, state="down", problem=problem, next_step=step_when_down(user))
+        return replace(after, latency_ms=latency)
+
+    async def _ping(self, server: str, owner: str) -> float | None:
+        with self._pool.link(server, owner) as link, suppress(Locked, Unauthorized):
+            connection = await link.connection()
+            method, started = "server/discover" if connection.greeting.modern else "ping", time.monotonic()
+            with suppress(RpcError):  # a refusal is an answer too
+                await connection.request(method, {}, timeout=2 * PATIENCE_SECONDS)
+            return _milliseconds_since(started)
+        return None
+
+    async def url(self, name: str, url: str) -> ServerHealth:
+        """Follows no redirect, and tells nothing of the URL or the body: either may hold a secret."""
+        transport, started = self._outbound.transport(url, seconds=PATIENCE_SECONDS), time.monotonic()
+        try:
+            # Not through a client, which would log the URL.
+            status = (await transport.handle_async_request(httpx2.Request("GET", url))).status_code
+            if status < 400:
+                return ServerHealth(name, "up", "url", None, _milliseconds_since(started))
+            problem = f"It answered with HTTP {status}."
+        except FetchRefused as refusal:
+            problem = f"It could not be fetched: {refusal}."
+        except httpx2.HTTPError as error:
+            problem = f"It could not be reached ({type(error).__name__})."
+        step = "Check the service, or its address under dashboard.probeUrls."
+        return ServerHealth(name, "down", "url", None, None, problem, step)

@@ -1,0 +1,112 @@
+"""Tokens that the tool lists cost with the gateway and without it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from gateway.catalog.lists.deferral import estimate_tokens
+from gateway.catalog.lists.gateway_tools import SEARCH
+from gateway.catalog.lists.lists import Audience, list_tools
+from gateway.catalog.lists.routes import Route
+from gateway.catalog.user_catalog import View
+from gateway.config import Config
+from gateway.config.built_in import is_built_in
+from gateway.config.schema import BYTES_PER_TOKEN
+from gateway.console.reports.periods import Period, PeriodName
+from gateway.console.reports.report import Report
+from gateway.console.reports.visibility import Sight
+from gateway.store.rollup_sql import BY_PERSON, BY_TOOL, DAY
+from gateway.store.rollups import Tallies, TallyFilter
+
+DEFAULT_AUDIENCE = Audience(Route("default"), shows_apps=False, modern=True)
+
+METHOD = (
+    f"Tokens are estimated at {BYTES_PER_TOKEN} bytes of JSON each, from today's tool names, descriptions "
+    "and input schemas. With the gateway, that is what /mcp lists, plus every search result. The gateway "
+    "cannot see conversations, so it counts one for each person on each day with a call. It assumes that "
+    "all clients use /mcp: one on /mcp/full gets every definition, and saves only what it defers itself."
+)
+
+
+class ListCost(NamedTuple):
+    tools: int
+    without: int
+    through: int
+
+
+class Savings(Report, frozen=True):
+    period: PeriodName
+    person: str | None
+    tools: int
+    list_tokens_without: int
+    """With the next and `tools`, this is about one conversation of whoever asks."""
+    list_tokens_with: int
+    conversations: int
+    searches: int
+    search_tokens: int
+    tokens_without: int
+    tokens_with: int
+    """The lists and the searches."""
+    tokens_saved: int
+    starts: list[int]
+    series_without: list[int]
+    series_with: list[int]
+    method: str = METHOD
+
+
+def list_cost(view: View, config: Config) -> ListCost:
+    """Without the gateway there would be no dashboard, so its tools count only against it."""
+    offers = (offer for offer in view.offers.values() if not is_built_in(offer.config))
+    direct = [tool.definition for offer in offers for tool in offer.tools.values() if tool.for_model]
+    return ListCost(
+        len(direct), estimate_tokens(direct), estimate_tokens(list_tools(view, DEFAULT_AUDIENCE, config))
+    )
+
+
+class Activity(NamedTuple):
+    conversations: list[tuple[str, int]]
+    """Whose each is, and the start of the step that it began in."""
+    searches: int
+    search_tokens: dict[int, int]
+
+
+def read_activity(tallies: Tallies, sight: Sight, period: Period, person: str | None) -> Activity:
+    """Blocks."""
+    calls = TallyFilter(period.span, person or BY_PERSON, period.since, {"kind": "call"}, sight.own_server)
+    first: dict[tuple[str, int], int] = {}
+    for start, user, *_ in sorted(map(tuple, tallies.counts(calls, ("start", "user")))):
+        first.setdefault((user, start // DAY), start)
+    searching = replace(calls, scope=person or BY_TOOL, equal={"kind": "call", "server": "", "tool": SEARCH})
+    searches = tallies.totals(searching, ["start"])
+    return Activity(
+        [(user, start) for (user, _), start in first.items()],
+        sum(tally.count for tally in searches.values()),
+        {start: -(-tally.result_bytes // BYTES_PER_TOKEN) for (start,), tally in searches.items()},
+    )
+
+
+def reckon(
+    period: Period, person: str | None, activity: Activity, own: ListCost, cost_for: Callable[[str], ListCost]
+) -> Savings:
+    without = dict.fromkeys(period.starts, 0)
+    through = {start: activity.search_tokens.get(start, 0) for start in period.starts}
+    search_tokens = sum(through.values())
+    # Another replica's clock may be ahead of ours.
+    conversations = [(user, start) for user, start in activity.conversations if start in without]
+    for user, start in conversations:
+        without[start] += cost_for(user).without
+        through[start] += cost_for(user).through
+    return Savings(
+        period.name,
+        person,
+        *own,
+        len(conversations),
+        activity.searches,
+        search_tokens,
+        sum(without.values()),
+        sum(through.values()),
+        sum(without.values()) - sum(through.values()),
+        list(period.starts),
+        list(without.values()),
+        list(through.values()),
+    )

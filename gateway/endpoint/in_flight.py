@@ -1,0 +1,75 @@
+"""Counting the calls in flight, to refuse past the limit and to let them finish at shutdown."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Self
+
+from mcp_types.jsonrpc import INTERNAL_ERROR
+
+from adapters.protocol.errors import RpcError
+from adapters.tasks import Tasks
+from gateway.access.identity import User
+from gateway.config.current import Live
+from gateway.endpoint.call import Call
+from gateway.endpoint.messages import Rejection
+
+
+def busy(text: str) -> Rejection:
+    return Rejection(503, INTERNAL_ERROR, text, headers={"retry-after": "1"})
+
+
+class Traffic:
+    def __init__(self, live: Live) -> None:
+        self.draining = False
+        self._live = live
+        self.in_flight = 0
+        self._quiet = asyncio.Event()
+        self._quiet.set()
+        self._calls = Tasks()
+        self._users: dict[Call, User] = {}
+
+    def refuse_if_draining(self) -> None:
+        if self.draining:
+            raise busy("The gateway is shutting down. Nothing ran; try again.")
+
+    def slot(self, *, resuming: bool = False) -> Self:
+        """Held until the response is written. An answer to a question always gets in: it ends a call."""
+        if not resuming:
+            self.refuse_if_draining()
+            if self.in_flight >= (limit := self._live.config.limits.max_calls_in_flight):
+                raise busy(f"{limit} calls are in flight (limits.maxCallsInFlight). Nothing ran; try again.")
+        return self
+
+    def __enter__(self) -> None:
+        self.in_flight += 1
+        self._quiet.clear()
+
+    def __exit__(self, *exception: object) -> None:
+        self.in_flight -= 1
+        if not self.in_flight:
+            self._quiet.set()
+
+    def start(self, call: Call, user: User, work: Coroutine[Any, Any, None]) -> None:
+        call.task = self._calls.spawn(work)
+        self._users[call] = user
+        call.task.add_done_callback(lambda _: self._users.pop(call))
+
+    def end_those_of(self, is_meant: Callable[[User], bool]) -> None:
+        """Parked calls too."""
+        for call, user in self._users.items():
+            if is_meant(user):
+                call.interruption = RpcError(
+                    INTERNAL_ERROR, "Your access changed during the call. It may have run."
+                )
+                call.task.cancel()
+
+    async def drain(self) -> None:
+        """Take no new calls, and wait for those in flight for as long as the configuration allows."""
+        self.draining = True
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._quiet.wait(), self._live.config.limits.drain_timeout / 1000)
+
+    async def close(self) -> None:
+        self.draining = True
+        await self._calls.cancel()

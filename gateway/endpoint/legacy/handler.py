@@ -1,0 +1,288 @@
+"""Clients up to revision 2025-11-25: a handshake, a session id, and questions as requests."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+from mcp_types.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+
+from adapters.client.caller import Question
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.errors import RpcError
+from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
+from adapters.tasks import first_of
+from gateway import IMPLEMENTATION
+from gateway.catalog.lists.lists import Audience
+from gateway.endpoint.call import Call, Client, as_rpc_error
+from gateway.endpoint.in_flight import Traffic
+from gateway.endpoint.legacy.input_requests import Questions, round_trip
+from gateway.endpoint.legacy.session_states import (
+    DEFAULT_LOG_LEVEL,
+    SessionChanged,
+    SessionState,
+    SessionStates,
+)
+from gateway.endpoint.legacy.sessions import NO_SESSION, SessionIds
+from gateway.endpoint.messages import Arrival, Message, Rejection, parse, without_envelope
+from gateway.endpoint.methods import Methods
+from gateway.endpoint.response import Exchange
+from gateway.endpoint.results import for_legacy
+from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
+from gateway.infra.events.bus import Bus
+from gateway.pipeline.connect_prompt import Invited
+from gateway.pipeline.pipeline import Pipeline
+from gateway.pipeline.request import Request
+from gateway.pipeline.results import needs_input
+from gateway.upstream.credentials import ConnectionChanged
+from gateway.upstream.pool import Notified, Pool
+
+MAX_ROUNDS = 20
+_POLL_SECONDS = 0.1
+_NOTES = (None, mcp.PROGRESS, mcp.CANCELLED, mcp.ROOTS_CHANGED)  # None is an answer
+_SESSION_HEADER = "mcp-session-id"
+
+
+@dataclass(frozen=True)
+class SessionSaid:
+    """An answer or a notification from a session, for the replica that has the call which it is about."""
+
+    tag: ClassVar[str] = "SessionSaid"
+    user: str
+    client: Client
+    message: bytes
+
+
+@dataclass(frozen=True)
+class ServerSaid:
+    """What a server said outside any call, for its owner's streams at every replica."""
+
+    tag: ClassVar[str] = "ServerSaid"
+    server: str
+    owner: str
+    method: str
+    params: bytes
+
+
+class LegacyCall(Call):
+    questions: Questions
+
+    async def ask(self, question: Question) -> JsonObject:
+        return await self.questions.ask(self.user, self.client_id, self.exchange, question)
+
+
+@dataclass(frozen=True)
+class _OutsideAnyCall:
+    """A session as a `Caller`, reached over its GET stream."""
+
+    user: str
+    client_id: str
+    capabilities: Mapping[str, Any]
+    exchange: Exchange
+    questions: Questions
+    log_level = None
+    wants_progress = False
+
+    def notify(self, method: str, params: JsonObject) -> None:
+        self.exchange.emit(jsonrpc.notification(method, params))
+
+    async def ask(self, question: Question) -> JsonObject:
+        return await self.questions.ask(self.user, self.client_id, self.exchange, question)
+
+
+class Legacy:
+    def __init__(
+        self,
+        key: bytes,
+        methods: Methods,
+        pipeline: Pipeline,
+        pool: Pool,
+        streams: Streams,
+        traffic: Traffic,
+        questions: Questions,
+        bus: Bus,
+    ) -> None:
+        self.states, self._bus = SessionStates(bus), bus
+        self._ids = SessionIds(key)
+        self._methods, self._pipeline, self._pool = methods, pipeline, pool
+        self._streams, self._traffic, self._questions = streams, traffic, questions
+        self._calls: dict[tuple[str, str, RequestId], LegacyCall] = {}
+        bus.subscribe(SessionSaid, lambda said: self._take_note(said.user, said.client, parse(said.message)))
+        bus.subscribe(Notified, self._relay)
+        bus.subscribe(ServerSaid, self._tell_owner)
+        bus.subscribe(ConnectionChanged, self._announce_connection)
+
+    def _client(self, arrival: Arrival) -> Client:
+        if (session_id := arrival.headers.get(_SESSION_HEADER)) is None:
+            return NO_SESSION
+        if client := self._ids.read(session_id, arrival.user.id):
+            return client
+        raise Rejection(404, INVALID_REQUEST, "Unknown session. Start a new one with initialize.")
+
+    async def post(self, arrival: Arrival, message: Message, exchange: Exchange) -> None:
+        user = arrival.user.id
+        client = NO_SESSION if message.method == "initialize" else self._client(arrival)
+        state = self.states.find(arrival.user, client.id)
+        if message.id is None or message.method is None:
+            if client is not NO_SESSION and message.method in _NOTES:
+                self._bus.broadcast(SessionSaid(user, client, jsonrpc.encode(message.body)))
+            exchange.finish(status=202)
+            await exchange.deliver()
+            return
+        call = LegacyCall(user, client, message, exchange, state.log_level if state else DEFAULT_LOG_LEVEL)
+        call.questions = self._questions
+        audience = Audience(arrival.route, client.shows_apps, modern=False)
+        request = Request(
+            arrival.user, client.name, audience, call, message.method, without_envelope(message)
+        )
+        key = (user, client.id, message.id)
+        with self._traffic.slot():
+            self._traffic.start(call, arrival.user, self._answer(request, client, call))
+            call.task.add_done_callback(partial(self._ended, call))
+            self._calls[key] = call
+            try:
+                # In this era a dropped connection cancels nothing, so the call keeps its slot.
+                if not await exchange.deliver():
+                    await first_of(call.task)
+            finally:
+                if self._calls.get(key) is call:
+                    del self._calls[key]
+
+    def _ended(self, call: LegacyCall, task: asyncio.Task[None]) -> None:
+        if task.cancelled():
+            call.exchange.finish(jsonrpc.error_reply(call.request_id, call.interruption.to_json()))
+
+    def _take_note(self, user: str, client: Client, message: Message) -> None:
+        if message.method is None:
+            self._questions.answered(user, client.id, message)
+        elif message.method == mcp.PROGRESS:
+            self._questions.progressed(user, client.id, message.params)
+        elif message.method == mcp.CANCELLED:
+            request_id = message.params.get("requestId")
+            if isinstance(request_id, int | str) and (call := self._calls.get((user, client.id, request_id))):
+                # A cancelled request gets no response, and only a stream can end without one.
+                call.exchange.open_stream()
+                call.exchange.finish()
+                call.task.cancel()
+        else:
+            streams = (s.stream for s in self.states.of(user) if s.client_id == client.id and s.stream)
+            if stream := next(streams, None):
+                source = _OutsideAnyCall(
+                    user, client.id, client.capabilities, stream.exchange, self._questions
+                )
+                for link in self._pool.links():
+                    if link.owner == user and (connection := link.open_connection):
+                        connection.roots_changed(source)
+
+    async def _answer(self, request: Request, client: Client, call: LegacyCall) -> None:
+        try:
+            answer = jsonrpc.reply(call.request_id, await self._result(request, client, call))
+        except Exception as error:
+            answer = jsonrpc.error_reply(call.request_id, as_rpc_error(error).to_json())
+            if isinstance(error, Invited):
+                self.states.keep(request.user, client.id).invitations[error.server] = error.elicitation_id
+        call.exchange.finish(answer)
+
+    async def _result(self, request: Request, client: Client, call: LegacyCall) -> JsonObject:
+        if request.method == "initialize":
+            return await self._initialize(request, call)
+        if request.method == "logging/setLevel":
+            if (level := request.params.get("level")) not in mcp.LOG_LEVELS:
+                raise RpcError(INVALID_PARAMS, f'"level" must be one of {", ".join(mcp.LOG_LEVELS)}.')
+            self._state(request, client)
+            self._bus.broadcast(SessionChanged(request.user.id, client.id, "log level", str(level)))
+        elif request.method == "resources/subscribe":
+            await self._subscribe(request, self._state(request, client))
+        elif request.method == "resources/unsubscribe":
+            self._unsubscribe(self._state(request, client), str(request.params.get("uri")))
+        elif request.method != "ping":
+            return for_legacy(await self._converse(request))
+        return {}
+
+    async def _initialize(self, request: Request, call: LegacyCall) -> JsonObject:
+        if not isinstance(asked := request.params.get("protocolVersion"), str):
+            raise RpcError(INVALID_PARAMS, 'initialize needs a "protocolVersion".')
+        revision = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else mcp.LEGACY
+        call.exchange.add_headers(
+            {_SESSION_HEADER: self._ids.issue(request.user.id, revision, request.params)}
+        )
+        introduction = await self._methods.introduce(request.user, request.audience.route)
+        return {"protocolVersion": revision, "serverInfo": IMPLEMENTATION, **introduction}
+
+    async def _converse(self, request: Request) -> Result:
+        """Make a modern server's round trips on behalf of a client that knows none."""
+        params = {k: v for k, v in request.params.items() if k not in mcp.ROUND_TRIP_KEYS}
+        request.params = params
+        for round_number in range(1, MAX_ROUNDS + 1):
+            result = await self._methods.answer(request)
+            if not needs_input(result):
+                return result
+            retry = await round_trip(result, request.caller)
+            if "inputResponses" not in retry:
+                await asyncio.sleep(_POLL_SECONDS * round_number)  # the server only asks us to come back
+            request = replace(request, params={**params, **retry})
+        raise RpcError(INTERNAL_ERROR, f"The server still needed input after {MAX_ROUNDS} rounds.")
+
+    def _state(self, request: Request, client: Client) -> SessionState:
+        if client is NO_SESSION:
+            raise RpcError(
+                INVALID_REQUEST, f"{request.method} needs the Mcp-Session-Id that initialize returns."
+            )
+        return self.states.keep(request.user, client.id)
+
+    async def _subscribe(self, request: Request, state: SessionState) -> None:
+        uri = str(request.params.get("uri"))
+        on_update = partial(self.states.send, state, mcp.RESOURCE_UPDATED)
+        unsubscribe = await self._pipeline.subscribe(request, on_update)
+        self._unsubscribe(state, uri)
+        if len(state.subscriptions) >= MAX_SUBSCRIPTIONS or state.forgotten:
+            unsubscribe()
+            raise RpcError(
+                INVALID_PARAMS, f"A session can subscribe to at most {MAX_SUBSCRIPTIONS} resources."
+            )
+        state.subscriptions[uri] = unsubscribe
+
+    def _unsubscribe(self, state: SessionState, uri: str) -> None:
+        self._bus.broadcast(SessionChanged(state.user.id, state.client_id, "unsubscribed", uri))
+
+    async def get(self, arrival: Arrival, exchange: Exchange) -> None:
+        """The session's stream for what belongs to no request."""
+        if (client := self._client(arrival)) is NO_SESSION:
+            text = "This is an MCP endpoint: POST to it with Streamable HTTP. GET needs an Mcp-Session-Id."
+            raise Rejection(405, INVALID_REQUEST, text, headers={"allow": "POST"})
+        self._traffic.refuse_if_draining()
+        stream = Stream(arrival.user, Audience(arrival.route, client.shows_apps, modern=False), exchange)
+        with self._streams.held(stream):
+            state = self.states.keep(arrival.user, client.id)
+            self._bus.broadcast(SessionChanged(arrival.user.id, client.id, "stream opened"))
+            state.stream = stream
+            self._streams.follow(stream, mcp.LIST_CHANGED)
+            exchange.open_stream()
+            try:
+                await exchange.deliver()
+            finally:
+                if state.stream is stream:
+                    state.stream = None
+                    state.last_seen = time.monotonic()  # its time to live starts now
+
+    def _relay(self, event: Notified) -> None:
+        """What a server says outside any call is for the connection's owner. A shared one has none."""
+        target = self._pool.targets.get(event.server)
+        if event.method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and target and not target.shared:
+            self._bus.broadcast(
+                ServerSaid(event.server, event.owner, event.method, jsonrpc.encode(event.params))
+            )
+
+    def _tell_owner(self, said: ServerSaid) -> None:
+        for state in self.states.of(said.owner):
+            if state.stream and self._streams.reaches(state.stream, said.server):
+                state.send_here(said.method, jsonrpc.decode(said.params))
+
+    def _announce_connection(self, event: ConnectionChanged) -> None:
+        """Lets the client that was given the link repeat its call unasked."""
+        for state in self.states.of(event.holder) if event.connected else ():
+            if elicitation_id := state.invitations.pop(event.server, None):
+                self.states.send(state, mcp.ELICITATION_COMPLETE, {"elicitationId": elicitation_id})

@@ -1,0 +1,132 @@
+"""What a legacy session has asked us to keep: its log level, subscriptions and stream.
+
+Each request of a session may reach another replica. Its log level is told to all of them. A subscription
+stays where it was made, and its updates travel to the replica that holds the stream.
+"""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.jsonrpc import JsonObject
+from gateway.access.identity import User
+from gateway.endpoint.streams import Stream
+from gateway.infra.events.bus import Bus
+
+MAX_KEPT = 10_000
+KEPT_SECONDS = 3600.0
+DEFAULT_LOG_LEVEL = "info"
+
+
+@dataclass(frozen=True)
+class ForSession:
+    """A notification for a stream that may be open at another replica."""
+
+    tag: ClassVar[str] = "ForSession"
+    user: str
+    client_id: str
+    method: str
+    params: bytes
+
+
+@dataclass(frozen=True)
+class SessionChanged:
+    tag: ClassVar[str] = "SessionChanged"
+    user: str
+    client_id: str
+    what: Literal["log level", "unsubscribed", "stream opened", "still listening"]
+    value: str = ""
+
+
+@dataclass
+class SessionState:
+    user: User
+    """As of its latest request."""
+    client_id: str
+    log_level: str = DEFAULT_LOG_LEVEL
+    stream: Stream | None = None
+    subscriptions: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """For each URI, the function that ends its subscription."""
+    invitations: dict[str, str] = field(default_factory=dict)
+    """For each server that it was asked to have connected, the elicitation's id."""
+    last_seen: float = field(default_factory=time.monotonic)
+    forgotten: bool = False
+
+    def send_here(self, method: str, params: JsonObject) -> None:
+        if self.stream and (method != mcp.LOG or mcp.is_logged(params.get("level"), self.log_level)):
+            self.stream.send(method, params)
+
+
+class SessionStates:
+    """Capped and expiring, because hardly any client says when it leaves."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._states: OrderedDict[tuple[str, str], SessionState] = OrderedDict()  # longest unseen first
+        bus.subscribe(ForSession, self._deliver)
+        bus.subscribe(SessionChanged, self._apply)
+
+    def find(self, user: User, client_id: str) -> SessionState | None:
+        if state := self._states.get((user.id, client_id)):
+            state.user = user
+            self._seen(state)
+        return state
+
+    def keep(self, user: User, client_id: str) -> SessionState:
+        if (state := self.find(user, client_id)) is None:
+            if len(self._states) >= MAX_KEPT:
+                self._forget(
+                    next((k for k, s in self._states.items() if not s.stream), next(iter(self._states)))
+                )
+            state = self._states[user.id, client_id] = SessionState(user, client_id)
+        return state
+
+    def of(self, user: str) -> list[SessionState]:
+        return [state for (owner, _), state in self._states.items() if owner == user]
+
+    def send(self, state: SessionState, method: str, params: JsonObject) -> None:
+        if state.stream:
+            state.send_here(method, params)
+        else:
+            self._bus.tell_others(ForSession(state.user.id, state.client_id, method, jsonrpc.encode(params)))
+
+    def _deliver(self, event: ForSession) -> None:
+        if state := self._states.get((event.user, event.client_id)):
+            state.send_here(event.method, jsonrpc.decode(event.params))
+
+    def _apply(self, change: SessionChanged) -> None:
+        state = self._states.get((change.user, change.client_id))
+        if change.what == "log level":
+            (state or self.keep(User(change.user), change.client_id)).log_level = change.value
+        elif state and change.what == "unsubscribed":
+            state.subscriptions.pop(change.value, lambda: None)()
+        elif state and state.stream and change.what == "stream opened":
+            state.stream.exchange.finish()  # a message goes out on one stream only
+        if state:
+            self._seen(state)
+
+    def _seen(self, state: SessionState) -> None:
+        state.last_seen = time.monotonic()
+        self._states.move_to_end((state.user.id, state.client_id))
+
+    def expire(self) -> None:
+        for key, state in list(self._states.items()):
+            if (unseen := time.monotonic() - state.last_seen) > KEPT_SECONDS / 2 and state.stream:
+                self._bus.broadcast(SessionChanged(*key, "still listening"))
+            elif unseen > KEPT_SECONDS:
+                self._forget(key)
+
+    def forget_those_of(self, is_meant: Callable[[User], bool]) -> None:
+        for key in [key for key, state in self._states.items() if is_meant(state.user)]:
+            self._forget(key)
+
+    def _forget(self, key: tuple[str, str]) -> None:
+        state = self._states.pop(key)
+        state.forgotten = True
+        for unsubscribe in state.subscriptions.values():
+            unsubscribe()
+        if state.stream:
+            state.stream.exchange.finish()

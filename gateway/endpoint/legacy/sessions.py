@@ -1,0 +1,56 @@
+"""Legacy sessions. The id is a signed value, so a session costs nothing until it has state to keep."""
+
+import secrets
+from functools import lru_cache
+
+from adapters.protocol import mcp
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from gateway.endpoint.call import Client, client_name
+from gateway.endpoint.signing import Seal
+
+_REMEMBERED_IDS = 128
+_LONGEST_ID = 2_048  # none of ours is as long
+_FLAGS = {
+    "e": ("elicitation",),
+    "f": ("elicitation", "form"),
+    "u": ("elicitation", "url"),
+    "s": ("sampling",),
+    "t": ("sampling", "tools"),
+    "c": ("sampling", "context"),
+    "r": ("roots",),
+    "a": ("extensions", mcp.APPS_EXTENSION),
+}
+
+NO_SESSION = Client("", "", {})
+"""A request that names no session is served too; it just cannot be asked anything."""
+
+
+class SessionIds:
+    def __init__(self, key: bytes) -> None:
+        self._seal = Seal(key, "session")
+        # Checking the signature costs a tenth of a call, and an id never expires.
+        self._remembered = lru_cache(maxsize=_REMEMBERED_IDS)(self._open)
+
+    def issue(self, user: str, revision: str, initialize: JsonObject) -> str:
+        declared = object_at(initialize, "capabilities")
+        flags = "".join(
+            f for f, (*above, key) in _FLAGS.items() if isinstance(object_at(declared, *above).get(key), dict)
+        )
+        name = client_name(initialize.get("clientInfo"))
+        return self._seal.close([secrets.token_urlsafe(12), revision, flags, name], user)
+
+    def read(self, session_id: str, user: str) -> Client | None:
+        return self._remembered(session_id, user) if len(session_id) <= _LONGEST_ID else None
+
+    def _open(self, session_id: str, user: str) -> Client | None:
+        if (value := self._seal.open(session_id, user)) is None:
+            return None
+        random_id, _revision, flags, name = value
+        capabilities: JsonObject = {}
+        for flag in flags:
+            holder = capabilities
+            for key in _FLAGS[flag]:
+                holder = holder.setdefault(key, {})
+        if "a" in flags:
+            capabilities["extensions"] = mcp.SHOWS_APPS
+        return Client(random_id, name, capabilities)

@@ -1,0 +1,147 @@
+"""A legacy server asks in the middle of a call, and a modern client can only be asked by a result.
+
+So the call is parked: it goes on upstream while its client gets `input_required`, and the client's
+retry picks it up again.
+"""
+
+import asyncio
+import itertools
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mcp_types.jsonrpc import INTERNAL_ERROR
+
+from adapters.client.caller import Question
+from adapters.protocol import jsonrpc, mcp
+from adapters.protocol.errors import RpcError
+from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
+from gateway.config.current import Live
+from gateway.endpoint.call import Call
+
+Reply = Callable[[RequestId], tuple[bytes, int]]
+"""An answer that waits for a request to belong to: given its id, the message and the HTTP status."""
+
+
+@dataclass(frozen=True)
+class _Spot:
+    call: "ParkableCall"
+    expiry: asyncio.TimerHandle
+
+
+class ParkingLot:
+    """Handles are random, work once, expire, and work only for the user whose call it is."""
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._spots: dict[tuple[str, str], _Spot] = {}
+
+    def park(self, call: "ParkableCall") -> str:
+        limits = self._live.config.limits
+        if len(self._spots) >= limits.max_parked_calls:
+            raise RpcError(
+                INTERNAL_ERROR,
+                f"{limits.max_parked_calls} calls are waiting for answers (limits.maxParkedCalls).",
+            )
+        handle = secrets.token_urlsafe(16)
+        expiry = asyncio.get_running_loop().call_later(
+            limits.question_timeout / 1000, self._expire, call.user, handle
+        )
+        self._spots[call.user, handle] = _Spot(call, expiry)
+        return handle
+
+    def take(self, user: str, handle: str) -> "ParkableCall | None":
+        if (spot := self._spots.pop((user, handle), None)) is None:
+            return None
+        spot.expiry.cancel()
+        return spot.call
+
+    def _expire(self, user: str, handle: str) -> None:
+        if call := self.take(user, handle):
+            call.task.cancel()
+
+
+class ParkableCall(Call):
+    lot: ParkingLot
+    input_required: Callable[[JsonObject, str], Reply]
+    """Words the questions and the handle as a reply."""
+
+    _parked = False
+    _reply: Reply | None = None
+    _questions: dict[str, tuple[Question, asyncio.Future[JsonObject]]] | None = None
+    _keys = itertools.count(1)
+
+    def notify(self, method: str, params: JsonObject) -> None:
+        if method != mcp.ELICITATION_COMPLETE:  # gone from this era
+            super().notify(method, params)
+
+    async def ask(self, question: Question) -> JsonObject:
+        self._questions = self._questions or {}
+        key = f"q{next(self._keys)}"
+        answer: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
+        self._questions[key] = question, answer
+        try:
+            if not self._parked:
+                self._park()
+            return await answer
+        finally:
+            self._questions.pop(key, None)
+
+    def _park(self) -> None:
+        if self.exchange.closed:
+            raise RpcError(INTERNAL_ERROR, "The client is no longer listening.")
+        requests = {
+            key: _input_request(q)
+            for key, (q, answer) in (self._questions or {}).items()
+            if not answer.done()
+        }
+        reply = self.input_required(requests, self.lot.park(self))
+        self._parked = True
+        self.exchange.finish(*reply(self.request_id))
+
+    def conclude(self, reply: Reply) -> None:
+        """Answer the request that is waiting, or else the retry that is yet to come."""
+        if self._parked:
+            self._reply = reply
+        else:
+            self.exchange.finish(*reply(self.request_id))
+
+    def resume(self, responses: JsonObject) -> None:
+        """Go on with the retry that `answer_on` has attached. What is still unanswered is asked again."""
+        self._parked = False
+        waiting = [(key, answer) for key, (_, answer) in (self._questions or {}).items() if not answer.done()]
+        for key, answer in waiting:
+            if isinstance(responses.get(key), dict):
+                answer.set_result(responses[key])
+        if self._reply:
+            self.conclude(self._reply)
+        elif unanswered := [answer for _, answer in waiting if not answer.done()]:
+            try:
+                self._park()
+            except RpcError as error:
+                for answer in unanswered:
+                    answer.set_exception(error)
+
+
+def _input_request(question: Question) -> JsonObject:
+    params = {key: value for key, value in question.params.items() if key not in ("elicitationId", "task")}
+    return {"method": question.method, "params": params}
+
+
+def input_required(requests: JsonObject, state: str | None = None) -> Result:
+    result = {"resultType": "input_required", "inputRequests": requests}
+    return jsonrpc.as_result({**result, "requestState": state} if state else result)
+
+
+def url_elicitations(error: RpcError, call: Call, responses: JsonObject) -> Result:
+    """Reword the legacy error "a URL elicitation is required", which the modern era forbids."""
+    listed = jsonrpc.object_at(error.data).get("elicitations")
+    questions = [
+        Question(mcp.ELICITATION, jsonrpc.object_at(p)) for p in (listed if isinstance(listed, list) else ())
+    ]
+    declined = any(jsonrpc.object_at(response).get("action") != "accept" for response in responses.values())
+    unable = any(mcp.missing_capability(call.capabilities, q.method, q.params) for q in questions)
+    if declined or unable or not questions:
+        links = "".join(f" Open {question.params.get('url')} and try again." for question in questions)
+        raise RpcError(INTERNAL_ERROR, error.message + links)
+    return input_required({f"url{n}": _input_request(question) for n, question in enumerate(questions, 1)})

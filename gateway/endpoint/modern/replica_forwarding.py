@@ -1,0 +1,187 @@
+"""Passing a request on to the replica that holds its call, and its response back, over the bus.
+
+The other replica treats it as any request, and so checks its credential again.
+"""
+
+import asyncio
+import itertools
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import ClassVar
+
+from mcp_types.jsonrpc import INTERNAL_ERROR
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from adapters.tasks import Tasks, first_of
+from gateway.endpoint.messages import Rejection
+from gateway.infra.events.bus import Bus
+
+PULSE_SECONDS = 0.5
+SILENCE_SECONDS = 3.0
+"""After so long without a pulse, the other replica counts as gone."""
+
+TUNNELLED = "toolbooth.tunnelled"
+"""In the scope of a request that must not be passed on again."""
+
+
+class Elsewhere(Exception):
+    def __init__(self, replica: str) -> None:
+        self.replica = replica
+
+
+@dataclass(frozen=True)
+class Tunnelled:
+    tag: ClassVar[str] = "Tunnelled"
+    replica: str
+    id: str
+    path: str
+    headers: list[tuple[bytes, bytes]]
+    peer: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class TunnelPiece:
+    """The start of the response, a part of its body, or with neither only a pulse."""
+
+    tag: ClassVar[str] = "TunnelPiece"
+    id: str
+    number: int
+    status: int | None = None
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+    body: bytes | None = None
+    last: bool = False
+
+
+@dataclass(frozen=True)
+class TunnelHeard:
+    """Only now may the request run: an asker that hears nothing serves it itself."""
+
+    tag: ClassVar[str] = "TunnelHeard"
+    id: str
+
+
+@dataclass(frozen=True)
+class TunnelLeft:
+    tag: ClassVar[str] = "TunnelLeft"
+    id: str
+
+
+class Tunnel:
+    app: ASGIApp
+    """What serves the requests that other replicas pass on."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._asked: dict[str, asyncio.Queue[TunnelPiece]] = {}
+        self._left: dict[str, asyncio.Event] = {}
+        self._heard: dict[str, asyncio.Event] = {}
+        self._tasks = Tasks()
+        bus.subscribe(TunnelHeard, self._take_heard)
+        bus.subscribe(Tunnelled, self._take)
+        bus.subscribe(TunnelPiece, self._take_piece)
+        bus.subscribe(TunnelLeft, self._take_leave)
+
+    async def forward(self, replica: str, scope: Scope, body: bytes, receive: Receive, send: Send) -> bool:
+        """False if no such replica answers. Raises `Rejection` if it does and then falls silent."""
+        if self._bus.relay is None:
+            return False
+        tunnel_id, peer = secrets.token_urlsafe(12), (scope.get("client") or [""])[0]
+        pieces = self._asked[tunnel_id] = asyncio.Queue()
+        self._bus.tell_others(
+            Tunnelled(replica, tunnel_id, scope["path"], list(scope["headers"]), peer, body)
+        )
+        expected, started, leaving = 0, False, None
+        try:
+            while True:
+                try:
+                    piece = await asyncio.wait_for(pieces.get(), SILENCE_SECONDS)
+                except TimeoutError:
+                    break
+                is_next, expected = piece.number == expected, expected + 1
+                if not is_next:
+                    break  # one went missing, and a response with a hole must not pass for whole
+                if piece.number == 0:
+                    self._bus.tell_others(TunnelHeard(tunnel_id))
+                leaving = leaving or asyncio.ensure_future(receive())
+                if leaving.done():
+                    return True
+                started = await _pass_on(piece, send) or started
+                if piece.last:
+                    return True
+            if started:
+                await send({"type": "http.response.body", "body": b""})
+            elif expected:
+                raise Rejection(
+                    200, INTERNAL_ERROR, "The replica that had this call is gone. It may have run."
+                )
+            return started
+        finally:
+            del self._asked[tunnel_id]
+            self._bus.tell_others(TunnelLeft(tunnel_id))
+            if leaving:
+                leaving.cancel()
+
+    def _take_piece(self, piece: TunnelPiece) -> None:
+        if pieces := self._asked.get(piece.id):
+            pieces.put_nowait(piece)
+
+    def _take_heard(self, event: TunnelHeard) -> None:
+        if heard := self._heard.get(event.id):
+            heard.set()
+
+    def _take_leave(self, event: TunnelLeft) -> None:
+        if left := self._left.get(event.id):
+            left.set()
+
+    def _take(self, request: Tunnelled) -> None:
+        if request.replica == self._bus.replica:
+            self._left[request.id] = asyncio.Event()
+            self._tasks.spawn(self._serve(request))
+
+    async def _serve(self, request: Tunnelled) -> None:
+        unread, numbers = [request.body], itertools.count()
+
+        async def receive() -> Message:
+            if unread:
+                return {"type": "http.request", "body": unread.pop(), "more_body": False}
+            await left.wait()
+            return {"type": "http.disconnect"}
+
+        async def send(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                piece = TunnelPiece(request.id, next(numbers), message["status"], tuple(message["headers"]))
+            else:
+                last = not message.get("more_body")
+                piece = TunnelPiece(request.id, next(numbers), body=message["body"], last=last)
+            self._bus.tell_others(piece)
+
+        async def serve_once_heard() -> None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(heard.wait(), SILENCE_SECONDS)
+            if heard.is_set():
+                await self.app({**scope, "client": (request.peer, 0), TUNNELLED: True}, receive, send)
+
+        left, heard = self._left[request.id], self._heard.setdefault(request.id, asyncio.Event())
+        scope = {"type": "http", "method": "POST", "path": request.path, "headers": request.headers}
+        serving = asyncio.ensure_future(serve_once_heard())
+        try:
+            while not serving.done():
+                self._bus.tell_others(TunnelPiece(request.id, next(numbers)))
+                await first_of(serving, timeout=PULSE_SECONDS)
+            serving.result()
+        finally:
+            serving.cancel()
+            del self._left[request.id], self._heard[request.id]
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+
+
+async def _pass_on(piece: TunnelPiece, send: Send) -> bool:
+    if piece.status is not None:
+        await send({"type": "http.response.start", "status": piece.status, "headers": piece.headers})
+    elif piece.body is not None:
+        await send({"type": "http.response.body", "body": piece.body, "more_body": not piece.last})
+    return piece.status is not None

@@ -1,0 +1,135 @@
+"""One HTTP response. Anybody can add to it without waiting, and a slow reader cannot make it grow."""
+
+import asyncio
+from collections import deque
+from collections.abc import Mapping
+
+from starlette.types import Message, Receive, Send
+
+from adapters.deadline import Deadline
+from adapters.protocol.framing import event
+
+MAX_BACKLOG_BYTES = 1 << 20
+STALLED_SECONDS = 30.0
+
+_KEEP_ALIVE_SECONDS = 15.0
+_UNWATCHED_SECONDS = 0.1  # watching for the client to leave takes a task, which quick calls are spared
+_PIECE_BYTES = 1 << 18
+_JSON = [(b"content-type", b"application/json")]
+_EVENTS = [
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-cache, no-transform"),
+    (b"x-accel-buffering", b"no"),
+]
+
+
+class Exchange:
+    """Plain JSON with its own status if the answer comes first; otherwise a stream of events."""
+
+    def __init__(self, receive: Receive, send: Send) -> None:
+        self.closed = False
+        """Nothing more can be added: it has its answer, or the client is gone."""
+        self.headers: list[tuple[bytes, bytes]] = []
+        self._receive, self._send = receive, send
+        self._backlog: deque[bytes] = deque()
+        self._backlog_bytes = 0
+        self._answer: tuple[int, bytes] | None = None
+        self._streaming = False
+        self._wake: asyncio.Future[None] | None = None
+
+    def add_headers(self, headers: Mapping[str, str]) -> None:
+        self.headers += ((name.encode(), value.encode()) for name, value in headers.items())
+
+    def emit(self, message: bytes) -> bool:
+        """Queue a message ahead of the answer. False if the client is gone or too far behind."""
+        if self.closed or self._backlog_bytes > MAX_BACKLOG_BYTES:
+            return False
+        self._queue(event(message))
+        return True
+
+    def open_stream(self) -> None:
+        self._queue(b": open\n\n")
+
+    def finish(self, answer: bytes = b"", status: int = 200) -> None:
+        if not self.closed:
+            self.closed, self._answer = True, (status, answer)
+            self._wake_up()
+
+    def _queue(self, data: bytes) -> None:
+        self._backlog.append(data)
+        self._backlog_bytes += len(data)
+        self._wake_up()
+
+    def _wake_up(self, _: object = None) -> None:
+        if self._wake and not self._wake.done():
+            self._wake.set_result(None)
+
+    async def deliver(self) -> bool:
+        """Write the response as it comes about. False if the client left or stopped reading first."""
+        try:
+            if not self._answer and not self._backlog:
+                await self._await_news(_UNWATCHED_SECONDS)
+            if self._answer and not self._backlog:
+                return await self._write_answer(*self._answer)
+            return await self._deliver_watching()
+        finally:
+            self.closed = True
+            self._backlog.clear()
+
+    async def _deliver_watching(self) -> bool:
+        # The body has been read, so the only thing left to receive is the disconnect.
+        leaving = asyncio.ensure_future(self._receive())
+        leaving.add_done_callback(self._wake_up)
+        try:
+            while not leaving.done():
+                if self._backlog:
+                    self._backlog_bytes -= len(data := self._backlog.popleft())
+                    if not await self._write_event(data):
+                        return False
+                elif self._answer:
+                    return await self._write_answer(*self._answer)
+                elif not await self._await_news(_KEEP_ALIVE_SECONDS):
+                    self._queue(b": keep-alive\n\n")
+            return False
+        finally:
+            leaving.cancel()
+
+    async def _await_news(self, seconds: float) -> bool:
+        self._wake = asyncio.Future()
+        try:
+            with Deadline(seconds):
+                await self._wake
+        except TimeoutError:
+            return False
+        return True
+
+    async def _write_event(self, data: bytes, *, last: bool = False) -> bool:
+        head = None if self._streaming else self._head(200, _EVENTS)
+        self._streaming = True
+        return await self._write(head, data, last=last)
+
+    async def _write_answer(self, status: int, answer: bytes) -> bool:
+        if self._streaming:
+            return await self._write_event(event(answer) if answer else b"", last=True)
+        headers = [*(_JSON if answer else ()), (b"content-length", b"%d" % len(answer))]
+        return await self._write(self._head(status, headers), answer, last=True)
+
+    def _head(self, status: int, headers: list[tuple[bytes, bytes]]) -> Message:
+        return {"type": "http.response.start", "status": status, "headers": headers + self.headers}
+
+    async def _write(self, head: Message | None, data: bytes, *, last: bool) -> bool:
+        # In pieces, because the server buffers whatever it is given and would let the request end
+        # while a reader that has stopped still pins all of it.
+        try:
+            for start in range(0, len(data) or 1, _PIECE_BYTES):
+                end = start + _PIECE_BYTES
+                more = end < len(data) or not last
+                with Deadline(STALLED_SECONDS):
+                    if head and not start:
+                        await self._send(head)  # it can wait too, behind an earlier response
+                    await self._send(
+                        {"type": "http.response.body", "body": data[start:end], "more_body": more}
+                    )
+        except (TimeoutError, OSError):
+            return False
+        return True

@@ -1,0 +1,108 @@
+"""Carrying the bus's events between replicas."""
+
+import asyncio
+import base64
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from adapters.tasks import Tasks
+from gateway.infra.events.bus import Bus, Tagged
+from gateway.infra.events.notify import Channel
+from gateway.store import StoreError
+from gateway.store.vault import seal, unseal
+
+logger = logging.getLogger(__name__)
+
+MAX_WAITING_BYTES = 128 << 20
+_RETRY_SECONDS = 0.5
+_START_SECONDS = 10.0
+_SEALED_AS = "relay"
+
+_Batch = tuple[str, list[tuple[str, msgspec.Raw]]]
+"""The sender, and each event after its tag."""
+
+
+class Relay:
+    """Events are encrypted: they hold people's answers, and any user of the database can listen."""
+
+    def __init__(self, bus: Bus, channel: Channel, secrets: Callable[[], Sequence[bytes]]) -> None:
+        self._bus, self._channel, self._secrets = bus, channel, secrets
+        self._waiting: list[tuple[str, msgspec.Raw]] = []
+        self._waiting_bytes = 0
+        self._sender: asyncio.Task[None] | None = None
+        self._tasks = Tasks()
+        self._stop = threading.Event()
+        self._listener: threading.Thread | None = None
+        self._has_warned = False
+
+    async def start(self) -> None:
+        """Returns once it listens, so that no request gets here before its replies can."""
+        loop, listening = asyncio.get_running_loop(), asyncio.Event()
+        self._listener = threading.Thread(
+            target=self._listen, args=(loop, listening), name="relay", daemon=True
+        )
+        self._listener.start()
+        self._bus.relay = self._queue
+        with suppress(TimeoutError):
+            await asyncio.wait_for(listening.wait(), _START_SECONDS)
+
+    async def close(self) -> None:
+        self._bus.relay = None
+        self._stop.set()
+        await self._tasks.join()
+        if self._listener:
+            await asyncio.to_thread(self._listener.join, 1)
+
+    def _queue(self, event: Tagged) -> None:
+        if self._waiting_bytes > MAX_WAITING_BYTES:
+            return
+        encoded = msgspec.json.encode(event)
+        self._waiting.append((event.tag, msgspec.Raw(encoded)))
+        self._waiting_bytes += len(encoded)
+        if self._sender is None or self._sender.done():
+            self._sender = self._tasks.spawn(self._send_waiting())
+
+    async def _send_waiting(self) -> None:
+        while self._waiting:
+            batch, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            try:
+                await asyncio.to_thread(self._send, (self._bus.replica, batch))
+            except StoreError as error:
+                logger.warning("Other replicas missed %d events. %s", len(batch), error)
+
+    def _send(self, batch: _Batch) -> None:
+        sealed = seal(self._secrets()[0], _SEALED_AS, msgspec.json.encode(batch).decode())
+        self._channel.send(base64.b64encode(sealed).decode())
+
+    def _listen(self, loop: asyncio.AbstractEventLoop, listening: asyncio.Event) -> None:
+        while not self._stop.is_set():
+            with suppress(StoreError):  # the authenticator reports an outage
+                for text in self._channel.listen(
+                    self._stop, lambda: loop.call_soon_threadsafe(listening.set)
+                ):
+                    if (events := self._open(text)) and not self._stop.is_set():
+                        loop.call_soon_threadsafe(self._publish, events)
+            self._stop.wait(_RETRY_SECONDS)
+
+    def _open(self, text: str) -> list[tuple[str, msgspec.Raw]]:
+        with suppress(ValueError):
+            if (opened := unseal(self._secrets(), _SEALED_AS, base64.b64decode(text))) is not None:
+                sender, events = msgspec.json.decode(opened, type=_Batch)
+                return [] if sender == self._bus.replica else events
+        if not self._has_warned:
+            self._has_warned = True
+            logger.error(
+                "A replica on this database has another secret key. Give all one TOOLBOOTH_SECRET_KEY."
+            )
+        return []
+
+    def _publish(self, events: list[tuple[str, msgspec.Raw]]) -> None:
+        for tag, encoded in events:
+            # During an upgrade the others may know events, or fields, that this release does not.
+            if kind := self._bus.kinds_by_tag.get(tag):
+                with suppress(msgspec.ValidationError):
+                    self._bus.publish(msgspec.json.decode(encoded, type=kind))

@@ -1,0 +1,63 @@
+"""Rendering a page. A template is named by its path inside the package."""
+
+import base64
+import hashlib
+
+import jinja2
+from starlette.responses import HTMLResponse, Response
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("gateway", "."), autoescape=True, undefined=jinja2.StrictUndefined
+)
+
+NOT_STORED = {"cache-control": "no-store", "pragma": "no-cache"}
+
+
+def _source(name: str) -> str:
+    return _TEMPLATES.get_template(name).render()
+
+
+def _hashed(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+class Look:
+    """The common style with a layout and perhaps a script, and a policy that allows nothing else."""
+
+    def __init__(self, layout: str, script: str | None = None) -> None:
+        self.style = _source("infra/web/templates/style.css") + _source(layout)
+        self.script = _source(script) if script else ""
+        policy = (
+            f"default-src 'none'; style-src {_hashed(self.style)}; base-uri 'none'; frame-ancestors 'none'"
+        )
+        # Only the console has form-action: Chrome applies it to every later redirect, a client's included.
+        of_console = f"; script-src {_hashed(self.script)}; form-action 'self'" if script else ""
+        self.headers = {
+            **NOT_STORED,
+            "content-security-policy": policy + of_console,
+            "x-frame-options": "DENY",
+            "x-content-type-options": "nosniff",
+            # With no-referrer, browsers would send our own form with `Origin: null`.
+            "referrer-policy": "same-origin",
+        }
+
+
+CARD = Look("infra/web/templates/card.css")
+
+
+def page(template: str, status: int = 200, **values: object) -> Response:
+    """It is a single card, unless `values` hold another `look`."""
+    look = values.setdefault("look", CARD)
+    assert isinstance(look, Look)
+    return HTMLResponse(_TEMPLATES.get_template(template).render(values), status, look.headers)
+
+
+def problem(heading: str, text: str, status: int, advice: str = "", home: str = "") -> Response:
+    return page(
+        "infra/web/templates/problem.html", status, heading=heading, problem=text, advice=advice, home=home
+    )
+
+
+def redirect(location: str) -> Response:
+    """303, so that a browser does not post the form, and the key in it, to the client as well."""
+    return Response(status_code=303, headers={**CARD.headers, "location": location})

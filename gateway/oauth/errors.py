@@ -1,9 +1,0 @@
-from gateway.web.requests import Refused
-
-
-class OAuthError(Refused):
-    """A refusal with its RFC 6749 code."""
-
-    def __init__(self, code: str, text: str, status: int = 400) -> None:
-        super().__init__(text, status)
-        self.code = code

@@ -1,0 +1,10 @@
+"""Results that are over `maxResultTokens`.
+
+`cutting` turns one into a text to keep and a first part to return, and `shrinking` does so for structured
+content, which has a schema to satisfy. `reading` pages through a kept text or searches it. None of them
+does I/O: `Overflow` keeps the texts, for their owners alone.
+"""
+
+from gateway.pipeline.large_results.store import NotReadable, Overflow
+
+__all__ = ["NotReadable", "Overflow"]

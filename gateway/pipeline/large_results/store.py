@@ -1,0 +1,86 @@
+"""Keeping oversized results for a while, and the tool that reads them."""
+
+import asyncio
+import logging
+import secrets
+
+import msgspec
+
+from adapters.protocol import jsonrpc
+from adapters.protocol.errors import UpstreamError
+from adapters.protocol.jsonrpc import Result
+from gateway.access.identity import User, tokens
+from gateway.access.policy import permits
+from gateway.catalog.server_catalog import Tool
+from gateway.config.current import Live
+from gateway.pipeline.large_results import paging
+from gateway.pipeline.large_results.truncate import cut
+from gateway.store import StoreError, Vault
+
+logger = logging.getLogger(__name__)
+
+KEPT_SECONDS = 3_600
+MAX_KEPT_PER_USER, MAX_BYTES_PER_USER = 50, 64 << 20
+
+
+class NotReadable(Exception):
+    """The text tells the model what to do."""
+
+
+class _Kept(msgspec.Struct):
+    server: str
+    tool: str
+    read_only: bool
+    budget: int
+    text: str
+
+
+class Overflow:
+    """The texts are in the vault: results can be as secret as the credentials that fetched them."""
+
+    def __init__(self, live: Live, vault: Vault) -> None:
+        self._live, self._vault = live, vault
+
+    async def fitted(self, user: User, tool: Tool, result: Result) -> Result:
+        """The result itself if it fits, and also if the rest cannot be kept: nothing is ever lost."""
+        budget = self._live.config.result_budget(tool.server)
+        if not budget or sum(map(len, result.values())) <= budget:
+            return result
+        try:
+            return await asyncio.to_thread(self._cut_and_keep, user, tool, result, budget)
+        except StoreError as error:
+            logger.warning("A result goes out whole, since it cannot be kept. %s", error)
+        except (UpstreamError, *jsonrpc.MALFORMED):
+            pass
+        return result
+
+    def _cut_and_keep(self, user: User, tool: Tool, result: Result, budget: int) -> Result:
+        result_id = secrets.token_hex(6)
+        if (parts := cut(result, tool.definition.get("outputSchema"), result_id, budget)) is None:
+            return result
+        kept = _Kept(tool.server, tool.original, tool.read_only, budget, parts[0])
+        self._vault.put(_folder(user) + result_id, msgspec.json.encode(kept).decode(), KEPT_SECONDS)
+        self._vault.trim(_folder(user), MAX_KEPT_PER_USER, MAX_BYTES_PER_USER)
+        return parts[1]
+
+    async def read(self, user: User, result_id: str, offset: int, search: str) -> list[str]:
+        """The texts to answer with. Raises `NotReadable`."""
+        try:
+            return await asyncio.to_thread(self._read, user, result_id.strip(), offset, search)
+        except StoreError:
+            raise NotReadable("The gateway's database does not answer. Try again shortly.") from None
+
+    def _read(self, user: User, result_id: str, offset: int, search: str) -> list[str]:
+        stored = self._vault.get(_folder(user) + result_id) if result_id.isalnum() else None
+        kept = msgspec.json.decode(stored, type=_Kept) if stored else None
+        if kept is None or not permits(self._live.config, user, kept.server, kept.tool, kept.read_only):
+            raise NotReadable("There is no result with this id, or no longer. They are kept for an hour.")
+        if offset >= len(kept.text):
+            raise NotReadable(f"The offset is past the end: the result has {len(kept.text)} characters.")
+        if search:
+            return paging.matches(kept.text, search, offset, kept.budget)
+        return paging.page(kept.text, result_id, offset, kept.budget)
+
+
+def _folder(user: User) -> str:
+    return f"result/{tokens.digest(user.id)}/"

@@ -1,0 +1,67 @@
+"""Prometheus metrics. A label is a configured server or one of our own words, never a user or a tool."""
+
+from collections import Counter as Tally
+from collections.abc import Callable, Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from gateway.access.audit import Record
+from gateway.upstream.pool import Pool
+
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
+
+Gauges = Mapping[str, tuple[str, Callable[[], float]]]
+"""By name: what each means, and how to read it."""
+
+
+class Metrics(Collector):
+    def __init__(self, pool: Pool, gauges: Gauges) -> None:
+        self._pool, self._gauges = pool, gauges
+        self._registry = registry = CollectorRegistry()
+        self._calls = Counter(
+            "toolbooth_calls",
+            "Calls, searches and reads.",
+            ["server", "method", "outcome"],
+            registry=registry,
+        )
+        self._durations = Histogram(
+            "toolbooth_call_duration_seconds",
+            "Their duration.",
+            ["server"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._sign_ins = Counter("toolbooth_sign_ins", "Steps of signing in.", ["outcome"], registry=registry)
+        self._series: dict[tuple[str | None, str, str], tuple[Counter, Histogram]] = {}
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def count(self, record: Record) -> None:
+        if record.kind == "sign-in":
+            self._sign_ins.labels(record.outcome).inc()
+        elif record.kind == "call":
+            key = (record.server, record.action, record.outcome)
+            if (series := self._series.get(key)) is None:  # labels() costs more than the counting
+                server = record.server or ""
+                series = self._series[key] = (
+                    self._calls.labels(server, *key[1:]),
+                    self._durations.labels(server),
+                )
+            series[0].inc()
+            if record.milliseconds is not None:
+                series[1].observe(record.milliseconds / 1000)
+
+    def collect(self) -> Iterator[Metric]:
+        links = GaugeMetricFamily(
+            "toolbooth_upstream_connections", "By their state.", labels=["server", "state"]
+        )
+        for labels, count in Tally((link.server, link.status().state) for link in self._pool.links()).items():
+            links.add_metric(labels, count)
+        yield links
+        for name, (meaning, read) in self._gauges.items():
+            yield GaugeMetricFamily(f"toolbooth_{name}", meaning, read())
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry)

@@ -1,0 +1,77 @@
+"""A span for each call, between the client's and the upstream's.
+
+Without an exporter there is none, and the client's `traceparent` goes on in `_meta` as it came.
+"""
+
+import logging
+from collections.abc import Mapping
+
+from opentelemetry import trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from gateway import IMPLEMENTATION
+from gateway.access.audit import Record
+from gateway.pipeline.telemetry.request_ids import current_request
+
+logger = logging.getLogger(__name__)
+
+_ENDPOINTS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+_PROPAGATOR = TraceContextTextMapPropagator()
+
+
+class Tracing:
+    """Its provider is not the global one, through which libraries would export URLs and error texts."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.resources import Resource
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+        name = environ.get("OTEL_SERVICE_NAME") or IMPLEMENTATION["name"]
+        self._provider = TracerProvider(
+            resource=Resource.create({"service.name": name}), shutdown_on_exit=False
+        )
+        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        self._tracer = self._provider.get_tracer(IMPLEMENTATION["name"], IMPLEMENTATION["version"])
+
+    def begin(self, method: str, params: JsonObject) -> trace.Span:
+        """Makes the span the parent in `params`, which go on to the upstream."""
+        meta, request = object_at(params, "_meta"), current_request.get()
+        carried = {key: meta[key] for key in _PROPAGATOR.fields if isinstance(meta.get(key), str)}
+        if not carried and request and request.traceparent:
+            carried = {"traceparent": request.traceparent}
+        span = self._tracer.start_span(method, _PROPAGATOR.extract(carried), trace.SpanKind.SERVER)
+        params["_meta"] = meta = dict(meta)
+        _PROPAGATOR.inject(meta, trace.set_span_in_context(span))
+        return span
+
+    def end(self, span: trace.Span, record: Record) -> None:
+        request = current_request.get()
+        attributes = {
+            "mcp.method.name": record.action,
+            "gen_ai.tool.name" if record.action == "tools/call" else "gen_ai.prompt.name": record.target,
+            "toolbooth.server": record.server,
+            "toolbooth.outcome": record.outcome,
+            "toolbooth.request_id": request and request.id,
+        }
+        span.set_attributes({name: value for name, value in attributes.items() if value})
+        span.update_name(f"{record.action} {record.target or ''}".rstrip())
+        if record.outcome not in ("ok", "input_required", "cancelled"):
+            span.set_status(trace.StatusCode.ERROR)
+        span.end()
+
+    def close(self) -> None:
+        """Blocks until the last spans are sent."""
+        self._provider.shutdown()
+
+
+def tracing_for(environ: Mapping[str, str]) -> Tracing | None:
+    if not any(map(environ.get, _ENDPOINTS)) or environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
+        return None
+    try:
+        return Tracing(environ)
+    except ImportError:
+        logger.warning("An OTLP endpoint is set, but no spans are sent. Install toolbooth[otel].")
+        return None

@@ -1,0 +1,133 @@
+"""Running a gateway on a socket."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import cast
+from urllib.parse import urlsplit
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from adapters.gathering import GatheringWriter
+from adapters.tasks import first_of
+from gateway.app import Gateway, Surroundings, running
+from gateway.config import Config
+from gateway.config.values import is_loopback
+from gateway.infra.web.urls import Urls
+
+_EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # and how this machine reaches it
+_BACKLOG = 2048
+_LAST_WRITES_SECONDS = 2
+# Longer than clients and balancers keep an idle connection, so that it is they who close it.
+_KEEP_ALIVE_SECONDS = 75
+
+
+class UnsafeConfig(Exception):
+    """The gateway would be open to others, or could not keep a promise that the configuration makes."""
+
+
+class ListenError(Exception):
+    """The address cannot be had."""
+
+
+def check_exposure(config: Config, host: str) -> None:
+    public = urlsplit(config.public_url or "http://localhost")
+    if config.auth.enabled:
+        if public.scheme != "https" and not is_loopback(public.hostname):
+            raise UnsafeConfig(
+                "publicUrl must start with https://, or keys and tokens would travel in the clear."
+            )
+        if not config.public_url and not is_loopback(host) and host not in _EVERY_ADDRESS:
+            raise UnsafeConfig(f"With --host {host}, set publicUrl to the https address that clients use.")
+        return
+    why = 'Without sign-in, whoever reached the gateway could use every server. Add "auth": {"enabled": true}'
+    if not is_loopback(host):
+        raise UnsafeConfig(f"--host {host} is not a loopback address. {why}, or use 127.0.0.1.")
+    if not is_loopback(public.hostname):
+        raise UnsafeConfig(f"publicUrl is not a loopback address. {why}, or remove publicUrl.")
+
+
+@dataclass(frozen=True)
+class Served:
+    gateway: Gateway
+    url: str
+    """Where it listens, which need not be its publicUrl."""
+
+    def reload(self, config: Config) -> None:
+        before = self.gateway.live.config
+        if (config.auth.enabled, config.public_url) != (before.auth.enabled, before.public_url):
+            raise UnsafeConfig("Switching sign-in on or off, or changing publicUrl, needs a restart.")
+        self.gateway.reload(config)
+
+
+@asynccontextmanager
+async def serving(config: Config, around: Surroundings, host: str, port: int) -> AsyncIterator[Served]:
+    """Serve for the length of the block, then drain. Port 0 takes any free one."""
+    check_exposure(config, host)
+    with _listen(host, port) as listener:
+        name = _EVERY_ADDRESS.get(host) or (f"[{host}]" if ":" in host else host)
+        url = f"http://{name}:{listener.getsockname()[1]}"
+        async with running(config, around, Urls(config.public_url or url)) as gateway:
+            server = _Server(gateway)
+            task = asyncio.create_task(server.serve([listener]))
+            try:
+                await first_of(task, server.listening)
+                if task.done():
+                    task.result()
+                yield Served(gateway, url)
+            finally:
+                # The socket stays open meanwhile, because answers to questions come as new requests.
+                try:
+                    await gateway.drain()
+                finally:
+                    server.should_exit = True
+                    await task
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (while")[0]
+        raise ListenError(f"Cannot listen on {host}:{port}: {cause}. Choose another --port.") from None
+    # Inherited by accepted sockets. Without it, asyncio's own loop holds small responses back for 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class _Http(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        # By itself, uvicorn sends a response's head and its body as two packets.
+        super().connection_made(cast(asyncio.Transport, GatheringWriter(transport)))
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, gateway: Gateway) -> None:
+        config = uvicorn.Config(
+            gateway.asgi,
+            interface="asgi3",
+            lifespan="off",
+            http=_Http,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_LAST_WRITES_SECONDS,
+        )
+        super().__init__(config)
+        self.listening: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # signals belong to the command, which drains before it stops the server
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self.listening.set_result(None)

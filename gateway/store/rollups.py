@@ -1,0 +1,116 @@
+"""Running totals of the audit trail, so that a report never has to read its rows."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Subquery, cast, delete, func, select, update
+
+from gateway.store import rollup_sql
+from gateway.store.database import Database
+from gateway.store.tables import LATENCY_BINS, audit, tallied, tallies
+
+# What holds up other writers is the number of totals that a batch changes, and hardly that of its rows.
+_SMALL_BATCH, _LARGE_BATCH = 3_000, 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    fastest: float | None = None
+    slowest: float | None = None
+    count: int = 0
+    errors: int = 0
+    warnings: int = 0
+    result_bytes: int = 0
+    bins: tuple[int, ...] = (0,) * LATENCY_BINS
+    """How many calls took how long, by `BIN_EDGES`."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        extremes = [ms for ms in (self.fastest, self.slowest, other.fastest, other.slowest) if ms is not None]
+        return Tally(
+            min(extremes, default=None),
+            max(extremes, default=None),
+            self.count + other.count,
+            self.errors + other.errors,
+            self.warnings + other.warnings,
+            self.result_bytes + other.result_bytes,
+            tuple(map(int.__add__, self.bins, other.bins)),
+        )
+
+
+@dataclass(frozen=True)
+class TallyFilter:
+    span: int
+    scope: str
+    """A person's name, or one of the team's scopes."""
+    since: int
+    equal: Mapping[str, str] = field(default_factory=dict)
+    without_server: str | None = None
+    among: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+    def conditions(self) -> Iterator[ColumnElement[bool]]:
+        yield from (tallies.c.span == self.span, tallies.c.scope == self.scope, tallies.c.start >= self.since)
+        yield from (tallies.c[column] == value for column, value in self.equal.items())
+        yield from (tallies.c[column].in_(values) for column, values in self.among.items())
+        if self.without_server is not None:
+            yield tallies.c.server != self.without_server
+
+
+def _uncounted(limit: int, *columns: ColumnElement[Any]) -> Subquery:
+    newer = select(*columns).where(audit.c.id > select(tallied.c.last_id).scalar_subquery())
+    return newer.order_by(audit.c.id).limit(limit).subquery()
+
+
+class Tallies:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def catch_up(self) -> bool:
+        """Count one batch of the rows that no process has counted yet. True if there may be more."""
+        if not (size := self._next_batch_size()):
+            return False
+        batch = _uncounted(size, audit.c.id)
+        with self._database.write() as connection:
+            self._database.take_turns(connection, "tallies")
+            after = connection.scalar(select(tallied.c.last_id))
+            count, last = connection.execute(select(func.count(), func.max(batch.c.id))).one()
+            if count:
+                for statement in rollup_sql.statements(connection.dialect.name):
+                    connection.execute(statement, {"after": after, "last": last, "now": int(time.time())})
+                connection.execute(update(tallied).values(last_id=last))
+            return count == size
+
+    def _next_batch_size(self) -> int:
+        """Large if many of the rows add to the same totals, and 0 if there are none."""
+        period = cast(audit.c.time / rollup_sql.FIVE_MINUTES, BigInteger).label("period")
+        rows = _uncounted(_LARGE_BATCH, period, audit.c.user, audit.c.server, audit.c.target)
+        with self._database.read() as connection:
+            kinds = connection.scalar(select(func.count()).select_from(select(rows).distinct().subquery()))
+        return 0 if not kinds else _LARGE_BATCH if kinds <= _SMALL_BATCH else _SMALL_BATCH
+
+    def totals(self, wanted: TallyFilter, by: Sequence[str]) -> dict[tuple[Any, ...], Tally]:
+        """By the values of the columns `by`."""
+        key, width = [tallies.c[name] for name in by], len(by)
+        query = select(*key, *rollup_sql.aggregates()).where(*wanted.conditions()).group_by(*key)
+        with self._database.read() as connection:
+            return {
+                row[:width]: Tally(*row[width : width + 6], bins=row[width + 6 :])  # type: ignore[misc]
+                for row in connection.execute(query)
+            }
+
+    def counts(self, wanted: TallyFilter, by: Sequence[str]) -> Sequence[Sequence[Any]]:
+        """Rows of the columns `by`, the count and the errors. Far cheaper than `totals`."""
+        key = [tallies.c[name] for name in by]
+        sums = (cast(func.sum(tallies.c[name]), BigInteger) for name in ("count", "errors"))
+        query = select(*key, *sums).where(*wanted.conditions())
+        with self._database.read() as connection:
+            return connection.execute(query.group_by(*key)).all()
+
+    def delete_before(self, before: float) -> None:
+        """Also deletes those that no report reaches back to."""
+        for span, kept in rollup_sql.KEPT_SECONDS.items():
+            old = tallies.c.start < int(max(before, time.time() - kept)) - span
+            with self._database.write() as connection:
+                self._database.take_turns(connection, "tallies")
+                connection.execute(delete(tallies).where(tallies.c.span == span, old))

@@ -1,0 +1,1 @@
+"""Connections to upstream servers, and people's credentials for them."""

@@ -1,0 +1,110 @@
+"""What a connection puts on its requests, and what it does when the server refuses them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import httpx2
+from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, OAuthUnavailableError, Tokens
+
+from adapters.protocol.errors import NotRun, Unauthorized
+from gateway.access.identity import GATEWAY
+from gateway.store import StoreError
+from gateway.upstream.credentials.oauth_client import Provider
+from gateway.upstream.credentials.oauth_errors import explain
+from gateway.upstream.credentials.storage import Storage
+
+_CHALLENGE_SECONDS = 24 * 3600
+_FORBIDDEN = "it does not allow this to the account that is connected (HTTP 403)"
+
+
+class PersonalSecretsOnly:
+    """Meets `adapters.bearer.Bearer`. The secret is in the headers already."""
+
+    async def token(self) -> None:
+        return None
+
+    async def replacement(self, token: str | None, status: int, challenge: str, *, last: bool) -> None:
+        if status == 401:
+            raise Unauthorized("it refused your secret")
+        raise NotRun(_FORBIDDEN)
+
+
+class OAuthBearer:
+    """Meets `adapters.bearer.Bearer`. The token comes from memory until it is about to expire."""
+
+    def __init__(self, provider: Provider, user: str, storage: Storage, *, connected: bool) -> None:
+        self._terms, self._auth = provider.terms, provider.auth(user)
+        self._user, self._storage, self._connected = user, storage, connected
+        self._tokens: Tokens | None = None
+        self._kept_challenge: Challenge | None = None
+
+    async def token(self) -> str | None:
+        if not self._connected:
+            return None
+        if self._tokens and not self._tokens.expires_soon:
+            return self._tokens.access_token
+        return await self._fetch()
+
+    async def _fetch(self, rejected: str | None = None, challenge: Challenge | None = None) -> str:
+        self._tokens = None
+        with _as_upstream_error():
+            token = await self._auth.get_access_token(rejected_token=rejected, challenge=challenge)
+            tokens = await self._auth.get_tokens()
+        ceiling = self._terms.oauth and self._terms.oauth.scopes
+        if tokens and ceiling is not None and not set(tokens.requested_scopes) <= set(ceiling):
+            raise Unauthorized("its grant has scopes that are no longer allowed")
+        self._tokens = tokens
+        return token
+
+    async def replacement(self, token: str | None, status: int, challenge: str, *, last: bool) -> str | None:
+        refusal = httpx2.Response(status, headers={b"www-authenticate": challenge.encode(errors="replace")})
+        if (asked := Challenge.from_response(refusal, self._terms.url)) is None:
+            if token:
+                raise NotRun(_FORBIDDEN)
+            return None
+        self._refuse_what_connecting_cannot_mend(asked, last=last)
+        try:
+            if last or not self._connected:
+                raise Unauthorized("it wants a token")
+            return await self._fetch(token, asked)
+        except Unauthorized:
+            await self._keep(asked)
+            raise
+
+    def _refuse_what_connecting_cannot_mend(self, asked: Challenge, *, last: bool) -> None:
+        terms = self._terms
+        assert terms.oauth is not None
+        if terms.only_if_asked and terms.one_connection and self._user == GATEWAY:
+            raise NotRun(
+                'it wants each person to sign in, but its "isolation" is "shared". Remove that, or let '
+                'everybody act as one account with "oauth": {"shared": true}'
+            )
+        ceiling = terms.oauth.scopes
+        if asked.insufficient_scope and ceiling is not None and (over := set(asked.scopes) - set(ceiling)):
+            raise NotRun(
+                f'it wants scopes that its "oauth.scopes" do not allow: {" ".join(sorted(over)):.200}'
+            )
+        if terms.needs_nobody and last:
+            raise NotRun("it refuses the tokens that its provider issues to the gateway")
+
+    async def _keep(self, challenge: Challenge) -> None:
+        """For the connect page, which without it would ask for the same scopes again."""
+        if challenge != self._kept_challenge:
+            name = self._terms.vault_name("challenge", self._user)
+            with suppress(StoreError):
+                await self._storage.put(name, challenge.model_dump_json(), _CHALLENGE_SECONDS)
+                self._kept_challenge = challenge
+
+
+@contextmanager
+def _as_upstream_error() -> Iterator[None]:
+    try:
+        yield
+    except AuthorizationRequiredError:
+        raise Unauthorized("its grant has ended") from None
+    except OAuthUnavailableError as error:
+        raise NotRun(
+            f"no token can be had just now, and there is no need to connect again: {explain(error)}"
+        ) from None
+    except OAuthError as error:
+        raise NotRun(f"no token can be had: {explain(error)}") from None

@@ -1,0 +1,69 @@
+"""Who has connected to which server: in memory, and following every process's changes."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from adapters.tasks import first_of
+from gateway.infra.events.bus import Bus
+from gateway.store import ConnectionKey, ConnectionRow, Store, StoreError
+
+_POLL_SECONDS = 0.4
+
+
+@dataclass(frozen=True)
+class ConnectionChanged:
+    """The holder has connected, connected anew or disconnected."""
+
+    server: str
+    holder: str
+    connected: bool
+
+
+class Roster:
+    def __init__(self, store: Store, bus: Bus) -> None:
+        self.rows: Mapping[ConnectionKey, ConnectionRow] = {}
+        """Replaced whole with each change, so whoever keeps it can tell later what has changed."""
+        self._table, self._bus = store.connections, bus
+        self._checksum = (0, 0)
+        self._looking = asyncio.Lock()
+        self._changed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def add(self, key: ConnectionKey, made_by: str) -> None:
+        await asyncio.to_thread(self._table.put, key, made_by)
+        await self.catch_up()
+
+    async def remove(self, key: ConnectionKey) -> bool:
+        existed = await asyncio.to_thread(self._table.remove, key)
+        await self.catch_up()
+        return existed
+
+    async def catch_up(self, *, quietly: bool = False) -> None:
+        """Raises `StoreError`."""
+        async with self._looking:
+            if await asyncio.to_thread(self._table.checksum) == self._checksum:
+                return
+            before, self.rows = self.rows, await asyncio.to_thread(self._table.all)
+            self._checksum = len(self.rows), sum(row.stamp for row in self.rows.values())
+            for key in () if quietly else before.keys() | self.rows.keys():
+                if before.get(key) != self.rows.get(key):
+                    self._bus.publish(ConnectionChanged(key.server, key.holder, key in self.rows))
+            self._changed.set_result(None)
+            self._changed = asyncio.get_running_loop().create_future()
+
+    async def follow(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            with suppress(StoreError):  # the authenticator reports an outage
+                await self.catch_up()
+
+    async def renewed(self, key: ConnectionKey, known: ConnectionRow | None, seconds: float) -> bool:
+        """Whether the holder has connected since `known`, or does so within the time."""
+        with suppress(StoreError):
+            await self.catch_up()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.rows.get(key) in (None, known):
+                    await first_of(self._changed)
+        return self.rows.get(key) not in (None, known)

@@ -1,0 +1,72 @@
+"""What a server asks of people, as far as its entry tells."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, urlsplit
+
+from gateway.access.identity import GATEWAY
+from gateway.config import ExpandedServer, OAuthConfig, ServerConfig
+from gateway.config.credentials import names_a_credential
+from gateway.store import ConnectionKey
+
+
+@dataclass(frozen=True)
+class Terms:
+    server: str
+    url: str = field(repr=False)
+    """As OAuth knows it, so http for a WebSocket too. Empty for a launched server."""
+    secret_names: tuple[str, ...]
+    oauth: OAuthConfig | None = field(repr=False, hash=False)
+    only_if_asked: bool
+    """The entry does not mention OAuth, so requests go without a token until one is refused."""
+    one_connection: bool
+    place: str
+    """Stands for the address or the command. Credentials do not follow a server's name to another."""
+
+    @property
+    def is_for_everyone(self) -> bool:
+        return self.oauth is not None and self.oauth.is_for_everyone
+
+    @property
+    def needs_nobody(self) -> bool:
+        return self.oauth is not None and self.oauth.grant == "client_credentials"
+
+    @property
+    def must_connect(self) -> bool:
+        return not self.only_if_asked and not self.needs_nobody
+
+    def key(self, user: str) -> ConnectionKey:
+        """Which credentials this user's requests run with."""
+        holder = GATEWAY if self.is_for_everyone else user
+        return ConnectionKey(holder, self.server, self.place)
+
+    def vault_name(self, kind: str, user: str) -> str:
+        return f"{kind}/{digest(*self.key(user))}"
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def terms_of(server: str, entry: ServerConfig, address: ExpandedServer) -> Terms | None:
+    """None if the entry holds all that the server will ever get."""
+    url = re.sub("^ws", "http", address.url or "")
+    only_if_asked = bool(url) and entry.oauth is None and not entry.personal_secrets
+    only_if_asked = only_if_asked and not _holds_a_credential(url, address)
+    oauth = OAuthConfig() if only_if_asked else address.oauth
+    if oauth is None and not entry.personal_secrets:
+        return None
+    place = digest(url, entry.command, entry.args, oauth is not None and oauth.is_for_everyone)
+    return Terms(
+        server, url, entry.personal_secrets, oauth, only_if_asked, entry.isolation == "shared", place
+    )
+
+
+def _holds_a_credential(url: str, address: ExpandedServer) -> bool:
+    """Then a 401 means that this one is wrong, and not that a person should sign in."""
+    parts = urlsplit(url)
+    names = (*address.headers, *(name for name, _ in parse_qsl(parts.query)))
+    in_url = "@" in parts.netloc or any(secret in f"{parts.path}?{parts.query}" for secret in address.secrets)
+    return in_url or any(map(names_a_credential, names))

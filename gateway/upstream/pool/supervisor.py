@@ -1,0 +1,250 @@
+"""One supervised connection."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from adapters.client.connection import Connection
+from adapters.protocol.errors import NotDelivered, NotRun, Unauthorized, UpstreamError
+from adapters.protocol.jsonrpc import JsonObject
+from adapters.tasks import Tasks, first_of
+from gateway.infra.events.bus import Bus
+from gateway.upstream.pool.connector import Dialer, Target
+from gateway.upstream.pool.events import Connected, Failed, Notified
+from gateway.upstream.pool.stderr import StderrTail, scrub
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 30.0
+_STABLE_SECONDS = 10.0
+
+
+def backoff(failures: int) -> float:
+    """Seconds to wait after so many failures in a row."""
+    return min(_FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 16), _LONGEST_PAUSE_SECONDS) if failures else 0
+
+
+class Unavailable(Exception):
+    """A request could not be made or got no answer. The text is for the model, and holds no secret."""
+
+
+class Locked(Exception):
+    """The request did not run, and will not until somebody connects the server."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(server)
+        self.server = server
+
+
+@dataclass(frozen=True)
+class LinkStatus:
+    state: Literal["connecting", "up", "down", "locked"]
+    transport: str | None
+    revision: str | None
+    error: str | None
+    stderr: list[str]
+
+
+class Link:
+    def __init__(
+        self, server: str, owner: str, target: Target, startup_seconds: float, dialer: Dialer, bus: Bus
+    ) -> None:
+        self.server, self.owner, self.target = server, owner, target
+        self.startup_seconds = startup_seconds
+        self.last_used = time.monotonic()
+        self._secrets = target.secrets  # with the owner's own, once they are known
+        self._lockouts = 0
+        self._wanted = asyncio.Event()  # clear while it is locked
+        self._wanted.set()
+        self._has_served = False  # an answered call shows that a later exit is no crash loop
+        self._dialer, self._bus = dialer, bus
+        self._holders = 0
+        self._connection: Connection | None = None
+        self._down_because: str | None = None
+        self._retry_at = 0.0
+        self._stderr = StderrTail(target.secrets)
+        self._changed = asyncio.Event()
+        self._closing = Tasks()
+        self._supervisor = Tasks()
+        self._supervisor.spawn(self._supervise())
+
+    @property
+    def busy(self) -> bool:
+        return self._holders > 0
+
+    def __enter__(self) -> "Link":
+        """Hold the link: it is not stopped while anybody does."""
+        self._holders += 1
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._holders -= 1
+        if not self._holders:
+            self._announce()
+
+    @property
+    def open_connection(self) -> Connection | None:
+        return self._connection if self._connection and not self._connection.failure.done() else None
+
+    async def connection(self) -> Connection:
+        """Wait for a start or a restart, but fail at once while the last attempt has failed."""
+        if connection := self.open_connection:
+            return connection
+        lockouts = self._lockouts
+        self._wanted.set()
+        while (connection := self.open_connection) is None:
+            if self._lockouts > lockouts:
+                raise Locked(self.server)
+            if outage := self.outage():
+                raise Unavailable(outage)
+            await self._changed.wait()
+        return connection
+
+    async def use(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        """Do a user's `work` on the connection. It is repeated only if it certainly did not run."""
+        with self:
+            try:
+                try:
+                    outcome = await work(await self.connection())
+                except NotDelivered:
+                    outcome = await work(await self.connection())
+            except NotDelivered as error:
+                reason = (
+                    f'The server "{self.server}" is down: {self.explain(error)}. The gateway is retrying now.'
+                )
+                raise Unavailable(self.outage() or reason) from None
+            except Unauthorized:
+                raise Locked(self.server) from None
+            except NotRun as error:
+                raise Unavailable(
+                    f'The server "{self.server}" did not run this: {self.explain(error)}.'
+                ) from None
+            except UpstreamError as error:
+                raise Unavailable(
+                    f'The server "{self.server}" gave no answer: {self.explain(error)}. '
+                    "The call may have run, so it was not repeated."
+                ) from None
+            finally:
+                self.last_used = time.monotonic()
+            self._has_served = True
+            return outcome
+
+    def outage(self) -> str | None:
+        """Which server is down, why, and when it is retried; None unless it is down."""
+        if self._down_because is None:
+            return None
+        seconds = math.ceil(self._retry_at - time.monotonic())
+        retry = f"The gateway retries in {seconds} s." if seconds > 0 else "The gateway is retrying now."
+        return f'The server "{self.server}" is down: {self._down_because}. {retry}'
+
+    def explain(self, error: Exception) -> str:
+        return scrub(str(error), self._secrets)[:500].rstrip(".")  # cut last, or half a secret stays
+
+    def status(self) -> LinkStatus:
+        if connection := self.open_connection:
+            return LinkStatus("up", connection.kind, connection.greeting.revision, None, self._stderr.lines())
+        if not self._wanted.is_set():
+            return LinkStatus("locked", None, None, None, [])
+        state: Literal["down", "connecting"] = "down" if self._down_because else "connecting"
+        return LinkStatus(state, None, None, self._down_because, self._stderr.lines())
+
+    async def _supervise(self) -> None:
+        failures = 0
+        while True:
+            try:
+                connection = await self._dial()
+            except Unauthorized:
+                await self._wait_until_wanted()
+                continue
+            except UpstreamError as error:
+                failures += 1
+                # Before the handshake a child has seen nobody's data, so its last words may be shown.
+                last_words = " | ".join(dict.fromkeys(self._stderr.lines()[-3:]))[-500:]
+                reason = self.explain(error) + (f" (stderr: {last_words})" if last_words else "")
+                pause = backoff(failures)
+            else:
+                since = time.monotonic()
+                reason = await self._serve(connection)
+                if self._has_served or time.monotonic() - since > _STABLE_SECONDS:
+                    failures = 0
+                pause = backoff(failures)
+                failures += 1
+            self._report_failure(reason, pause)
+            await asyncio.sleep(pause)
+
+    async def _wait_until_wanted(self) -> None:
+        """Time does not bring credentials, so a locked link tries again only when it is used."""
+        self._down_because = None
+        self._lockouts += 1
+        self._wanted.clear()
+        self._announce()
+        await self._wanted.wait()
+
+    async def _dial(self) -> Connection:
+        stderr = StderrTail(self._secrets)
+        try:
+            async with asyncio.timeout(self.startup_seconds):
+                target, bearer = await self._dialer.prepare(self.target, self.owner)
+                self._secrets, stderr = target.secrets, StderrTail(target.secrets)
+                return await self._dialer.dial(target, bearer, self._notified, stderr.write)
+        except TimeoutError:
+            raise UpstreamError(f"it did not answer within {self.startup_seconds:g} s of starting") from None
+        except UpstreamError:
+            raise
+        except Exception as error:
+            # Supervision must outlast our own faults too. The text is not ours and may hold a secret.
+            raise UpstreamError(f"connecting failed with {type(error).__name__}") from None
+        finally:
+            self._stderr = stderr
+
+    async def _serve(self, connection: Connection) -> str:
+        self._connection, self._down_because, self._has_served = connection, None, False
+        logger.info("%r is up (%s, %s)", self.server, connection.kind, connection.greeting.revision)
+        self._bus.publish(Connected(self.server, self.owner, connection))
+        self._announce()
+        await first_of(connection.failure)
+        self._connection = None
+        self._closing.spawn(_close_after_its_calls(connection))
+        return self.explain(connection.failure.result())
+
+    def _report_failure(self, reason: str, pause: float) -> None:
+        if reason != self._down_because:
+            stderr = "".join(f"\n    {line}" for line in self._stderr.lines())
+            logger.warning("%r is down: %s%s", self.server, reason.partition(" (stderr: ")[0], stderr)
+        self._down_because = reason if pause else None
+        self._retry_at = time.monotonic() + pause
+        self._bus.publish(Failed(self.server, reason))
+        self._announce()
+
+    def _notified(self, method: str, params: JsonObject) -> None:
+        self._bus.publish(Notified(self.server, self.owner, method, params))
+
+    def _announce(self) -> None:
+        """Wake those who wait now. The end of every call comes here, so it allocates nothing."""
+        self._changed.set()
+        self._changed.clear()
+
+    async def released(self) -> None:
+        while self.busy:
+            await self._changed.wait()
+
+    async def stop(self) -> None:
+        await self._supervisor.cancel()
+        connection, self._connection = self._connection, None
+        self._down_because = "it was stopped"
+        self._announce()
+        await self._closing.cancel()
+        if connection:
+            await connection.close()
+
+
+async def _close_after_its_calls(connection: Connection) -> None:
+    try:
+        await connection.finish_calls()
+    finally:
+        await connection.close()

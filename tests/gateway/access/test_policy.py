@@ -1,0 +1,223 @@
+"""The access rules, and that nothing gets around them."""
+
+import json
+
+import pytest
+
+from gateway.access import policy
+from gateway.access.identity import User
+from gateway.config import Config, Rule, ServerConfig
+from tests.support.clients import ANSWERS_ALL, APPS, ERAS, text_of
+from tests.support.scripted import tool
+from tests.support.upstreams import child
+
+SERVERS = {name: ServerConfig(command="x") for name in ("git", "git__hub", "my.db", "sentry")}
+DESIGN = {
+    "*": {"allow": ["sentry__*"], "read_only": True},
+    "dev": {"allow": ["*"], "deny": ["git__delete_*"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("access", "groups", "server", "name", "read_only", "permitted"),
+    [
+        (None, [], "git", "delete_repo", False, True),
+        ({}, [], "git", "get", True, False),
+        (DESIGN, [], "sentry", "get", True, True),
+        (DESIGN, [], "sentry", "resolve", False, False),
+        (DESIGN, [], "sentry", None, True, True),
+        (DESIGN, [], "git", "get", True, False),
+        (DESIGN, ["dev"], "sentry", "resolve", False, True),
+        (DESIGN, ["dev"], "git", "delete_repo", False, False),
+        (DESIGN, ["dev"], "git", None, True, True),
+        (DESIGN, ["Dev", "d*"], "git", "get", True, False),
+        (
+            {"*": {"deny": ["git__*"]}, "dev": {"allow": ["git__get", "*"]}},
+            ["dev"],
+            "git",
+            "get",
+            True,
+            False,
+        ),
+        ({"*": {"allow": ["*"], "deny": ["git__*"]}}, [], "git", None, True, False),
+        ({"*": {"allow": ["git__get*"]}}, [], "git", None, True, False),
+        ({"*": {"allow": ["git__*"]}}, [], "git__hub", "get", True, False),
+        ({"*": {"allow": ["*"], "deny": ["git__hub__*"]}}, [], "git__hub", "get", True, False),
+        ({"*": {"allow": ["*"], "deny": ["*__a:b"]}}, [], "my.db", "a:b", True, False),
+        ({"*": {"allow": ["my.db__*"]}}, [], "my.db", "a:b", True, True),
+        ({"*": {"allow": ["*"]}}, [], "unknown", "get", True, False),
+    ],
+)
+def test_rules(access, groups, server, name, read_only, permitted):
+    rules = None if access is None else {group: Rule(**rule) for group, rule in access.items()}
+    config = Config(servers=SERVERS, access=rules)
+    assert policy.permits(config, User("ann", frozenset(groups)), server, name, read_only) is permitted
+
+
+READS = {"annotations": {"readOnlyHint": True}}
+LOOK, ECHO = tool("look", **READS), tool("echo", **READS)
+EXTRAS = {
+    "prompts": [{"name": "plan"}],
+    "resources": [{"uri": "note://1", "name": "n"}],
+    "templates": [{"uriTemplate": "note://{n}", "name": "n"}],
+}
+VIEW = tool("show", _meta={"ui": {"resourceUri": "ui://pay/main"}}, **READS)
+EVERYTHING = {
+    "wiki": child({"tools": [LOOK, tool("edit"), tool("leak", **READS)], **EXTRAS}),
+    "git": child({"tools": [ECHO, tool("push")], **EXTRAS}),
+    "pay": child(
+        {"tools": [VIEW, LOOK, tool("seen")], "instructions": "Salaries.", **EXTRAS}, description="Payroll"
+    ),
+    "down": {"command": "false"},
+}
+ONLY_BOBS = {
+    "wiki": child({"tools": [LOOK], **EXTRAS}),
+    "git": child({"tools": [ECHO], "capabilities": {"tools": {}}}),
+}
+ACCESS = {
+    "*": {"allow": ["wiki__*", "git__echo"], "readOnly": True},
+    "interns": {"deny": ["wiki__leak"]},
+    "staff": {"allow": ["*"]},
+}
+PATHS = ["/mcp", "/mcp/names", "/mcp/full", *(f"/mcp/servers/{name}" for name in EVERYTHING)]
+
+
+def every_request():
+    for method in (
+        "tools/list",
+        "prompts/list",
+        "resources/list",
+        "resources/templates/list",
+        "server/discover",
+    ):
+        yield method, {}
+    yield "initialize", {"protocolVersion": "2025-11-25"}
+    for name in (
+        "wiki__edit",
+        "wiki__leak",
+        "wiki__lea",
+        "git__push",
+        "pay__look",
+        "pay__show",
+        "down__x",
+        "edit",
+        "show",
+        "push",
+    ):
+        yield "tools/call", {"name": name}
+        for via in ("call_tool", "call_read_tool"):
+            yield "tools/call", {"name": via, "arguments": {"name": name}}
+        yield "tools/call", {"name": "search_tools", "arguments": {"query": name, "names": [name]}}
+    for arguments in (
+        {},
+        {"query": "tool", "limit": 50},
+        *({"server": name} for name in (*EVERYTHING, "pey")),
+    ):
+        yield "tools/call", {"name": "search_tools", "arguments": arguments}
+    argument = {"argument": {"name": "a", "value": ""}}
+    for name in ("pay__plan", "git__plan"):
+        yield "prompts/get", {"name": name}
+        yield "completion/complete", {"ref": {"type": "ref/prompt", "name": name}, **argument}
+    for uri in (
+        "toolbooth://pay/note://1",
+        "toolbooth://git/note://1",
+        "ui://pay/pay/main",
+        "ui://pay/main",
+        "note://1",
+    ):
+        for method in ("resources/read", "resources/subscribe"):
+            yield method, {"uri": uri}
+        yield "completion/complete", {"ref": {"type": "ref/resource", "uri": uri}, **argument}
+
+
+async def all_answers(gw, user, era, path):
+    """What the person gets for every request, with the ids that differ between any two gateways left out."""
+    client = await gw.client("modern", path, APPS, user)
+    if (response := await client.start("tools/list")).status != 200:
+        return {"route": (response.status, await response.next())}
+    client = await gw.client(era, path, APPS, user)
+    answers = {json.dumps(request): await client.reply(*request) for request in every_request()}
+    if era == "modern":
+        stream = await client.listen("toolbooth://pay/note://1", "toolbooth://wiki/note://1")
+        answers["listen"] = stream.accepted
+        stream.close()
+    return answers
+
+
+@pytest.mark.parametrize("era", ERAS)
+async def test_to_a_restricted_person_the_gateway_is_one_that_has_only_what_they_may_use(gateway, era):
+    restricted = await gateway(EVERYTHING, team=True, access=ACCESS)
+    small = await gateway(
+        ONLY_BOBS, team=True, access={"*": {"allow": ["wiki__*", "git__echo"]}}, folder="small"
+    )
+    restricted.key("ann", ["staff"]), restricted.key("bob", ["interns"])
+    for path in PATHS:
+        anns = await all_answers(restricted, "ann", era, path)  # first, so that every cache holds her view
+        bobs = await all_answers(restricted, "bob", era, path)
+        assert bobs == await all_answers(small, "bob", era, path), path
+        assert bobs != anns, path
+    reached = {link.server for link in restricted.gateway.pool.links() if link.owner == "bob"}
+    assert reached == {"wiki"}
+    refused = {
+        (row["server"], row["target"]) for row in await restricted.audit(user="bob", outcome="refused")
+    }
+    assert refused >= {("wiki", "edit"), ("wiki", "leak"), ("git", "push"), ("pay", "look"), ("pay", None)}
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/mcp/names", "/mcp/full", "/mcp/servers/s"])
+async def test_one_persons_session_state_and_calls_are_no_use_to_another(gateway, path):
+    gw = await gateway({"s": child()}, team=True)
+    name = "{}" if "servers" in path else "s__{}"
+    ann, bob = [await gw.client("legacy", path, ANSWERS_ALL, user) for user in ("ann", "bob")]
+    held = await ann.start_call(name.format("hold"))
+    await held.next()
+    await bob.notify("notifications/cancelled", {"requestId": held.id})
+    await bob.call(name.format("release"))
+    bob.headers["mcp-session-id"] = ann.headers["mcp-session-id"]
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": held.id}}
+    attempts = [await bob.start("tools/list"), await bob.listen(), await bob.post(cancel)]
+    assert [attempt.status for attempt in attempts] == [404] * 3
+    assert await ann.value(name.format("seen"), method="release", count=0) == []
+    await ann.call(name.format("release"))
+    assert text_of((await held.next())["result"]) == "released"
+
+    ann, bob = [await gw.client("modern", path, ANSWERS_ALL, user) for user in ("ann", "bob")]
+    ask = {"name": name.format("ask"), "arguments": {"questions": [{"method": "sampling/createMessage"}]}}
+    asked = await ann.result("tools/call", ask)
+    retry = {
+        **ask,
+        "requestState": asked["requestState"],
+        "inputResponses": {key: {"a": 1} for key in asked["inputRequests"]},
+    }
+    assert (await bob.error("tools/call", retry))["code"] == -32602
+    assert json.loads(text_of(await ann.result("tools/call", retry))) == [{"result": {"a": 1}}]
+
+
+async def test_new_rules_apply_at_once_also_to_open_streams(gateway, upstream):
+    server = await upstream()
+    servers = {"s": server.entry("ws")}
+    gw = await gateway(servers, team=True)
+    client = await gw.client("legacy", user="ann")
+    stream = await client.listen("toolbooth://s/note://1")
+    gw.reload(servers, access={})
+    assert (await stream.next())["method"] == "notifications/tools/list_changed"
+    assert "Unknown tool" in await client.failure("call_tool", name="s__echo")
+    await server.latest.tool_touch(None, "note://1")
+    server.latest.send(
+        json.dumps({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "error"}})
+    )
+    await server.latest.question(server.latest.send, {"method": "ping"})  # both have been handled
+    await gw.gateway.drain()
+    assert await stream.rest() == []
+
+
+async def test_a_check_that_fails_refuses(gateway, upstream, monkeypatch, caplog):
+    server = await upstream()
+    client = await (await gateway({"s": server.entry()}, team=True, access={"*": {"allow": ["*"]}})).client(
+        user="ann"
+    )
+    await client.value("s__echo")
+    monkeypatch.setattr(policy, "_covers", lambda *_: 1 / 0)
+    assert (await client.error("tools/call", {"name": "s__echo"}))["code"] == -32603
+    assert len(await server.latest.seen("echo")) == 1
+    caplog.clear()

@@ -1,0 +1,82 @@
+"""Listings that come with a person's credentials: they recover with use, and go with the credentials."""
+
+import asyncio
+import json
+
+import pytest
+
+from gateway.catalog.refresh import refresher
+from tests.support.guarded import LISTING, status
+from tests.support.harness import until
+
+
+async def test_connecting_at_the_cap_heals_once_there_is_room(gateway, guarded, connect):
+    gw = await gateway({"s": (await guarded()).entry()}, team=True, limits={"maxConnections": 1})
+    with gw.gateway.pool.link("s", "(gateway)"):
+        assert "are busy" in (await connect(gw, "ann")).html
+    await works(await gw.client(user="ann"))
+
+
+async def works(client):
+    async def answers():
+        return not (await client.call("s__whoami")).get("isError")
+
+    await until(answers, 5)
+
+
+@pytest.mark.parametrize("code", [401, 502])
+async def test_a_passing_refusal_of_the_list_does_not_last(gateway, guarded, connect, code):
+    server = await guarded()
+    gw = await gateway({"s": server.entry()}, team=True)
+    server.faults["tools/list"] = status(code)
+    assert "You can use" not in (await connect(gw, "ann")).html
+    gw.gateway.pool.stop_links_of("ann")
+    server.faults.clear()
+    await works(await gw.client(user="ann"))
+
+
+async def test_somebody_connected_does_not_depend_on_the_anonymous_listing(gateway, guarded, connect):
+    server = await guarded()
+    server.open_to_all = LISTING
+    gw = await gateway({"s": server.entry()}, team=True)
+    await connect(gw, "ann")
+    gw.gateway.pool.stop_links_of("ann")
+    server.open_to_all = ()
+    await gw.gateway.refresher.relist_tools("s", "(gateway)")
+    await works(await gw.client(user="ann"))
+
+
+async def test_a_slow_first_listing_is_not_called_unconnected(gateway, guarded, connect, monkeypatch):
+    server, released = await guarded(), asyncio.Event()
+    gw = await gateway({"s": server.entry()}, team=True)
+    monkeypatch.setattr(refresher, "STARTUP_WAIT_SECONDS", 0.01)
+
+    async def slow(token, message):
+        await released.wait()
+
+    server.faults["tools/list"] = slow
+    connecting = asyncio.create_task(connect(gw, "ann"))
+    await until(lambda: gw.gateway.broker.is_connected("s", "ann"))
+    assert "still starting" in (await (await gw.client(user="ann")).search(server="s"))["note"]
+    released.set()
+    await connecting
+
+
+async def test_resources_that_were_listed_with_a_grant_go_with_it(gateway, guarded, connect):
+    server = await guarded(resources=[{"uri": "note://1", "name": "private note"}])
+    server.open_to_all = LISTING
+    gw = await gateway({"s": server.entry()})
+    await connect(gw)
+    client = await gw.client()
+    assert "private note" in json.dumps(await client.result("resources/list"))
+    await gw.http.delete(f"{gw.url}/api/connections/s")
+    assert (await client.result("resources/list"))["resources"] == []
+
+
+async def test_a_server_whose_401_was_a_slip_is_listed_again(gateway, guarded, monkeypatch):
+    monkeypatch.setattr(refresher, "_RELIST_SECONDS", 0.1)
+    server = await guarded()
+    gw = await gateway({"s": server.entry()}, team=True)
+    assert gw.gateway.catalog.listing("s", "(gateway)").locked
+    server.open_to_all = LISTING
+    assert (await until(lambda: gw.gateway.catalog.listing("s", "(gateway)").tools))[0]["name"]

@@ -1,0 +1,36 @@
+import pytest
+
+from gateway.catalog.lists.deferral import estimate_tokens
+from tests.support.clients import text_of
+from tests.support.dashboards import ON, report, wiki
+from tests.support.scripted import tool
+from tests.support.upstreams import child
+
+TOOLS = [tool(f"get_{n}", description="Fetch a page. " * 40) for n in range(60)]
+
+
+async def test_savings_follow_each_persons_real_list_and_searches_count_against_them(gateway):
+    access = {"*": {"allow": ["dashboard__*", "big__get_1*"]}, "all": {"allow": ["*"]}}
+    gw = await gateway({"big": child({"tools": TOOLS})}, team=True, access=access, **ON)
+    gw.key("root", ["all"], admin=True)
+    root, ann = await gw.client(user="root"), await gw.client(user="ann")
+    found = text_of(await root.call("search_tools", query="fetch a page"))
+    await ann.call("big__get_1")
+    lists = [estimate_tokens((await client.tools()).values()) for client in (root, ann)]
+    hers = estimate_tokens(each for each in TOOLS if each["name"].startswith("get_1"))
+
+    team, own = await report(root, "savings"), await report(ann, "savings")
+
+    assert (team["conversations"], team["searches"]) == (2, 1)
+    assert team["searchTokens"] == pytest.approx(len(found) / 4, rel=0.1)
+    assert team["tokensWithout"] == estimate_tokens(TOOLS) + hers
+    assert team["tokensWith"] == sum(lists) + team["searchTokens"]
+    assert (own["tokensSaved"], own["searches"]) == (hers - lists[1], 0)
+
+
+async def test_a_loss_is_called_a_loss_and_the_method_is_named(gateway):
+    client = await (await gateway({"wiki": wiki()}, **ON)).client()
+    await client.call("wiki__find")
+    text = text_of(await client.call("dashboard__savings"))
+    assert "tokens more than without the gateway" in text
+    assert "Method: Tokens are estimated at 4 bytes" in text
