@@ -13,7 +13,7 @@ from mcp import Client
 from mcp.types import TextContent
 
 from gateway.access.identity import LOCAL_USER
-from gateway.app import Surroundings
+from gateway.app import Environment
 from gateway.config import Config, ServerConfig, ToolSearchConfig
 from gateway.server import Served, serving
 from index import Document
@@ -94,7 +94,7 @@ async def gateway_over(servers: dict[str, Any], settings: ToolSearchConfig) -> A
         }
         config = Config(servers=entries, tool_search=settings)
         with tempfile.TemporaryDirectory() as data_dir:
-            async with serving(config, Surroundings(Path(data_dir), {}), "127.0.0.1", 0) as served:
+            async with serving(config, Environment(Path(data_dir), {}), "127.0.0.1", 0) as served:
                 for name in servers:
                     await served.gateway.refresher.before_call(LOCAL_USER.id, "tools", name)
                 await served.gateway.search.settled()

@@ -22,9 +22,9 @@ import aiohttp
 from mcp.server import MCPServer
 
 from adapters.client.handshake import envelope, routing_headers
-from gateway.access.audit.records import Record, as_row
+from gateway.access.audit.records import AuditRecord, as_row
 from gateway.access.identity import tokens
-from gateway.app import Surroundings
+from gateway.app import Environment
 from gateway.config import Config
 from gateway.server import serving
 from gateway.store import Store, open_store
@@ -62,7 +62,7 @@ def fill(store: Store, count: int, days: float) -> None:
     """People and tools are picked with weights of 1/rank."""
     chance, now = random.Random(0), time.time()
     tools = [(server, tool) for server in SERVERS for tool in TOOLS]
-    template = as_row(Record("call", "tools/call", client="benchmark", result_bytes=2_000))
+    template = as_row(AuditRecord("call", "tools/call", client="benchmark", result_bytes=2_000))
     for first in range(0, count, 10_000):
         size = min(10_000, count - first)
         people = chance.choices(PEOPLE, [1 / n for n in range(1, len(PEOPLE) + 1)], k=size)
@@ -78,7 +78,7 @@ def fill(store: Store, count: int, days: float) -> None:
             ]
         )
     started = time.perf_counter()
-    while store.tallies.catch_up():
+    while store.rollups.catch_up():
         pass
     print(f"Totalling {count:,} rows from {days:g} days took {time.perf_counter() - started:.0f} s.\n")
 
@@ -186,11 +186,9 @@ async def run(data_dir: Path, database_url: str, rows: int, days: float) -> floa
     config = Config.model_validate(
         {"mcpServers": servers, "auth": {"enabled": True}, "toolSearch": {"model": "keyword"}}
     )
-    around = Surroundings(
-        data_dir, {"TOOLBOOTH_DATABASE_URL": database_url}, dict.fromkeys(SERVERS, upstream())
-    )
+    env = Environment(data_dir, {"TOOLBOOTH_DATABASE_URL": database_url}, dict.fromkeys(SERVERS, upstream()))
     async with (
-        serving(config, around, "127.0.0.1", 0) as served,
+        serving(config, env, "127.0.0.1", 0) as served,
         aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as one,
         aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as other,
     ):

@@ -19,7 +19,7 @@ LEARNED_PER_TOOL = 3
 TARGET_GAIN = 5
 TARGET_LOSS = 1
 
-Rates = NDArray[np.float64]
+RateLimiter = NDArray[np.float64]
 """hit@1 and hit@5."""
 
 
@@ -45,7 +45,7 @@ class Trial:
         rankings = [await self._index.search(case.query, self._documents, 5) for case in cases]
         return [["/".join(document.key) for document in ranking.documents] for ranking in rankings]
 
-    async def rates(self, by_tool: list[list[Case]]) -> Rates:
+    async def rates(self, by_tool: list[list[Case]]) -> RateLimiter:
         """With no history, with history for all tools, and for tools that lack what half of them have."""
         halves = by_tool[::2], by_tool[1::2]
         history = [
@@ -61,7 +61,7 @@ class Trial:
         return np.array([[hit_rate(cases, hits, within) for within in (1, 5)] for hits in outcomes])
 
 
-def show(label: str, rates: Rates) -> None:
+def show(label: str, rates: RateLimiter) -> None:
     print(f"{label:<16}", *(f"{at_1:>11.1f} / {at_5:4.1f}" for at_1, at_5 in rates))
 
 

@@ -30,7 +30,7 @@ async def searching(servers: dict[str, Any], model: str | None) -> AsyncIterator
         gateway_over(servers, ToolSearchConfig(model=model)) as served,
         Client(f"{served.url}/mcp") as client,
     ):
-        tools = served.gateway.catalog.view(LOCAL_USER).tools
+        tools = served.gateway.catalog.for_user(LOCAL_USER).tools
 
         async def search(query: str) -> list[str]:
             found = json.loads(await search_text(client, query))

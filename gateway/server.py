@@ -13,7 +13,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from adapters.gathering import GatheringWriter
 from adapters.tasks import first_of
-from gateway.app import Gateway, Surroundings, running
+from gateway.app import Environment, Gateway, running
 from gateway.config import Config
 from gateway.config.values import is_loopback
 from gateway.infra.web.urls import Urls
@@ -57,20 +57,20 @@ class Served:
     """Where it listens, which need not be its publicUrl."""
 
     def reload(self, config: Config) -> None:
-        before = self.gateway.live.config
+        before = self.gateway.current.config
         if (config.auth.enabled, config.public_url) != (before.auth.enabled, before.public_url):
             raise UnsafeConfig("Switching sign-in on or off, or changing publicUrl, needs a restart.")
         self.gateway.reload(config)
 
 
 @asynccontextmanager
-async def serving(config: Config, around: Surroundings, host: str, port: int) -> AsyncIterator[Served]:
+async def serving(config: Config, env: Environment, host: str, port: int) -> AsyncIterator[Served]:
     """Serve for the length of the block, then drain. Port 0 takes any free one."""
     check_exposure(config, host)
     with _listen(host, port) as listener:
         name = _EVERY_ADDRESS.get(host) or (f"[{host}]" if ":" in host else host)
         url = f"http://{name}:{listener.getsockname()[1]}"
-        async with running(config, around, Urls(config.public_url or url)) as gateway:
+        async with running(config, env, Urls(config.public_url or url)) as gateway:
             server = _Server(gateway)
             task = asyncio.create_task(server.serve([listener]))
             try:

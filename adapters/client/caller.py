@@ -8,7 +8,7 @@ from adapters.protocol.jsonrpc import JsonObject
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class InputRequest:
     """A server's request for elicitation, sampling or roots."""
 
     method: str
@@ -37,7 +37,7 @@ class Caller(Protocol):
 
     def notify(self, method: str, params: JsonObject) -> None: ...
 
-    async def ask(self, question: Question) -> JsonObject:
+    async def ask(self, input_request: InputRequest) -> JsonObject:
         """Return the client's answer, or raise `RpcError`."""
 
 
@@ -46,7 +46,7 @@ class CallUnderWay(Protocol):
     def caller(self) -> Caller | None: ...
 
     @property
-    def questions(self) -> Collection[object]:
+    def input_requests(self) -> Collection[object]:
         """Those that its client is being asked."""
 
 
@@ -60,6 +60,6 @@ def possible_causes(calls: Sequence[C], users: Collection[str]) -> list[C]:
     """
     callers = [call for call in calls if call.caller]
     # A call that is waiting for an answer is hardly the one that speaks now.
-    candidates = [call for call in callers if not call.questions] or callers
+    candidates = [call for call in callers if not call.input_requests] or callers
     clients = {call.caller.client_id for call in candidates if call.caller}
     return candidates if len(users) == len(clients) == 1 else []

@@ -8,16 +8,16 @@ from mcp_types.jsonrpc import METHOD_NOT_FOUND
 
 from adapters.client.caller import Caller
 from adapters.client.handshake import (
-    Greeting,
-    Introduction,
+    ClientInfo,
     ProbeEndedConnection,
+    ServerInfo,
     envelope,
-    greet,
     initialize,
+    negotiate,
     routing_headers,
 )
-from adapters.client.incoming import Inbox, OnNotification
-from adapters.client.rpc import Peer, Pending
+from adapters.client.incoming import IncomingRouter, OnNotification
+from adapters.client.rpc import JsonRpcClient, Pending
 from adapters.protocol import mcp
 from adapters.protocol.errors import RpcError, TimedOut, Unauthorized, UpstreamError, WrongTransport
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
@@ -31,39 +31,43 @@ _RELISTEN_SECONDS, _LONGEST_RELISTEN_SECONDS = 0.5, 30.0
 
 
 async def connect(
-    candidates: Sequence[TransportFactory], us: Introduction, on_notification: OnNotification
+    candidates: Sequence[TransportFactory], client_info: ClientInfo, on_notification: OnNotification
 ) -> "Connection":
     """Connect over the first of the transports that the server speaks."""
     refusals: list[str] = []
     for make_transport in candidates:
         try:
             try:
-                return await _open(make_transport(), us, on_notification, probe=not us.legacy_only)
+                return await _open(
+                    make_transport(), client_info, on_notification, probe=not client_info.legacy_only
+                )
             except ProbeEndedConnection:
-                return await _open(make_transport(), us, on_notification, probe=False)
+                return await _open(make_transport(), client_info, on_notification, probe=False)
         except WrongTransport as error:
             refusals.append(str(error))
     raise WrongTransport(", and ".join(refusals))
 
 
 async def _open(
-    transport: Transport, us: Introduction, on_notification: OnNotification, *, probe: bool
+    transport: Transport, client_info: ClientInfo, on_notification: OnNotification, *, probe: bool
 ) -> "Connection":
-    peer = Peer(transport, us.secrets)
-    peer.handler = inbox = Inbox(peer, us.capabilities, on_notification)
+    rpc = JsonRpcClient(transport, client_info.secrets)
+    rpc.handler = router = IncomingRouter(rpc, client_info.capabilities, on_notification)
     try:
-        await transport.open(peer)
-        connection = Connection(peer, inbox, us, await (greet if probe else initialize)(peer, us))
+        await transport.open(rpc)
+        connection = Connection(
+            rpc, router, client_info, await (negotiate if probe else initialize)(rpc, client_info)
+        )
     except BaseException:
-        await _close_whatever_happens(peer)
+        await _close_whatever_happens(rpc)
         raise
     connection.watch_lists()
     return connection
 
 
-async def _close_whatever_happens(peer: Peer) -> None:
+async def _close_whatever_happens(rpc: JsonRpcClient) -> None:
     """A timeout or a shutdown that strikes while a child is being ended must not leave it behind."""
-    closing = asyncio.ensure_future(peer.close())
+    closing = asyncio.ensure_future(rpc.close())
     try:
         await asyncio.shield(closing)
     finally:
@@ -71,16 +75,18 @@ async def _close_whatever_happens(peer: Peer) -> None:
 
 
 class Connection:
-    def __init__(self, peer: Peer, inbox: Inbox, us: Introduction, greeting: Greeting) -> None:
-        self.greeting = greeting
-        self.kind = peer.transport.kind
-        self.failure = peer.failure
+    def __init__(
+        self, rpc: JsonRpcClient, router: IncomingRouter, client_info: ClientInfo, server_info: ServerInfo
+    ) -> None:
+        self.server_info = server_info
+        self.kind = rpc.transport.kind
+        self.failure = rpc.failure
         """Done, with the reason, once the connection takes no more requests."""
-        self._peer, self._inbox, self._us = peer, inbox, us
+        self._rpc, self._router, self._client_info = rpc, router, client_info
         self._log_level: str | None = None
         self._tasks = Tasks()
         self._subscriptions: dict[str, tuple[asyncio.Task[None], asyncio.Future[JsonObject]]] = {}
-        peer.sends_cancellations = not (greeting.modern and peer.transport.stream_per_request)
+        rpc.sends_cancellations = not (server_info.modern and rpc.transport.stream_per_request)
 
     async def request(
         self,
@@ -96,18 +102,18 @@ class Connection:
         A modern server's questions come back as an `input_required` result; a legacy server's go
         to `caller.ask` while this waits.
         """
-        if caller and caller.log_level and not self.greeting.modern:
+        if caller and caller.log_level and not self.server_info.modern:
             await self._lower_log_level(caller.log_level)
         try:
-            return await self._send(self._peer.prepare(caller), method, params, timeout, headers)
+            return await self._send(self._rpc.prepare(caller), method, params, timeout, headers)
         except TimedOut:
             self._tasks.spawn(self._give_up_if_frozen())
             raise
         except WrongTransport as error:
-            self._peer.expired(error)  # another server has taken its place, perhaps of another era
+            self._rpc.expired(error)  # another server has taken its place, perhaps of another era
             raise
         except RpcError as error:
-            if self.greeting.modern and "back-channel" in error.message:  # the Python SDK's word
+            if self.server_info.modern and "back-channel" in error.message:  # the Python SDK's word
                 error.message += (
                     ' This server asks in the legacy way: set "era": "legacy" for it in Toolbooth.'
                 )
@@ -115,11 +121,11 @@ class Connection:
 
     async def _give_up_if_frozen(self) -> None:
         """One slow request proves nothing; a server that cannot even say hello needs a restart."""
-        method = "server/discover" if self.greeting.modern else "ping"
+        method = "server/discover" if self.server_info.modern else "ping"
         try:
-            await self._send(self._peer.prepare(), method, {}, _HOUSEKEEPING_SECONDS)
+            await self._send(self._rpc.prepare(), method, {}, _HOUSEKEEPING_SECONDS)
         except TimedOut:
-            self._peer.expired(UpstreamError("it stopped answering"))
+            self._rpc.expired(UpstreamError("it stopped answering"))
         except (RpcError, UpstreamError):
             pass
 
@@ -134,41 +140,47 @@ class Connection:
         caller, meta = pending.caller, dict(object_at(params, "_meta"))
         if caller and caller.wants_progress:
             meta["progressToken"] = pending.id  # the client's own token may be another client's too
-        if self.greeting.modern:
-            declared = self._us.on_behalf_of(caller.capabilities) if caller else self._us.capabilities
-            meta |= envelope(self._us.info, declared)
+        if self.server_info.modern:
+            declared = (
+                self._client_info.on_behalf_of(caller.capabilities)
+                if caller
+                else self._client_info.capabilities
+            )
+            meta |= envelope(self._client_info.info, declared)
             if caller and caller.log_level:
                 meta[mcp.LOG_LEVEL_KEY] = caller.log_level
             headers = {**routing_headers(method, params), **(headers or {})}
         else:
             params, headers = {k: v for k, v in params.items() if k not in mcp.ROUND_TRIP_KEYS}, None
         params = {**params, "_meta": meta} if meta else params
-        return await self._peer.request(pending, method, params, headers=headers, timeout=timeout)
+        return await self._rpc.request(pending, method, params, headers=headers, timeout=timeout)
 
     async def _lower_log_level(self, level: str) -> None:
         """A legacy server has one level for all callers: the lowest that any of them wants."""
-        if "logging" in self.greeting.capabilities and not mcp.is_logged(level, self._log_level):
+        if "logging" in self.server_info.capabilities and not mcp.is_logged(level, self._log_level):
             self._log_level = level
             with suppress(RpcError, UpstreamError):
                 await self.request("logging/setLevel", {"level": level}, timeout=_HOUSEKEEPING_SECONDS)
 
     def roots_changed(self, source: Caller) -> None:
         """If the server holds this client's roots, have it fetch them again."""
-        if self._inbox.roots_given_by == source.client_id:
-            self._inbox.roots_source = source
-            self._peer.notify(mcp.ROOTS_CHANGED)
+        if self._router.roots_given_by == source.client_id:
+            self._router.roots_source = source
+            self._rpc.notify(mcp.ROOTS_CHANGED)
 
     def watch_lists(self) -> None:
-        if not self.greeting.modern:
-            self._peer.transport.listen()
+        if not self.server_info.modern:
+            self._rpc.transport.listen()
             return
-        kinds = [k for k in mcp.LIST_CHANGED if object_at(self.greeting.capabilities, k).get("listChanged")]
+        kinds = [
+            k for k in mcp.LIST_CHANGED if object_at(self.server_info.capabilities, k).get("listChanged")
+        ]
         if kinds:
             missed = [(mcp.LIST_CHANGED[kind], dict[str, str]()) for kind in kinds]
             self._tasks.spawn(self._listen({f"{kind}ListChanged": True for kind in kinds}, missed))
 
     async def subscribe(self, uri: str) -> None:
-        if not self.greeting.modern:
+        if not self.server_info.modern:
             await self.request("resources/subscribe", {"uri": uri}, timeout=_HOUSEKEEPING_SECONDS)
             return
         if uri not in self._subscriptions:
@@ -185,7 +197,7 @@ class Connection:
         """Also to be called after a `subscribe` that failed."""
         if uri in self._subscriptions:
             self._subscriptions.pop(uri)[0].cancel()
-        elif not self.greeting.modern:
+        elif not self.server_info.modern:
             with suppress(RpcError, UpstreamError):
                 await self.request("resources/unsubscribe", {"uri": uri}, timeout=_HOUSEKEEPING_SECONDS)
 
@@ -204,10 +216,10 @@ class Connection:
             if accepted and not accepted.done():
                 accepted.set_result(object_at(params, "notifications"))
             for method, details in missed if after_gap else ():
-                self._inbox.notified(method, details, None)
+                self._router.notified(method, details, None)
 
         while not self.failure.done():
-            pending = self._peer.prepare()
+            pending = self._rpc.prepare()
             pending.on_acknowledged = acknowledged
             try:
                 await self._send(pending, "subscriptions/listen", {"notifications": wanted}, None)
@@ -225,7 +237,7 @@ class Connection:
     async def finish_calls(self) -> None:
         """Wait for the requests under way. Each has its own timeout."""
         await self._tasks.cancel()
-        while outcomes := [pending.outcome for pending in self._peer.pending.values()]:
+        while outcomes := [pending.outcome for pending in self._rpc.pending.values()]:
             await asyncio.wait(outcomes)
             await asyncio.sleep(0)
 
@@ -233,4 +245,4 @@ class Connection:
         try:
             await self._tasks.cancel()
         finally:
-            await _close_whatever_happens(self._peer)
+            await _close_whatever_happens(self._rpc)

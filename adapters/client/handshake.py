@@ -9,7 +9,7 @@ from typing import Any
 from mcp.shared.inbound import NAME_BEARING_METHODS, encode_header_value
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from adapters.client.rpc import Peer
+from adapters.client.rpc import JsonRpcClient
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import NotRun, RpcError, TimedOut, UpstreamError
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
@@ -20,7 +20,7 @@ _SETTLING_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Introduction:
+class ClientInfo:
     """What we tell a server about ourselves. A legacy server hears it once, for all callers."""
 
     info: JsonObject
@@ -44,7 +44,7 @@ class Introduction:
 
 
 @dataclass(frozen=True)
-class Greeting:
+class ServerInfo:
     """What a server told us about itself."""
 
     revision: str
@@ -76,24 +76,24 @@ def routing_headers(method: str, params: JsonObject) -> dict[str, str]:
     return headers
 
 
-async def greet(peer: Peer, us: Introduction) -> Greeting:
+async def negotiate(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
     """Try the modern era, then the legacy one."""
-    probe = asyncio.create_task(_discover(peer, us))
+    probe = asyncio.create_task(_discover(rpc, client_info))
     try:
         # Silence can mean a legacy server that ignores the probe, or any server that is slow to
         # start. So the probe stays open while `initialize` is tried.
         await asyncio.wait([probe], timeout=PROBE_PATIENCE_SECONDS)
-        if probe.done() and isinstance(greeting := probe.result(), Greeting):
-            return greeting
+        if probe.done() and isinstance(server_info := probe.result(), ServerInfo):
+            return server_info
         try:
-            return await initialize(peer, us)
+            return await initialize(rpc, client_info)
         except UpstreamError as error:
-            if peer.failure.done() and not peer.transport.stream_per_request:
-                raise ProbeEndedConnection(str(peer.failure.result())) from None
+            if rpc.failure.done() and not rpc.transport.stream_per_request:
+                raise ProbeEndedConnection(str(rpc.failure.result())) from None
             if isinstance(error.__cause__, RpcError):
                 await asyncio.wait([probe], timeout=PROBE_PATIENCE_SECONDS)
-                if probe.done() and isinstance(greeting := probe.result(), Greeting):
-                    return greeting
+                if probe.done() and isinstance(server_info := probe.result(), ServerInfo):
+                    return server_info
             # A modern server may turn `initialize` away before it looks at credentials.
             if (
                 probe.done()
@@ -107,39 +107,43 @@ async def greet(peer: Peer, us: Introduction) -> Greeting:
         await asyncio.wait([probe])
 
 
-async def _discover(peer: Peer, us: Introduction) -> Greeting | NotRun | None:
-    method, params = "server/discover", {"_meta": envelope(us.info, us.capabilities)}
+async def _discover(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo | NotRun | None:
+    method, params = "server/discover", {"_meta": envelope(client_info.info, client_info.capabilities)}
     try:
-        result = await peer.request(peer.prepare(), method, params, headers=routing_headers(method, params))
+        result = await rpc.request(rpc.prepare(), method, params, headers=routing_headers(method, params))
         versions = jsonrpc.member(result, "supportedVersions")
         modern = isinstance(versions, list) and mcp.MODERN in versions
-        return _greeting(mcp.MODERN, result) if modern else None
+        return _server_info(mcp.MODERN, result) if modern else None
     except NotRun as refusal:
         return refusal
     except (RpcError, UpstreamError):
         return None  # legacy servers refuse in every way imaginable; a real fault recurs in `initialize`
 
 
-async def initialize(peer: Peer, us: Introduction) -> Greeting:
-    params = {"protocolVersion": mcp.LEGACY, "capabilities": us.capabilities, "clientInfo": us.info}
+async def initialize(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
+    params = {
+        "protocolVersion": mcp.LEGACY,
+        "capabilities": client_info.capabilities,
+        "clientInfo": client_info.info,
+    }
     try:
-        result = await peer.request(peer.prepare(), "initialize", params)
+        result = await rpc.request(rpc.prepare(), "initialize", params)
         revision = jsonrpc.member(result, "protocolVersion")
         if revision not in HANDSHAKE_PROTOCOL_VERSIONS:
             raise UpstreamError(f"it speaks a protocol revision that is not supported: {revision!r}")
-        peer.transport.session_started(revision)
-        await peer.transport.send(Frame(jsonrpc.notification("notifications/initialized")))
+        rpc.transport.session_started(revision)
+        await rpc.transport.send(Frame(jsonrpc.notification("notifications/initialized")))
     except RpcError as error:
         raise UpstreamError(f"it refused the handshake: {error.message}") from error
     # Some servers now ask for roots, to replace the folders that the operator gave them. After two more
     # round trips that question has come, and cannot be taken for the first call's.
     with suppress(RpcError, TimedOut, NotRun):
         for _ in range(2):
-            await peer.request(peer.prepare(), "ping", {}, timeout=_SETTLING_SECONDS)
-    return _greeting(revision, result)
+            await rpc.request(rpc.prepare(), "ping", {}, timeout=_SETTLING_SECONDS)
+    return _server_info(revision, result)
 
 
-def _greeting(revision: str, result: Result) -> Greeting:
+def _server_info(revision: str, result: Result) -> ServerInfo:
     instructions = jsonrpc.member(result, "instructions")
     capabilities = object_at(jsonrpc.member(result, "capabilities"))
-    return Greeting(revision, capabilities, instructions if isinstance(instructions, str) else "")
+    return ServerInfo(revision, capabilities, instructions if isinstance(instructions, str) else "")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from mcp_types.jsonrpc import INTERNAL_ERROR, METHOD_NOT_FOUND
 
-from adapters.client.caller import Caller, Question, possible_causes
-from adapters.client.rpc import Peer, Pending
+from adapters.client.caller import Caller, InputRequest, possible_causes
+from adapters.client.rpc import JsonRpcClient, Pending
 from adapters.protocol import mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, object_at
@@ -15,12 +15,12 @@ from adapters.tasks import first_of
 OnNotification = Callable[[str, JsonObject], None]
 
 
-class Inbox:
-    def __init__(self, peer: Peer, offered: JsonObject, on_notification: OnNotification) -> None:
+class IncomingRouter:
+    def __init__(self, rpc: JsonRpcClient, offered: JsonObject, on_notification: OnNotification) -> None:
         """`offered` are the capabilities that the server was told of."""
         self.roots_given_by: str | None = None
         self.roots_source: Caller | None = None
-        self._peer, self._offered = peer, offered
+        self._rpc, self._offered = rpc, offered
         self._on_notification = on_notification
 
     def notified(self, method: str, params: JsonObject, related: int | None) -> None:
@@ -41,16 +41,16 @@ class Inbox:
             return {}
         if mcp.missing_capability(self._offered, method, params):
             raise RpcError(METHOD_NOT_FOUND, "Method not found")
-        question = Question(method, params, self._progress_reporter(params))
+        input_request = InputRequest(method, params, self._progress_reporter(params))
         causes = self._causes(related)
         if method == mcp.ROOTS and self.roots_source and not causes:
             source, self.roots_source = self.roots_source, None
-            return await source.ask(question)
+            return await source.ask(input_request)
         if not causes or (caller := causes[-1].caller) is None:
             raise RpcError(INTERNAL_ERROR, "The gateway cannot tell whose call this question belongs to.")
         if mcp.missing_capability(caller.capabilities, method, params):
             raise RpcError(METHOD_NOT_FOUND, f"The client that made this call does not support {method}.")
-        answer = await self._ask_during(causes, asyncio.ensure_future(caller.ask(question)))
+        answer = await self._ask_during(causes, asyncio.ensure_future(caller.ask(input_request)))
         if method == mcp.ROOTS:
             self.roots_given_by = caller.client_id
         return answer
@@ -58,7 +58,7 @@ class Inbox:
     async def _ask_during(self, causes: list[Pending], asking: asyncio.Future[JsonObject]) -> JsonObject:
         """The last call carries the question, which stands for as long as any of them can be its cause."""
         carrier = causes[-1]
-        carrier.questions.add(asking)
+        carrier.input_requests.add(asking)
         for call in causes:
             call.deadline.pause()  # the time that a person takes to answer is not the server's
         try:
@@ -70,7 +70,7 @@ class Inbox:
             return asking.result()
         finally:
             asking.cancel()
-            carrier.questions.remove(asking)
+            carrier.input_requests.remove(asking)
             for call in causes:
                 call.deadline.resume()
 
@@ -79,18 +79,18 @@ class Inbox:
 
         def report(progress: JsonObject) -> None:
             if token is not None:
-                self._peer.notify(mcp.PROGRESS, {**progress, "progressToken": token})
+                self._rpc.notify(mcp.PROGRESS, {**progress, "progressToken": token})
 
         return report
 
     def _by_id(self, request_id: object) -> Pending | None:
-        return self._peer.pending.get(request_id) if isinstance(request_id, int) else None
+        return self._rpc.pending.get(request_id) if isinstance(request_id, int) else None
 
     def _causes(self, related: int | None) -> list[Pending]:
         if related is not None:
             return [call] if (call := self._by_id(related)) else []
-        running = [call for call in self._peer.pending.values() if not call.outcome.done()]
-        return possible_causes(running, self._peer.users)
+        running = [call for call in self._rpc.pending.values() if not call.outcome.done()]
+        return possible_causes(running, self._rpc.users)
 
     def _caller_of(self, related: int | None) -> Caller | None:
         causes = self._causes(related)

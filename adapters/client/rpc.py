@@ -32,7 +32,7 @@ class Pending:
     on_acknowledged: Callable[[JsonObject], None] | None = None
     deadline: Deadline = field(init=False, repr=False)
     """Set as it is sent."""
-    questions: set[asyncio.Future[JsonObject]] = field(default_factory=set)
+    input_requests: set[asyncio.Future[JsonObject]] = field(default_factory=set)
     """Those that are being put to its client. The request does not end before they do."""
 
 
@@ -44,7 +44,7 @@ class Handler(Protocol):
     async def asked(self, method: str, params: JsonObject, related: int | None) -> JsonObject: ...
 
 
-class Peer:
+class JsonRpcClient:
     handler: Handler
     """Set before the transport opens."""
 
@@ -93,8 +93,10 @@ class Peer:
         finally:
             del self.pending[pending.id]
             pending.outcome.cancel()
-        if pending.questions:
-            await asyncio.wait(pending.questions)  # they may be another call's, which needs this one's stream
+        if pending.input_requests:
+            await asyncio.wait(
+                pending.input_requests
+            )  # they may be another call's, which needs this one's stream
         if isinstance(outcome, Exception):
             raise outcome
         return outcome

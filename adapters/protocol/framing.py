@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.errors import UpstreamError
-from adapters.protocol.mcp import QUESTIONS
+from adapters.protocol.mcp import INPUT_METHODS
 
 
 def too_large(limit: int) -> UpstreamError:
@@ -48,7 +48,7 @@ def without_junk(line: bytes) -> bytes:
         return line
     messages = jsonrpc.read_messages(tail := line[start.start() :])
     # A debug line such as `received {...}` quotes our own request, which must not get an answer.
-    quotes_us = any(m.id is not None and m.method not in (None, *QUESTIONS) for m in messages)
+    quotes_us = any(m.id is not None and m.method not in (None, *INPUT_METHODS) for m in messages)
     return line if quotes_us else tail
 
 

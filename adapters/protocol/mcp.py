@@ -23,7 +23,7 @@ SHOWS_APPS = {APPS_EXTENSION: {"mimeTypes": ["text/html;profile=mcp-app"]}}
 LEGACY_RESOURCE_NOT_FOUND = -32002
 LEGACY_URL_ELICITATION_REQUIRED = -32042
 
-ELICITATION, SAMPLING, ROOTS = QUESTIONS = ("elicitation/create", "sampling/createMessage", "roots/list")
+ELICITATION, SAMPLING, ROOTS = INPUT_METHODS = ("elicitation/create", "sampling/createMessage", "roots/list")
 
 ROUND_TRIP_KEYS = ("inputResponses", "requestState")
 

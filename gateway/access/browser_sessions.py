@@ -15,8 +15,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from gateway.access.identity import LOCAL_USER, Authenticator, Unauthenticated, User, tokens
-from gateway.config.current import Live
-from gateway.infra.web.requests import Refused
+from gateway.config.current import CurrentConfig
+from gateway.infra.web.requests import PageError
 from gateway.infra.web.urls import Urls, client_address
 from gateway.store import BROWSER_ID, Grant, NewTokens, Store
 
@@ -40,9 +40,9 @@ class Visitor:
 
 class Browsers:
     def __init__(
-        self, live: Live, urls: Urls, store: Store, authenticator: Authenticator, key: bytes
+        self, current: CurrentConfig, urls: Urls, store: Store, authenticator: Authenticator, key: bytes
     ) -> None:
-        self._live, self._store, self._authenticator, self._key = live, store, authenticator, key
+        self._current, self._store, self._authenticator, self._key = current, store, authenticator, key
         self._resource, self._secure = urls.to("/"), urls.base.startswith("https:")
         self._cookie = "__Host-toolbooth" if self._secure else "toolbooth"
         # A cookie goes to every port and path of its host, where there may be another gateway.
@@ -54,7 +54,7 @@ class Browsers:
         peer = request.client.host if request.client else ""
         return Visitor(
             browser if re.fullmatch(r"[\w-]{43}", browser, re.ASCII) else tokens.mint(),
-            client_address(peer, forwarded, self._live.config.auth.trusted_proxies),
+            client_address(peer, forwarded, self._current.config.auth.trusted_proxies),
             request.cookies.get(self._session_cookie, ""),
         )
 
@@ -62,13 +62,13 @@ class Browsers:
         return self._set(response, self._cookie, visitor.browser)
 
     async def user(self, visitor: Visitor) -> User | None:
-        if not self._live.config.auth.enabled:
+        if not self._current.config.auth.enabled:
             return LOCAL_USER
         try:
             user = await self._authenticator.user_of(visitor.session)
         except Unauthenticated as refusal:
             if refusal.status != 401:
-                raise Refused(str(refusal), refusal.status) from None
+                raise PageError(str(refusal), refusal.status) from None
             return None
         is_session = user.credential.resource == self._resource and user.credential.expires > time.time()
         return user if is_session else None
@@ -80,7 +80,7 @@ class Browsers:
                 return response
             await self._end(before)
         token, now = tokens.mint(tokens.ACCESS), time.time()
-        seconds = self._live.config.auth.access_token_lifetime / 1000
+        seconds = self._current.config.auth.access_token_lifetime / 1000
         grant = Grant(
             _GRANT_PREFIX + secrets.token_hex(10),
             user,

@@ -1,7 +1,7 @@
-"""What the upstreams offer, and under which names.
+"""Which tools exist, who sees them, and how a model finds them.
 
-A `Listing` is what one server said it has, repaired but under its own names. The `Refresher` keeps
-listings current and cached. An `Offer` is a listing under the gateway's names, and a `View` is the
-offers that one user may see. Views never change: the `Catalog` builds new ones and publishes
-`CatalogChanged`.
+An `UpstreamListing` is what one server lists, under its own names; `refresh` keeps it current. A
+`ServerCatalog` is a listing under the gateway's names, and a `UserCatalog` is the part of them all that one
+user may see. Neither changes: the `Catalog` builds new ones and publishes `CatalogChanged`.
+`lists` and `search` show a `UserCatalog` to a client.
 """

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from mcp_types.jsonrpc import METHOD_NOT_FOUND
-from msgspec import Raw
+from msgspec import Raw, Struct, field
 
 from adapters.client.connection import Connection
 from adapters.protocol import jsonrpc
@@ -17,8 +17,7 @@ MAX_PAGES = 2_000
 MAX_ENTRIES = 20_000
 
 
-@dataclass(frozen=True)
-class Listing:
+class UpstreamListing(Struct, frozen=True):
     """All that a server offers, under its own names. This is also what the cache holds."""
 
     capabilities: JsonObject = field(default_factory=dict)
@@ -27,11 +26,11 @@ class Listing:
     prompts: list[JsonObject] = field(default_factory=list)
     resources: list[JsonObject] = field(default_factory=list)
     templates: list[JsonObject] = field(default_factory=list)
-    locked: bool = False
+    needs_auth: bool = field(default=False, name="locked")  # its name in stored listings
     """It lists its tools only to those who have connected."""
 
 
-LOCKED = Listing(locked=True)
+NEEDS_AUTH = UpstreamListing(needs_auth=True)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.access.policy import matches
 from gateway.catalog import names, uris
-from gateway.catalog.listing import Listing
+from gateway.catalog.listing import UpstreamListing
 from gateway.catalog.schemas.validation import Validator, compile_schema
 from gateway.config import ServerConfig
 
@@ -49,9 +49,9 @@ class Tool:
     def for_app(self) -> bool:
         return self._visible_to("app")
 
-    def _visible_to(self, audience: str) -> bool:
+    def _visible_to(self, party: str) -> bool:
         visibility = object_at(self.definition, "_meta", "ui").get("visibility")
-        return audience in visibility if isinstance(visibility, list) else True
+        return party in visibility if isinstance(visibility, list) else True
 
     @cached_property
     def exposed(self) -> JsonObject:
@@ -72,11 +72,11 @@ class Tool:
 
 
 @dataclass(frozen=True, eq=False)
-class Offer:
+class ServerCatalog:
     server: str
     prefix: str
     config: ServerConfig
-    listing: Listing
+    listing: UpstreamListing
     tools: Mapping[str, Tool]
     """By original name."""
     prompt_names: Mapping[str, str]
@@ -117,7 +117,9 @@ def _parse_template(text: str) -> UriTemplate | None:
         return None
 
 
-def make_offer(server: str, prefix: str, config: ServerConfig, listing: Listing, max_length: int) -> Offer:
+def make_server_catalog(
+    server: str, prefix: str, config: ServerConfig, listing: UpstreamListing, max_length: int
+) -> ServerCatalog:
     definitions = {definition["name"]: definition for definition in listing.tools}
     exposed = names.exposed_names(prefix, definitions, max_length)
     tools = {
@@ -125,7 +127,7 @@ def make_offer(server: str, prefix: str, config: ServerConfig, listing: Listing,
         for original, definition in definitions.items()
     }
     prompt_names = names.exposed_names(prefix, [prompt["name"] for prompt in listing.prompts], max_length)
-    return Offer(server, prefix, config, listing, tools, prompt_names)
+    return ServerCatalog(server, prefix, config, listing, tools, prompt_names)
 
 
 def _is_read_only(definition: JsonObject, config: ServerConfig) -> bool:

@@ -15,9 +15,9 @@ from mcp.types import TextContent
 
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.access.identity import User
-from gateway.app import Surroundings, running
+from gateway.app import Environment, running
 from gateway.catalog.lists.gateway_tools import NO_LEARNING, SEARCH
-from gateway.catalog.lists.lists import Audience
+from gateway.catalog.lists.lists import ListVariant
 from gateway.catalog.lists.routes import Route
 from gateway.catalog.schemas.arguments import BadArguments
 from gateway.cli.evaluation import Search
@@ -33,16 +33,19 @@ from gateway.store import default_data_dir
 async def search_here(config_file: Path | None, data_dir: Path | None) -> AsyncIterator[Search]:
     """It listens on no port, and sees every tool whatever the access rules say."""
     config = load_config(config_file).model_copy(update={"access": None, "audit": KEEP_EVERY_RECORD})
-    around = Surroundings(data_dir or default_data_dir(), os.environ)
-    async with running(config, around, Urls(config.public_url or DEFAULT_URL)) as gateway:
-        user, audience = User(gateway.pool.lister), Audience(Route("default"), shows_apps=False, modern=True)
-        for server in gateway.pool.targets:
+    env = Environment(data_dir or default_data_dir(), os.environ)
+    async with running(config, env, Urls(config.public_url or DEFAULT_URL)) as gateway:
+        user, variant = (
+            User(gateway.pool.shared_owner),
+            ListVariant(Route("default"), shows_apps=False, modern=True),
+        )
+        for server in gateway.pool.specs:
             await gateway.refresher.before_call(user.id, "tools", server)
         await gateway.search.settled()
 
         async def search(arguments: JsonObject) -> JsonObject:
             try:
-                return dict(json.loads(await gateway.search.answer(arguments, user, audience)))
+                return dict(json.loads(await gateway.search.answer(arguments, user, variant)))
             except BadArguments:
                 return {}
 

@@ -12,7 +12,7 @@ from gateway.config.importing import needs
 from gateway.config.keys import nearest
 
 
-def remarks_on(entries: Sequence[Entry], place: Place) -> list[str]:
+def hints_for(entries: Sequence[Entry], place: Place) -> list[str]:
     names = [entry.name for entry in entries]
     return [*_renames(names), *overlaps(place, names), *_still_needed(entries, place)]
 

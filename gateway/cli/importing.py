@@ -37,7 +37,7 @@ def import_servers(
 ) -> None:
     """Take the servers from a client's file: Claude, Cursor, VS Code, Windsurf, Cline, Gemini or Codex."""
     from gateway.cli import scopes
-    from gateway.cli.hints import remarks_on
+    from gateway.cli.hints import hints_for
     from gateway.config import ConfigError
     from gateway.config.importing import read_for_import
     from gateway.config.masking import masked
@@ -61,7 +61,7 @@ def import_servers(
         *(f"{name} was skipped: {place} has a different one. --overwrite replaces it." for name in conflicts),
         *(f"{entry.name}: {warning.about_server()}" for entry in taken for warning in entry.warnings),
         *map(str, found.notes),
-        *remarks_on(taken, place),
+        *hints_for(taken, place),
     ]
     if as_json:
         # A dry run's JSON is the converted file itself, which masks would ruin.

@@ -98,13 +98,13 @@ def record_admin_action(
     detail: str | None = None,
     credential: str | None = None,
 ) -> None:
-    from gateway.access.audit.records import Record, as_row
+    from gateway.access.audit.records import AuditRecord, as_row
 
     try:
         operator = getpass.getuser()
     except (KeyError, OSError):  # a container's user need not have a name
         operator = "unknown"
-    record = Record(
+    record = AuditRecord(
         "admin", action, "ok", f"({operator})", "command line", credential, target=person, detail=detail
     )
     store.audit.add([as_row(record)])

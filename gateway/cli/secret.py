@@ -25,12 +25,12 @@ def rotate(config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
         )
     with opened_store(data_dir) as store:
         vault = Vault(store.database, lambda: secret_keys(folder, os.environ))
-        count, unreadable = vault.reseal()  # first, since the key before this one is about to go
+        count, unreadable = vault.reencrypt()  # first, since the key before this one is about to go
         if count and unreadable == count:
             fail("No stored credential opens with this key, so nothing was changed. Use the gateway's key.")
         if not from_environment:
             replace_key_file(folder)
-            count, unreadable = vault.reseal()
+            count, unreadable = vault.reencrypt()
         record_admin_action(store, "secret rotate", detail=f"values: {count}, unreadable: {unreadable}")
     typer.echo(f"Stored values under the new key: {count - unreadable}.", err=True)
     if unreadable:

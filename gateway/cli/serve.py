@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gateway.access.oauth_server.metadata import CALLBACK
-from gateway.app import Gateway, Surroundings
+from gateway.app import Environment, Gateway
 from gateway.cli.config_watcher import Reloader
 from gateway.cli.process import on_signal
 from gateway.config import Config
@@ -30,8 +30,8 @@ async def run_server(
     reloader = Reloader(config_file)
     on_signal("SIGHUP", reloader.ask)
     config = reloader.load()
-    around = Surroundings(data_dir or default_data_dir(), os.environ)
-    async with serving(config, around, host, port) as served:
+    env = Environment(data_dir or default_data_dir(), os.environ)
+    async with serving(config, env, host, port) as served:
         say(f"Toolbooth is serving at {served.url}/mcp")
         if config.public_url:
             say(f"Clients connect to {served.gateway.urls.to('/mcp')}")
@@ -61,12 +61,13 @@ async def run_server(
 
 def _redirect_uris(gateway: Gateway) -> Iterator[str]:
     """Those that an admin has to enter at a provider."""
-    auth, urls = gateway.live.config.auth, gateway.urls
+    auth, urls = gateway.current.config.auth, gateway.urls
     for provider in ("oidc", "github"):
         if auth.enabled and getattr(auth, provider):
             yield f"The redirect URI to register for auth.{provider} is {urls.to(f'{CALLBACK}/{provider}')}"
-    for server, terms in gateway.broker.terms.items():
-        if terms.oauth and terms.oauth.issuer and not terms.needs_nobody:
-            yield f"The redirect URI to register for {server} is {callback_url(urls, terms.oauth.issuer)}"
-        elif terms.oauth and terms.oauth.client_id and not terms.needs_nobody:
+    for server, requirements in gateway.broker.requirements.items():
+        oauth = None if requirements.is_machine_grant else requirements.oauth
+        if oauth and oauth.issuer:
+            yield f"The redirect URI to register for {server} is {callback_url(urls, oauth.issuer)}"
+        elif oauth and oauth.client_id:
             yield f"The redirect URI to register for {server} is shown at {gateway.broker.page(server)}"

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Literal
 
 from adapters.client.connection import connect as open_connection
-from adapters.client.handshake import Introduction
+from adapters.client.handshake import ClientInfo
 from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
 from adapters.transports.http import HttpTransport
 from adapters.transports.sse import SseTransport
 from gateway import IMPLEMENTATION
-from gateway.app import Gateway, Surroundings, running
+from gateway.app import Environment, Gateway, running
 from gateway.catalog.listing import LISTS, fetch
 from gateway.cli.remote import DEFAULT_URL
 from gateway.config import Config, ExpandedServer, ExpansionError, ServerConfig, expand_server
@@ -25,7 +25,7 @@ from gateway.config.team import KEEP_EVERY_RECORD
 from gateway.infra.web.urls import Urls
 from gateway.server import check_exposure
 from gateway.store import default_data_dir
-from gateway.upstream.pool import Link, Locked, Unavailable
+from gateway.upstream.pool import AuthRequired, SupervisedConnection, Unavailable
 
 _OTHER_TRANSPORT = {"http": SseTransport, "sse": HttpTransport}
 _SECOND_OPINION_SECONDS = 5
@@ -96,12 +96,12 @@ async def try_servers(
         "limits": config.limits.model_copy(update={"max_connections": len(to_try) + 1}),
     }
     # The real data folder, because it has the tokens of the servers that are connected.
-    around = Surroundings(data_dir or default_data_dir(), os.environ)
+    env = Environment(data_dir or default_data_dir(), os.environ)
     urls = Urls(config.public_url or DEFAULT_URL)
-    async with running(config.model_copy(update=only_these), around, urls) as gateway:
+    async with running(config.model_copy(update=only_these), env, urls) as gateway:
 
         async def try_one(name: str) -> None:
-            report(await _trial(gateway, name))
+            report(await _check(gateway, name))
 
         await asyncio.gather(*map(try_one, to_try))
 
@@ -116,24 +116,28 @@ def _on_paper(name: str, entry: ServerConfig) -> Verdict | None:
     return None
 
 
-async def _trial(gateway: Gateway, name: str) -> Verdict:
-    with gateway.pool.link(name, gateway.pool.lister) as link:
+async def _check(gateway: Gateway, name: str) -> Verdict:
+    with gateway.pool.get(name, gateway.pool.shared_owner) as supervised:
         try:
-            connection = await link.connection()
-            offered = "tools" in connection.greeting.capabilities or not connection.greeting.capabilities
-            listed = await fetch(connection, LISTS["tools"][0], link.startup_seconds) if offered else None
-        except (Locked, Unauthorized):
-            return _unconnected(gateway.live.config, name)
+            connection = await supervised.connection()
+            offered = (
+                "tools" in connection.server_info.capabilities or not connection.server_info.capabilities
+            )
+            listed = (
+                await fetch(connection, LISTS["tools"][0], supervised.startup_seconds) if offered else None
+            )
+        except (AuthRequired, Unauthorized):
+            return _needs_auth(gateway.current.config, name)
         except Unavailable as error:
-            return await _failure(link, link.status().error or str(error))
+            return await _failure(supervised, supervised.status().error or str(error))
         except (RpcError, UpstreamError) as error:
-            return await _failure(link, f"its tools could not be listed: {link.explain(error)}")
+            return await _failure(supervised, f"its tools could not be listed: {supervised.explain(error)}")
     count = len(listed.entries) if listed else 0
-    detail = f"{count} tool{'s' * (count != 1)} ({connection.kind}, {connection.greeting.revision})"
+    detail = f"{count} tool{'s' * (count != 1)} ({connection.kind}, {connection.server_info.revision})"
     return Verdict(name, "ok", detail, "; ".join(listed.problems[:3] if listed else ()), count)
 
 
-def _unconnected(config: Config, name: str) -> Verdict:
+def _needs_auth(config: Config, name: str) -> Verdict:
     entry, command = config.servers[name], shlex.join(["toolbooth", "connect", name])
     if entry.personal_secrets:
         detail = f"It needs a personal secret: {', '.join(entry.personal_secrets)}."
@@ -144,27 +148,27 @@ def _unconnected(config: Config, name: str) -> Verdict:
     return Verdict(name, "unconnected", detail, fix)
 
 
-async def _failure(link: Link, cause: str) -> Verdict:
+async def _failure(supervised: SupervisedConnection, cause: str) -> Verdict:
     fix = fix_for(cause)
-    if "does not speak MCP" in cause and (kind := await _transport_that_works(link)):
+    if "does not speak MCP" in cause and (kind := await _transport_that_works(supervised)):
         fix = f'It does answer as {kind}. Set "type": "{kind}".'
-    return Verdict(link.server, "failed", f"{cause[:1].upper()}{cause[1:]}.", fix)
+    return Verdict(supervised.server, "failed", f"{cause[:1].upper()}{cause[1:]}.", fix)
 
 
-async def _transport_that_works(link: Link) -> str | None:
-    address = link.target.address
+async def _transport_that_works(supervised: SupervisedConnection) -> str | None:
+    address = supervised.spec.address
     if not isinstance(address, ExpandedServer) or address.transport not in _OTHER_TRANSPORT:
         return None
     other = partial(
         _OTHER_TRANSPORT[address.transport],
         address.url or "",
         address.headers,
-        max_message_bytes=link.target.max_message_bytes,
-        keep_alive_seconds=link.target.keep_alive_seconds,
+        max_message_bytes=supervised.spec.max_message_bytes,
+        keep_alive_seconds=supervised.spec.keep_alive_seconds,
     )
     with suppress(UpstreamError, TimeoutError):
         async with asyncio.timeout(_SECOND_OPINION_SECONDS):
-            connection = await open_connection([other], Introduction(IMPLEMENTATION, {}), lambda *_: None)
+            connection = await open_connection([other], ClientInfo(IMPLEMENTATION, {}), lambda *_: None)
         await connection.close()
         return connection.kind
     return None

@@ -91,7 +91,7 @@ def add(
 ) -> None:
     """Add a server, by its URL, its command or a preset."""
     from gateway.cli import new_entry, scopes
-    from gateway.cli.hints import remarks_on
+    from gateway.cli.hints import hints_for
     from gateway.config.masking import literal_credentials
 
     place, name = scopes.place_to_write(scope, config), name or preset
@@ -132,7 +132,7 @@ def add(
         )
     if callback_port is not None:
         say("--callback-port has no effect. Register the redirect URI that `toolbooth serve` prints.")
-    for line in (*(f"{name}: {w.about_server()}" for w in entry.warnings), *remarks_on([entry], place)):
+    for line in (*(f"{name}: {w.about_server()}" for w in entry.warnings), *hints_for([entry], place)):
         say(line)
     say(f"Next: {shlex.join(['toolbooth', 'check', name, *(['--config', str(config)] if config else [])])}")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from adapters.tasks import Tasks, first_of
-from gateway.app import Surroundings
+from gateway.app import Environment
 from gateway.cli.bridge import Bridge
 from gateway.cli.config_watcher import Reloader
 from gateway.server import UnsafeConfig, serving
@@ -71,10 +71,10 @@ async def run_stdio(
     config, key = reloader.load(), os.environ.get("TOOLBOOTH_KEY", "").strip()
     if config.auth.enabled and not key:
         raise UnsafeConfig('With "auth", --stdio acts as one person. Put their key in TOOLBOOTH_KEY.')
-    around, tasks = Surroundings(data_dir or default_data_dir(), os.environ), Tasks()
+    env, tasks = Environment(data_dir or default_data_dir(), os.environ), Tasks()
     async with AsyncExitStack() as stack:
         stack.push_async_callback(tasks.cancel)  # last, so that answers get out while the gateway drains
-        served = await stack.enter_async_context(serving(config, around, host, port))
+        served = await stack.enter_async_context(serving(config, env, host, port))
         say(f"Toolbooth is serving on standard input and output. Its pages are at {served.url}")
         if sys.stdin.isatty():
             say("This is for a client to launch: see `toolbooth setup claude-desktop`. Ctrl-C stops it.")
@@ -83,7 +83,7 @@ async def run_stdio(
         async def pass_on_input() -> None:
             while line := await pipes.read_line():
                 await bridge.take(line)
-            await bridge.finish(served.gateway.live.config.limits.drain_timeout / 1000)
+            await bridge.finish(served.gateway.current.config.limits.drain_timeout / 1000)
 
         following = tasks.spawn(reloader.follow(served.reload))
         stack.callback(following.cancel)

@@ -4,7 +4,7 @@ from gateway.config import Config
 
 
 @dataclass
-class Live:
+class CurrentConfig:
     """The configuration in force. A reload replaces it whole, so read it anew for each decision."""
 
     config: Config

@@ -10,13 +10,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from adapters.deadline import Deadline
 from adapters.protocol import jsonrpc, mcp
-from gateway.config.current import Live
-from gateway.endpoint.authenticate import Gate
+from gateway.config.current import CurrentConfig
+from gateway.endpoint.authenticate import RequestAuthenticator
 from gateway.endpoint.legacy.handler import Legacy
-from gateway.endpoint.messages import Arrival, Message, Rejection, parse
+from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse
 from gateway.endpoint.modern.handler import Modern
-from gateway.endpoint.modern.replica_forwarding import TUNNELLED, Elsewhere, Tunnel
-from gateway.endpoint.response import STALLED_SECONDS, Exchange
+from gateway.endpoint.modern.replica_forwarding import FORWARDED, ReplicaForwarder, WrongReplica
+from gateway.endpoint.response import STALLED_SECONDS, ResponseWriter
 from gateway.infra.web.urls import is_mcp_route
 from gateway.upstream.pool import VIA_HEADER
 
@@ -27,72 +27,72 @@ class Endpoint:
     def __init__(
         self,
         others: ASGIApp,
-        live: Live,
-        gate: Gate,
+        current: CurrentConfig,
+        authenticator: RequestAuthenticator,
         legacy: Legacy,
         modern: Modern,
-        tunnel: Tunnel,
+        forwarder: ReplicaForwarder,
         instance: str,
     ) -> None:
-        self._others, self._live, self._gate = others, live, gate
+        self._others, self._current, self._authenticator = others, current, authenticator
         self._legacy, self._modern, self._instance = legacy, modern, instance
-        self._tunnel, tunnel.app = tunnel, self
+        self._forwarder, forwarder.app = forwarder, self
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"].removesuffix("/")
         if scope["type"] != "http" or not is_mcp_route(path):
             await self._others(scope, receive, send)
             return
-        exchange, message = Exchange(receive, send), None
+        response, message = ResponseWriter(receive, send), None
         try:
             headers = _headers(scope["headers"])
             if headers.get(VIA_HEADER) == self._instance:
-                raise Rejection(508, INVALID_REQUEST, "This gateway is configured as its own upstream.")
-            admit = partial(self._gate.admit, path, headers, (scope.get("client") or [""])[0])
-            arrival = await admit()
+                raise HttpRpcError(508, INVALID_REQUEST, "This gateway is configured as its own upstream.")
+            admit = partial(self._authenticator.admit, path, headers, (scope.get("client") or [""])[0])
+            incoming = await admit()
             if scope["method"] == "POST":
-                message = parse(body := await self._read_body(arrival, receive))
-                arrival = await admit()  # again, because a body can take long enough to miss a revocation
-                if not _is_modern(arrival, message):
-                    await self._legacy.post(arrival, message, exchange)
+                message = parse(body := await self._read_body(incoming, receive))
+                incoming = await admit()  # again, because a body can take long enough to miss a revocation
+                if not _is_modern(incoming, message):
+                    await self._legacy.post(incoming, message, response)
                     return
                 try:
-                    await self._modern.post(arrival, message, exchange, here=TUNNELLED in scope)
-                except Elsewhere as elsewhere:
-                    if not await self._tunnel.forward(elsewhere.replica, scope, body, receive, send):
-                        await self._modern.post(await admit(), message, exchange, here=True)
-            elif scope["method"] == "GET" and not _is_modern(arrival, None):
+                    await self._modern.post(incoming, message, response, here=FORWARDED in scope)
+                except WrongReplica as wrong:
+                    if not await self._forwarder.forward(wrong.replica, scope, body, receive, send):
+                        await self._modern.post(await admit(), message, response, here=True)
+            elif scope["method"] == "GET" and not _is_modern(incoming, None):
                 await receive()  # the empty body
-                await self._legacy.get(await admit(), exchange)
+                await self._legacy.get(await admit(), response)
             else:
                 text = "Use POST. Sessions hold nothing, so there is nothing to delete."
-                raise Rejection(405, INVALID_REQUEST, text, headers={"allow": "GET, POST"})
-        except Rejection as rejection:
-            exchange.add_headers(rejection.headers)
-            request_id = message.id if message else rejection.request_id
-            exchange.finish(jsonrpc.error_reply(request_id, rejection.to_json()), rejection.status)
-            await exchange.deliver()
+                raise HttpRpcError(405, INVALID_REQUEST, text, headers={"allow": "GET, POST"})
+        except HttpRpcError as error:
+            response.add_headers(error.headers)
+            request_id = message.id if message else error.request_id
+            response.finish(jsonrpc.error_reply(request_id, error.to_json()), error.status)
+            await response.deliver()
 
-    async def _read_body(self, arrival: Arrival, receive: Receive) -> bytes:
+    async def _read_body(self, incoming: AuthenticatedRequest, receive: Receive) -> bytes:
         # A web page can send other types without the browser asking first.
-        if arrival.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            raise Rejection(415, INVALID_REQUEST, "Content-Type must be application/json.")
-        limit = self._live.config.limits.max_request_bytes
-        size, body, more = int(arrival.headers.get("content-length", 0)), bytearray(), True
+        if incoming.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            raise HttpRpcError(415, INVALID_REQUEST, "Content-Type must be application/json.")
+        limit = self._current.config.limits.max_request_bytes
+        size, body, more = int(incoming.headers.get("content-length", 0)), bytearray(), True
         try:
             with Deadline(STALLED_SECONDS):
                 while more and size <= limit:
                     received = await receive()
                     if received["type"] != "http.request":
-                        raise Rejection(400, INVALID_REQUEST, "The request ended early.")
+                        raise HttpRpcError(400, INVALID_REQUEST, "The request ended early.")
                     body += received["body"]
                     size, more = max(size, len(body)), received["more_body"]
         except TimeoutError:
-            raise Rejection(
+            raise HttpRpcError(
                 408, INVALID_REQUEST, f"The request took more than {STALLED_SECONDS:g} s to arrive."
             ) from None
         if size > limit:
-            raise Rejection(
+            raise HttpRpcError(
                 413, INVALID_REQUEST, f"The request is over {limit:,} bytes (limits.maxRequestBytes)."
             )
         return bytes(body)
@@ -104,13 +104,13 @@ def _headers(pairs: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
         for name, count in Counter(name.decode("latin-1") for name, _ in pairs).items():
             # A proxy in front of us might act on the other copy.
             if count > 1 and (name.startswith("mcp-") or name == "authorization"):
-                raise Rejection(400, HEADER_MISMATCH, f"The header {name} appears more than once.")
+                raise HttpRpcError(400, HEADER_MISMATCH, f"The header {name} appears more than once.")
     return headers
 
 
-def _is_modern(arrival: Arrival, message: Message | None) -> bool:
+def _is_modern(incoming: AuthenticatedRequest, message: Message | None) -> bool:
     """Any revision that we do not know is taken for a newer one, and told which ones we speak."""
-    revision = arrival.headers.get("mcp-protocol-version")
+    revision = incoming.headers.get("mcp-protocol-version")
     if message and mcp.VERSION_KEY in message.meta:
         return True
     is_handshake = message is not None and message.method == "initialize"

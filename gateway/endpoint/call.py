@@ -9,12 +9,12 @@ from typing import Any
 from mcp_types.jsonrpc import INTERNAL_ERROR
 from msgspec import Struct
 
-from adapters.client.caller import Question
+from adapters.client.caller import InputRequest
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.endpoint.messages import Message
-from gateway.endpoint.response import Exchange
+from gateway.endpoint.response import ResponseWriter
 
 logger = logging.getLogger(__name__)
 
@@ -44,15 +44,15 @@ class Call(ABC):
     """What its client is told if the task is cancelled."""
 
     def __init__(
-        self, user: str, client: Client, message: Message, exchange: Exchange, log_level: str | None
+        self, user: str, client: Client, message: Message, response: ResponseWriter, log_level: str | None
     ) -> None:
         self.user, self.client_id, self.capabilities = user, client.id, client.capabilities
-        self.answer_on(message, exchange, log_level)
+        self.answer_on(message, response, log_level)
 
-    def answer_on(self, message: Message, exchange: Exchange, log_level: str | None) -> None:
+    def answer_on(self, message: Message, response: ResponseWriter, log_level: str | None) -> None:
         """Make this request the one that hears from the call."""
         assert message.id is not None
-        self.request_id, self.exchange, self.log_level = message.id, exchange, log_level
+        self.request_id, self.response, self.log_level = message.id, response, log_level
         self._progress_token = message.meta.get("progressToken")
 
     @property
@@ -63,14 +63,14 @@ class Call(ABC):
         """A client that has fallen far behind misses these rather than holding up the server."""
         if method == mcp.PROGRESS:
             if self.wants_progress:
-                self.exchange.emit(
+                self.response.emit(
                     jsonrpc.notification(method, {**params, "progressToken": self._progress_token})
                 )
         elif method != mcp.LOG or mcp.is_logged(params.get("level"), self.log_level):
-            self.exchange.emit(jsonrpc.notification(method, params))
+            self.response.emit(jsonrpc.notification(method, params))
 
     @abstractmethod
-    async def ask(self, question: Question) -> JsonObject: ...
+    async def ask(self, input_request: InputRequest) -> JsonObject: ...
 
 
 def as_rpc_error(error: Exception) -> RpcError:

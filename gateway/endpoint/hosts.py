@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.config.values import is_loopback
 from gateway.infra.web.urls import origin_of
 
@@ -39,11 +39,11 @@ def is_our_origin(header: str, public_url: str | None) -> bool:
 class HostGuard:
     """ASGI middleware in front of every route."""
 
-    def __init__(self, app: ASGIApp, live: Live) -> None:
-        self._app, self._live = app, live
+    def __init__(self, app: ASGIApp, current: CurrentConfig) -> None:
+        self._app, self._current = app, current
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        public_url, headers = self._live.config.public_url, scope["headers"]
+        public_url, headers = self._current.config.public_url, scope["headers"]
         hosts = [value.decode("latin-1") for name, value in headers if name == b"host"]
         origins = [value.decode("latin-1") for name, value in headers if name == b"origin"]
         app = self._app

@@ -10,20 +10,20 @@ from mcp_types.jsonrpc import INTERNAL_ERROR
 from adapters.protocol.errors import RpcError
 from adapters.tasks import Tasks
 from gateway.access.identity import User
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.endpoint.call import Call
-from gateway.endpoint.messages import Rejection
+from gateway.endpoint.messages import HttpRpcError
 
 
-def busy(text: str) -> Rejection:
-    return Rejection(503, INTERNAL_ERROR, text, headers={"retry-after": "1"})
+def busy(text: str) -> HttpRpcError:
+    return HttpRpcError(503, INTERNAL_ERROR, text, headers={"retry-after": "1"})
 
 
-class Traffic:
-    def __init__(self, live: Live) -> None:
+class InFlightCalls:
+    def __init__(self, current: CurrentConfig) -> None:
         self.draining = False
-        self._live = live
-        self.in_flight = 0
+        self._current = current
+        self.count = 0
         self._quiet = asyncio.Event()
         self._quiet.set()
         self._calls = Tasks()
@@ -37,17 +37,17 @@ class Traffic:
         """Held until the response is written. An answer to a question always gets in: it ends a call."""
         if not resuming:
             self.refuse_if_draining()
-            if self.in_flight >= (limit := self._live.config.limits.max_calls_in_flight):
+            if self.count >= (limit := self._current.config.limits.max_calls_in_flight):
                 raise busy(f"{limit} calls are in flight (limits.maxCallsInFlight). Nothing ran; try again.")
         return self
 
     def __enter__(self) -> None:
-        self.in_flight += 1
+        self.count += 1
         self._quiet.clear()
 
     def __exit__(self, *exception: object) -> None:
-        self.in_flight -= 1
-        if not self.in_flight:
+        self.count -= 1
+        if not self.count:
             self._quiet.set()
 
     def start(self, call: Call, user: User, work: Coroutine[Any, Any, None]) -> None:
@@ -68,7 +68,7 @@ class Traffic:
         """Take no new calls, and wait for those in flight for as long as the configuration allows."""
         self.draining = True
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._quiet.wait(), self._live.config.limits.drain_timeout / 1000)
+            await asyncio.wait_for(self._quiet.wait(), self._current.config.limits.drain_timeout / 1000)
 
     async def close(self) -> None:
         self.draining = True

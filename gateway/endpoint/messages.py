@@ -15,7 +15,7 @@ MAX_NESTING = 100
 _MAX_ID_LENGTH = 256
 
 
-class Rejection(RpcError):
+class HttpRpcError(RpcError):
     """A request is turned away with an HTTP status of its own."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Message(Struct, frozen=True):
     body: JsonObject
 
 
-class Arrival(Struct, frozen=True):
+class AuthenticatedRequest(Struct, frozen=True):
     """What is known of an HTTP request before its era is."""
 
     user: User
@@ -54,21 +54,21 @@ def parse(data: bytes) -> Message:
     """Decodes the whole message, so that what is forwarded is what was judged, duplicate keys or not."""
     body = _decode(data.removeprefix(b"\xef\xbb\xbf"))
     if not isinstance(body, dict):
-        raise Rejection(
+        raise HttpRpcError(
             400, INVALID_REQUEST, "Send one JSON-RPC message per request; batches are not supported."
         )
     request_id, method, params = body.get("id"), body.get("method"), body.get("params")
     valid_id = type(request_id) is int or (isinstance(request_id, str) and len(request_id) <= _MAX_ID_LENGTH)
     if "id" in body and not valid_id:
-        raise Rejection(
+        raise HttpRpcError(
             400, INVALID_REQUEST, f'"id" must be an integer or a string of up to {_MAX_ID_LENGTH}.'
         )
     is_response = "method" not in body and valid_id and ("result" in body) != ("error" in body)
     if body.get("jsonrpc") != "2.0" or not (isinstance(method, str) or is_response):
         text = 'A message needs "jsonrpc": "2.0", and a "method" or else a "result" or an "error".'
-        raise Rejection(400, INVALID_REQUEST, text, request_id=request_id)
+        raise HttpRpcError(400, INVALID_REQUEST, text, request_id=request_id)
     if not isinstance(params, dict | None) or not isinstance((params or {}).get("_meta"), dict | None):
-        raise Rejection(
+        raise HttpRpcError(
             400, INVALID_PARAMS, '"params" and its "_meta" must be objects.', request_id=request_id
         )
     return Message(request_id, method, params or {}, jsonrpc.object_at(params, "_meta"), body)
@@ -79,11 +79,11 @@ def _decode(data: bytes) -> object:
     try:
         body = jsonrpc.decode_strictly(data)
     except RecursionError:
-        raise Rejection(400, INVALID_REQUEST, too_deep) from None
+        raise HttpRpcError(400, INVALID_REQUEST, too_deep) from None
     except jsonrpc.MALFORMED as error:
-        raise Rejection(400, PARSE_ERROR, f"The body is not valid UTF-8 JSON: {error}") from None
+        raise HttpRpcError(400, PARSE_ERROR, f"The body is not valid UTF-8 JSON: {error}") from None
     if data.count(b"{") + data.count(b"[") > MAX_NESTING and jsonrpc.nests_deeper_than(body, MAX_NESTING):
-        raise Rejection(400, INVALID_REQUEST, too_deep)
+        raise HttpRpcError(400, INVALID_REQUEST, too_deep)
     return body
 
 

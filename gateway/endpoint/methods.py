@@ -8,10 +8,10 @@ from adapters.protocol.jsonrpc import JsonObject, Result
 from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.lists import lists
-from gateway.catalog.lists.lists import Menus
+from gateway.catalog.lists.lists import ListCache
 from gateway.catalog.lists.routes import Route
 from gateway.catalog.refresh.refresher import Refresher
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.pipeline.pipeline import CALL_METHODS, Pipeline
 from gateway.pipeline.request import Request
 
@@ -32,15 +32,20 @@ def method_not_found(method: str) -> RpcError:
 
 class Methods:
     def __init__(
-        self, live: Live, catalog: Catalog, refresher: Refresher, menus: Menus, pipeline: Pipeline
+        self,
+        current: CurrentConfig,
+        catalog: Catalog,
+        refresher: Refresher,
+        list_cache: ListCache,
+        pipeline: Pipeline,
     ) -> None:
-        self._live, self._catalog, self._refresher = live, catalog, refresher
-        self._menus, self._pipeline = menus, pipeline
+        self._current, self._catalog, self._refresher = current, catalog, refresher
+        self._list_cache, self._pipeline = list_cache, pipeline
 
     async def introduce(self, user: User, route: Route) -> JsonObject:
         """What `initialize` and `server/discover` have in common."""
         await self._refresher.before_list(user.id, "tools", route.server)
-        text = lists.instructions(self._catalog.view(user), route, self._live.config.tool_search)
+        text = lists.instructions(self._catalog.for_user(user), route, self._current.config.tool_search)
         return (
             {"capabilities": _CAPABILITIES, "instructions": text} if text else {"capabilities": _CAPABILITIES}
         )
@@ -55,5 +60,5 @@ class Methods:
         if request.method == "resources/list":
             self._refresher.poll_resources(request.user.id)
         kind = lists.LISTS[request.method].kind
-        await self._refresher.before_list(request.user.id, kind, request.audience.route.server)
-        return self._menus.result(request.method, self._catalog.view(request.user), request.audience)
+        await self._refresher.before_list(request.user.id, kind, request.variant.route.server)
+        return self._list_cache.result(request.method, self._catalog.for_user(request.user), request.variant)

@@ -23,7 +23,7 @@ _EVENTS = [
 ]
 
 
-class Exchange:
+class ResponseWriter:
     """Plain JSON with its own status if the answer comes first; otherwise a stream of events."""
 
     def __init__(self, receive: Receive, send: Send) -> None:

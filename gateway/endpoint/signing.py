@@ -6,7 +6,7 @@ from typing import Any
 from itsdangerous import BadData, URLSafeTimedSerializer
 
 
-class Seal:
+class Signer:
     """Signs a value for one purpose and one user. The client can read it but not change or lend it."""
 
     def __init__(self, key: bytes, purpose: str) -> None:
@@ -15,12 +15,12 @@ class Seal:
             key, signer_kwargs={"key_derivation": "hmac", "digest_method": hashlib.sha256}
         )
 
-    def close(self, value: Any, user: str) -> str:
+    def sign(self, value: Any, user: str) -> str:
         return self._serializer.dumps(value, salt=f"{self._purpose}:{user}")
 
-    def open(self, sealed: str, user: str, max_seconds: int | None = None) -> Any:
+    def verify(self, signed: str, user: str, max_seconds: int | None = None) -> Any:
         """None unless we made it, for this user, recently enough."""
         try:
-            return self._serializer.loads(sealed, max_age=max_seconds, salt=f"{self._purpose}:{user}")
+            return self._serializer.loads(signed, max_age=max_seconds, salt=f"{self._purpose}:{user}")
         except BadData:
             return None

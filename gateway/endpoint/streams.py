@@ -8,11 +8,11 @@ from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.jsonrpc import JsonObject, RequestId
 from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog, CatalogChanged
-from gateway.catalog.lists.lists import Audience, Menus
-from gateway.config.current import Live
+from gateway.catalog.lists.lists import ListCache, ListVariant
+from gateway.config.current import CurrentConfig
 from gateway.endpoint.in_flight import busy
-from gateway.endpoint.response import Exchange
-from gateway.infra.events.bus import Bus
+from gateway.endpoint.response import ResponseWriter
+from gateway.infra.events.bus import EventBus
 
 MAX_SUBSCRIPTIONS = 100
 """For one legacy session or one listen request."""
@@ -21,8 +21,8 @@ MAX_SUBSCRIPTIONS = 100
 @dataclass(eq=False)
 class Stream:
     user: User
-    audience: Audience
-    exchange: Exchange
+    variant: ListVariant
+    response: ResponseWriter
     subscription_id: RequestId | None = None
     goodbye: bytes = b""
     """What marks a clean end."""
@@ -33,14 +33,16 @@ class Stream:
         if self.subscription_id is not None:
             meta[mcp.SUBSCRIPTION_KEY] = self.subscription_id
         rest = {key: value for key, value in params.items() if key != "_meta"}
-        if not self.exchange.emit(jsonrpc.notification(method, {**rest, "_meta": meta} if meta else rest)):
+        if not self.response.emit(jsonrpc.notification(method, {**rest, "_meta": meta} if meta else rest)):
             # Ending the stream tells a client that has fallen behind that it missed something.
-            self.exchange.finish()
+            self.response.finish()
 
 
 class Streams:
-    def __init__(self, live: Live, catalog: Catalog, menus: Menus, bus: Bus) -> None:
-        self._live, self._catalog, self._menus = live, catalog, menus
+    def __init__(
+        self, current: CurrentConfig, catalog: Catalog, list_cache: ListCache, bus: EventBus
+    ) -> None:
+        self._current, self._catalog, self._list_cache = current, catalog, list_cache
         self._open: set[Stream] = set()
         bus.subscribe(CatalogChanged, self._announce_changes)
 
@@ -49,7 +51,7 @@ class Streams:
 
     @contextmanager
     def held(self, stream: Stream) -> Iterator[None]:
-        if len(self._open) >= (limit := self._live.config.limits.max_open_streams):
+        if len(self._open) >= (limit := self._current.config.limits.max_open_streams):
             raise busy(f"{limit} streams are open (limits.maxOpenStreams).")
         self._open.add(stream)
         try:
@@ -62,7 +64,7 @@ class Streams:
         stream.lists_seen = {kind: self._fingerprint(stream, kind) for kind in kinds}
 
     def _fingerprint(self, stream: Stream, kind: str) -> int:
-        return self._menus.fingerprint(kind, self._catalog.view(stream.user), stream.audience)
+        return self._list_cache.fingerprint(kind, self._catalog.for_user(stream.user), stream.variant)
 
     def _announce_changes(self, event: CatalogChanged) -> None:
         # Comparing the very lists means that nobody hears of a change that they may not see.
@@ -75,7 +77,7 @@ class Streams:
     def end_those_of(self, is_meant: Callable[[User], bool]) -> None:
         for stream in self._open:
             if is_meant(stream.user):
-                stream.exchange.finish(stream.goodbye)
+                stream.response.finish(stream.goodbye)
 
     def reaches(self, stream: Stream, server: str) -> bool:
-        return stream.audience.route.covers(server) and server in self._catalog.view(stream.user).offers
+        return stream.variant.route.covers(server) and server in self._catalog.for_user(stream.user).servers

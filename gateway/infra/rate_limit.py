@@ -6,13 +6,13 @@ from collections import OrderedDict
 _MAX_TRACKED = 50_000
 
 
-class Rates:
+class RateLimiter:
     """A token bucket for each key: a minute's worth at once, refilled evenly."""
 
     def __init__(self) -> None:
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()  # left and when; stalest first
 
-    def wait_for(self, key: str, per_minute: int, now: float | None = None) -> float:
+    def try_acquire(self, key: str, per_minute: int, now: float | None = None) -> float:
         """Take one turn and return 0, or else return the seconds until there is one."""
         now = time.monotonic() if now is None else now
         left, then = self._buckets.pop(key, (per_minute, now))

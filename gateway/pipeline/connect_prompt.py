@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, Result
-from gateway.pipeline.request import Refusal, Request
-from gateway.upstream.credentials import Broker, Invitation
-from gateway.upstream.pool import Locked
+from gateway.pipeline.request import CallError, Request
+from gateway.upstream.credentials import Broker, ConnectPrompt
+from gateway.upstream.pool import AuthRequired
 
 ACCEPTED_WAIT_SECONDS = 45.0
 """Accepting means only that the page was opened. Clients give up on a call after a minute."""
@@ -16,7 +16,7 @@ ACCEPTED_WAIT_SECONDS = 45.0
 _QUESTION = "toolbooth-connect"
 
 
-class Invited(RpcError):
+class UrlElicitationRequired(RpcError):
     """A URL elicitation, as the legacy era words it."""
 
     def __init__(self, server: str, text: str, question: JsonObject) -> None:
@@ -25,23 +25,25 @@ class Invited(RpcError):
         super().__init__(mcp.LEGACY_URL_ELICITATION_REQUIRED, text, data)
 
 
-async def or_invite(broker: Broker, request: Request, attempt: Callable[[], Awaitable[Result]]) -> Result:
+async def with_connect_prompt(
+    broker: Broker, request: Request, attempt: Callable[[], Awaitable[Result]]
+) -> Result:
     """Make the attempt, and once more if the person turns out to have connected meanwhile."""
     answer = _take_answer(request)
-    rows = broker.roster.rows
+    rows = broker.accounts.rows
     try:
         return await attempt()
-    except Locked as locked:
-        server = locked.server
+    except AuthRequired as error:
+        server = error.server
     seconds = ACCEPTED_WAIT_SECONDS if answer == "accept" else 0
-    if terms := broker.terms.get(server):
-        key = terms.key(request.user.id)
-        if await broker.roster.renewed(key, rows.get(key), seconds):
+    if requirements := broker.requirements.get(server):
+        key = requirements.key(request.user.id)
+        if await broker.accounts.renewed(key, rows.get(key), seconds):
             try:
                 return await attempt()
-            except Locked:
+            except AuthRequired:
                 pass
-    return _invite(request, server, broker.invitation(server, request.user), may_ask=answer is None)
+    return _prompt(request, server, broker.connect_prompt(server, request.user), may_ask=answer is None)
 
 
 def can_open_links(request: Request) -> bool:
@@ -57,16 +59,20 @@ def _take_answer(request: Request) -> str | None:
     return str(jsonrpc.object_at(answers, _QUESTION).get("action"))
 
 
-def _invite(request: Request, server: str, invitation: Invitation, *, may_ask: bool) -> Result:
-    question = {"mode": "url", "url": invitation.url, "message": f"Connect {server}: {invitation.url}"}
+def _prompt(request: Request, server: str, connect_prompt: ConnectPrompt, *, may_ask: bool) -> Result:
+    question = {
+        "mode": "url",
+        "url": connect_prompt.url,
+        "message": f"Connect {server}: {connect_prompt.url}",
+    }
     # In the middle of a server's own round trips, a question of ours would lose the answers to its own.
     is_free = request.params.keys().isdisjoint(mcp.ROUND_TRIP_KEYS)
     if (
-        not (invitation.url and may_ask and can_open_links(request) and is_free)
+        not (connect_prompt.url and may_ask and can_open_links(request) and is_free)
         or request.method == "completion/complete"
     ):
-        raise Refusal("unconnected", invitation.text)
-    if request.audience.modern:
+        raise CallError("unconnected", connect_prompt.text)
+    if request.variant.modern:
         asked = {_QUESTION: {"method": mcp.ELICITATION, "params": question}}
         return jsonrpc.as_result({"resultType": "input_required", "inputRequests": asked})
-    raise Invited(server, invitation.text, question)
+    raise UrlElicitationRequired(server, connect_prompt.text, question)

@@ -15,7 +15,7 @@ from adapters.client.connection import Connection
 from adapters.protocol import jsonrpc
 from adapters.protocol.errors import HeaderMismatch, RpcError
 from adapters.protocol.jsonrpc import JsonObject, Result
-from gateway.access.audit import Outcome, Record, Recorder
+from gateway.access.audit import AuditRecord, Outcome, Recorder
 from gateway.access.audit.records import payload
 from gateway.access.identity import User
 from gateway.access.policy import calls_per_minute, permits
@@ -26,18 +26,18 @@ from gateway.catalog.lists.lists import own_tools
 from gateway.catalog.refresh.refresher import Refresher
 from gateway.catalog.search.search import ToolSearch
 from gateway.catalog.server_catalog import Tool
-from gateway.config.current import Live
-from gateway.infra.rate_limit import Rates
+from gateway.config.current import CurrentConfig
+from gateway.infra.rate_limit import RateLimiter
 from gateway.pipeline import resolve, results
 from gateway.pipeline.authorize import authorize, check_arguments
 from gateway.pipeline.builtin_handlers import OwnTools
-from gateway.pipeline.connect_prompt import Invited, or_invite
+from gateway.pipeline.connect_prompt import UrlElicitationRequired, with_connect_prompt
 from gateway.pipeline.fresh_view import Views, prefix_in
-from gateway.pipeline.large_results import Overflow
-from gateway.pipeline.request import Destination, Refusal, Request
+from gateway.pipeline.large_results import LargeResults
+from gateway.pipeline.request import CallError, Destination, Request
 from gateway.pipeline.telemetry.tracing import Tracing
 from gateway.upstream.credentials import Broker
-from gateway.upstream.pool import Locked, Pool, Unavailable, Watch, Watches
+from gateway.upstream.pool import AuthRequired, Pool, Subscription, Subscriptions, Unavailable
 
 CALL_METHODS = frozenset({"tools/call", "prompts/get", "resources/read", "completion/complete"})
 
@@ -47,23 +47,23 @@ T = TypeVar("T")
 class Pipeline:
     def __init__(
         self,
-        live: Live,
+        current: CurrentConfig,
         catalog: Catalog,
         refresher: Refresher,
         pool: Pool,
-        watches: Watches,
+        subscriptions: Subscriptions,
         search: ToolSearch,
         broker: Broker,
-        overflow: Overflow,
+        large_results: LargeResults,
         record: Recorder,
         tracing: Tracing | None,
     ) -> None:
         self._tracing = tracing
-        self._live, self._refresher, self._broker = live, refresher, broker
-        self._pool, self._watches, self._search, self._record = pool, watches, search, record
-        self._views, self._overflow = Views(catalog, refresher), overflow
-        self._own_tools = OwnTools(self._views, search, broker, self._overflow)
-        self._rates = Rates()
+        self._current, self._refresher, self._broker = current, refresher, broker
+        self._pool, self._subscriptions, self._search, self._record = pool, subscriptions, search, record
+        self._views, self._large_results = Views(catalog, refresher), large_results
+        self._own_tools = OwnTools(self._views, search, broker, self._large_results)
+        self._limiter = RateLimiter()
 
     async def call(self, request: Request) -> Result:
         """Answer one of `CALL_METHODS`, or raise `RpcError`."""
@@ -71,12 +71,12 @@ class Pipeline:
         try:
             with self._recorded(request) as record:
                 attempt = partial(self._call_tool if is_tool else self._call_other, request, record)
-                result = await or_invite(self._broker, request, attempt)
+                result = await with_connect_prompt(self._broker, request, attempt)
                 record.outcome, record.result_bytes = _outcome_of(result), sum(map(len, result.values()))
-                if self._live.config.audit.store_results and record.outcome != "input_required":
+                if self._current.config.audit.store_results and record.outcome != "input_required":
                     record.result = payload(result)
                 return result
-        except Refusal as refusal:
+        except CallError as refusal:
             if is_tool and refusal.code is None:
                 return results.text_result(str(refusal), is_error=True)
             raise RpcError(refusal.rpc_code, str(refusal), refusal.data) from None
@@ -88,43 +88,43 @@ class Pipeline:
         try:
             with self._recorded(request) as record:
                 to = await self._resolve_other(request, record)
-                watch = Watch(
+                subscription = Subscription(
                     to.server,
                     request.user,
                     to.params["uri"],
                     partial(self._relay, request.user, to, on_update),
                 )
-                await self._connect(request, to, partial(self._watches.add, watch))
+                await self._connect(request, to, partial(self._subscriptions.add, subscription))
                 record.outcome = "ok"
-                return partial(self._watches.remove, watch)
-        except Locked as locked:
+                return partial(self._subscriptions.remove, subscription)
+        except AuthRequired as error:
             raise RpcError(
-                INTERNAL_ERROR, self._broker.invitation(locked.server, request.user).text
+                INTERNAL_ERROR, self._broker.connect_prompt(error.server, request.user).text
             ) from None
-        except Refusal as refusal:
+        except CallError as refusal:
             raise RpcError(refusal.rpc_code, str(refusal), refusal.data) from None
 
     def _relay(
         self, user: User, to: Destination, on_update: Callable[[JsonObject], None], params: JsonObject
     ) -> None:
-        if permits(self._live.config, user, to.server, None):  # the rules may have changed since
-            exposed = to.exposes_uris and to.offer
+        if permits(self._current.config, user, to.server, None):  # the rules may have changed since
+            exposed = to.exposes_uris and to.upstream
             on_update({**params, "uri": uris.expose(exposed.prefix, params["uri"])} if exposed else params)
 
     @contextmanager
-    def _recorded(self, request: Request) -> Iterator[Record]:
+    def _recorded(self, request: Request) -> Iterator[AuditRecord]:
         record, started = (
-            Record("call", request.method).by(request.user, request.client_name),
+            AuditRecord("call", request.method).by(request.user, request.client_name),
             time.monotonic(),
         )
         span = self._tracing and self._tracing.begin(request.method, request.params)
         try:
             self._keep_to_rate(request.user)
             yield record
-        except Refusal as refusal:
+        except CallError as refusal:
             record.outcome = refusal.outcome
             raise
-        except (Locked, Invited):
+        except (AuthRequired, UrlElicitationRequired):
             record.outcome = "unconnected"
             raise
         except asyncio.CancelledError:
@@ -132,24 +132,24 @@ class Pipeline:
             raise
         finally:
             record.milliseconds = (time.monotonic() - started) * 1000
-            if self._live.config.audit.store_arguments and "arguments" in request.params:
+            if self._current.config.audit.store_arguments and "arguments" in request.params:
                 record.arguments = payload(request.params["arguments"])
             self._record(record)
             if self._tracing and span:
                 self._tracing.end(span, record)
 
     def _keep_to_rate(self, user: User) -> None:
-        per_minute = calls_per_minute(self._live.config, user)
-        if per_minute and (seconds := self._rates.wait_for(user.id, per_minute)):
+        per_minute = calls_per_minute(self._current.config, user)
+        if per_minute and (seconds := self._limiter.try_acquire(user.id, per_minute)):
             text = f"Your limit is {per_minute} calls a minute. Try again in {math.ceil(seconds)} s."
-            raise Refusal("limited", text)
+            raise CallError("limited", text)
 
-    async def _call_tool(self, request: Request, record: Record) -> Result:
-        own = own_tools(request.audience.route, self._live.config.tool_search)
+    async def _call_tool(self, request: Request, record: AuditRecord) -> Result:
+        own = own_tools(request.variant.route, self._current.config.tool_search)
         name, via, given = resolve.tool_named(request, own)
         if name == SEARCH and name in own and not via:
             return await self._own_tools.search(request, record, given)
-        if name == READ_RESULT and not request.audience.route.server:
+        if name == READ_RESULT and not request.variant.route.server:
             return await self._own_tools.read_result(request, record, given, via)
         if connected := await self._own_tools.connect(request, record, name):
             return connected
@@ -166,50 +166,54 @@ class Pipeline:
             self._search.called(request.user, to.tool)
         if outcome == "input_required" or not _is_for_the_model(request, to, to.tool):
             return result
-        return await self._overflow.fitted(request.user, to.tool, result)
+        return await self._large_results.truncate(request.user, to.tool, result)
 
     async def _resolve_tool(
-        self, request: Request, record: Record, name: str, via: str | None, given: object
+        self, request: Request, record: AuditRecord, name: str, via: str | None, given: object
     ) -> Destination:
-        view, server = await self._views.current(request, "tools", name)
-        to = resolve.tool(request, view, name, via)
+        visible, server = await self._views.current(request, "tools", name)
+        to = resolve.tool(request, visible, name, via)
         if to is None or to.tool is None:
             record.server = server
-            self._views.refuse_unlisted(request, view.offers.get(server or ""))
-            raise resolve.no_such_tool(request, view, name, via)
+            self._views.refuse_unlisted(request, visible.servers.get(server or ""))
+            raise resolve.no_such_tool(request, visible, name, via)
         record.server, record.target = to.server, to.name
-        authorize(self._live.config, request, view, to)
+        authorize(self._current.config, request, visible, to)
         check_arguments(request, to, to.tool, given)
         return to
 
-    async def _call_other(self, request: Request, record: Record) -> Result:
+    async def _call_other(self, request: Request, record: AuditRecord) -> Result:
         to = await self._resolve_other(request, record)
-        capabilities = to.offer.listing.capabilities if to.offer else {}
+        capabilities = to.upstream.listing.capabilities if to.upstream else {}
         if request.method == "completion/complete" and "completions" not in capabilities:
             # The gateway declares completions for all its servers, so it answers for those that have none.
             return jsonrpc.as_result({"completion": {"values": []}})
         return await self._forward(request, to)
 
-    async def _resolve_other(self, request: Request, record: Record) -> Destination:
+    async def _resolve_other(self, request: Request, record: AuditRecord) -> Destination:
         kind, asked = resolve.subject(request)
-        view, server = await self._views.current(request, kind, asked)
-        offer = view.offers.get(server or "")
-        if offer and offer.listing.locked and permits(self._live.config, request.user, offer.server, None):
-            record.server = offer.server
-            self._views.refuse_unlisted(request, offer)
+        visible, server = await self._views.current(request, kind, asked)
+        upstream = visible.servers.get(server or "")
+        if (
+            upstream
+            and upstream.listing.needs_auth
+            and permits(self._current.config, request.user, upstream.server, None)
+        ):
+            record.server = upstream.server
+            self._views.refuse_unlisted(request, upstream)
         try:
-            to = (resolve.prompt if kind == "prompts" else resolve.resource)(request, view, asked)
-        except Refusal as refusal:
-            record.server = server = view.withheld_server(prefix_in(kind, asked))
-            if server and not permits(self._live.config, request.user, server, None):
+            to = (resolve.prompt if kind == "prompts" else resolve.resource)(request, visible, asked)
+        except CallError as refusal:
+            record.server = server = visible.withheld_server(prefix_in(kind, asked))
+            if server and not permits(self._current.config, request.user, server, None):
                 refusal.outcome = "refused"
             raise
         record.server, record.target = to.server, to.name
-        authorize(self._live.config, request, view, to)
+        authorize(self._current.config, request, visible, to)
         return to
 
     async def _forward(self, request: Request, to: Destination) -> Result:
-        timeout = self._live.config.servers[to.server].timeout / 1000
+        timeout = self._current.config.servers[to.server].timeout / 1000
         marks = to.tool.header_marks if to.tool else None
         headers = mcp_param_headers(marks, jsonrpc.object_at(to.params, "arguments")) if marks else None
 
@@ -217,8 +221,8 @@ class Pipeline:
             result = await connection.request(
                 request.method, to.params, timeout=timeout, caller=request.caller, headers=headers
             )
-            if to.exposes_uris and to.offer:
-                results.expose_uris(request.method, result, to.offer)
+            if to.exposes_uris and to.upstream:
+                results.expose_uris(request.method, result, to.upstream)
             return result
 
         return await self._connect(request, to, call)
@@ -227,16 +231,16 @@ class Pipeline:
         self, request: Request, to: Destination, use: Callable[[Connection], Awaitable[T]]
     ) -> T:
         try:
-            link = self._pool.link(to.server, self._pool.owner(to.server, request.user.id))
-            return await link.use(use)
+            supervised = self._pool.get(to.server, self._pool.owner(to.server, request.user.id))
+            return await supervised.use(use)
         except Unavailable as error:
-            raise Refusal("unavailable", str(error)) from None
+            raise CallError("unavailable", str(error)) from None
 
 
 def _is_for_the_model(request: Request, to: Destination, tool: Tool) -> bool:
     """An App's view needs its data whole, and a server's own route has no tool to read on with."""
-    for_a_view = to.by_bare_name or not tool.for_model or (tool.view_uri and request.audience.shows_apps)
-    return not for_a_view and not request.audience.route.server
+    for_a_view = to.by_bare_name or not tool.for_model or (tool.view_uri and request.variant.shows_apps)
+    return not for_a_view and not request.variant.route.server
 
 
 def _outcome_of(result: Result) -> Outcome:

@@ -9,15 +9,15 @@ from adapters.client.caller import Caller
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.access.audit import Outcome
 from gateway.access.identity import User
-from gateway.catalog.lists.lists import Audience
-from gateway.catalog.server_catalog import Offer, Tool
+from gateway.catalog.lists.lists import ListVariant
+from gateway.catalog.server_catalog import ServerCatalog, Tool
 
 
 @dataclass(slots=True)
 class Request:
     user: User
     client_name: str
-    audience: Audience
+    variant: ListVariant
     caller: Caller
     method: str
     params: JsonObject
@@ -30,7 +30,7 @@ class Destination:
     server: str
     params: JsonObject
     """Under the server's own names."""
-    offer: Offer | None
+    upstream: ServerCatalog | None
     """None if the user may not see the server at all."""
     exposes_uris: bool
     """Whether the client knows this server's URIs by their exposed form."""
@@ -44,7 +44,7 @@ class Destination:
     by_bare_name: bool = False
 
 
-class Refusal(Exception):
+class CallError(Exception):
     """The gateway answers in the server's place.
 
     Of a tool call, the model gets a result that it can read and act on, unless `code` makes it a

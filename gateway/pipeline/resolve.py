@@ -9,13 +9,13 @@ from gateway.catalog.lists.gateway_tools import CALL, CALL_READ
 from gateway.catalog.schemas.arguments import BadArguments, as_object
 from gateway.catalog.search.suggestions import unknown_tool
 from gateway.catalog.server_catalog import Tool
-from gateway.catalog.user_catalog import View
-from gateway.pipeline.request import Destination, Refusal, Request
+from gateway.catalog.user_catalog import UserCatalog
+from gateway.pipeline.request import CallError, Destination, Request
 
 
 def _text(params: JsonObject, key: str) -> str:
     if not isinstance(value := params.get(key), str):
-        raise Refusal("invalid", f'The parameter "{key}" must be a string.', INVALID_PARAMS)
+        raise CallError("invalid", f'The parameter "{key}" must be a string.', INVALID_PARAMS)
     return value
 
 
@@ -27,28 +27,28 @@ def tool_named(request: Request, own_tools: tuple[str, ...]) -> tuple[str, str |
     try:
         envelope = as_object(arguments)
     except BadArguments as error:
-        raise Refusal("invalid", f"Bad arguments for {name}: {error}.") from None
+        raise CallError("invalid", f"Bad arguments for {name}: {error}.") from None
     if not isinstance(inner := envelope.get("name"), str):
-        raise Refusal("invalid", f'{name} needs "name", the server__tool to run, and its "arguments".')
+        raise CallError("invalid", f'{name} needs "name", the server__tool to run, and its "arguments".')
     return inner, name, envelope
 
 
-def tool(request: Request, view: View, name: str, via: str | None) -> Destination | None:
+def tool(request: Request, visible: UserCatalog, name: str, via: str | None) -> Destination | None:
     """Also finds a tool that the user may not use, for `authorize` to refuse."""
-    route, by_bare_name = request.audience.route, False
+    route, by_bare_name = request.variant.route, False
     if route.server:
-        offer = view.offers.get(route.server)
-        found = offer and (offer.tools.get(name) or view.withheld_tool(f"{offer.prefix}__{name}"))
+        upstream = visible.servers.get(route.server)
+        found = upstream and (upstream.tools.get(name) or visible.withheld_tool(f"{upstream.prefix}__{name}"))
         found = found if found and found.original == name else None
-    elif (found := view.tool(name)) is None:
-        by_bare_name = not via and name in view.app_tools
-        found = _only_one(name, view.app_tools[name]) if by_bare_name else view.withheld_tool(name)
+    elif (found := visible.tool(name)) is None:
+        by_bare_name = not via and name in visible.app_tools
+        found = _only_one(name, visible.app_tools[name]) if by_bare_name else visible.withheld_tool(name)
     if found is None or (via and not found.for_model):
         return None
     params = {**request.params, "name": found.original}
-    offer = view.offers.get(found.server)
+    upstream = visible.servers.get(found.server)
     return Destination(
-        found.server, params, offer, not route.server, found, found.original, name, via, by_bare_name
+        found.server, params, upstream, not route.server, found, found.original, name, via, by_bare_name
     )
 
 
@@ -56,7 +56,7 @@ def _only_one(name: str, tools: list[Tool]) -> Tool:
     if len(tools) == 1:
         return tools[0]
     routes = " or ".join(f"/mcp/servers/{tool.prefix}" for tool in tools)
-    raise Refusal(
+    raise CallError(
         "invalid",
         f"The name {name!r} is ambiguous: it can mean {' or '.join(tool.name for tool in tools)}. "
         f"To use an App that calls it, connect to {routes}.",
@@ -64,13 +64,13 @@ def _only_one(name: str, tools: list[Tool]) -> Tool:
     )
 
 
-def no_such_tool(request: Request, view: View, name: str, via: str | None) -> Refusal:
-    text = unknown_tool(name, view, request.audience.route.server)
+def no_such_tool(request: Request, visible: UserCatalog, name: str, via: str | None) -> CallError:
+    text = unknown_tool(name, visible, request.variant.route.server)
     # The outer tool exists, so its failure is a result. A direct call of an unknown one is an error.
     return (
-        Refusal("invalid", f"{text} search_tools finds others.")
+        CallError("invalid", f"{text} search_tools finds others.")
         if via
-        else Refusal("invalid", text, INVALID_PARAMS)
+        else CallError("invalid", text, INVALID_PARAMS)
     )
 
 
@@ -79,7 +79,9 @@ def subject(request: Request) -> tuple[str, str]:
     if request.method == "completion/complete":
         ref = object_at(request.params, "ref")
         if ref.get("type") not in ("ref/prompt", "ref/resource"):
-            raise Refusal("invalid", 'The type of "ref" must be ref/prompt or ref/resource.', INVALID_PARAMS)
+            raise CallError(
+                "invalid", 'The type of "ref" must be ref/prompt or ref/resource.', INVALID_PARAMS
+            )
         return (
             ("prompts", _text(ref, "name"))
             if ref["type"] == "ref/prompt"
@@ -90,38 +92,46 @@ def subject(request: Request) -> tuple[str, str]:
     return "resources", _text(request.params, "uri")
 
 
-def prompt(request: Request, view: View, name: str) -> Destination:
-    server = request.audience.route.server
-    found = (view.offers[server], name) if server in view.offers else None if server else view.prompt(name)
+def prompt(request: Request, visible: UserCatalog, name: str) -> Destination:
+    server = request.variant.route.server
+    found = (
+        (visible.servers[server], name)
+        if server in visible.servers
+        else None
+        if server
+        else visible.prompt(name)
+    )
     if found is None:
         raise no_such_subject(request)
-    offer, original = found
+    upstream, original = found
     params = _renamed(request, "name", original)
-    known = original if original in offer.prompt_names else None
-    return Destination(offer.server, params, offer, not server, name=known, asked_as=name)
+    known = original if original in upstream.prompt_names else None
+    return Destination(upstream.server, params, upstream, not server, name=known, asked_as=name)
 
 
-def resource(request: Request, view: View, uri: str) -> Destination:
-    if server := request.audience.route.server:
-        owners = [(view.offers[server], uri)] if server in view.offers else []
+def resource(request: Request, visible: UserCatalog, uri: str) -> Destination:
+    if server := request.variant.route.server:
+        owners = [(visible.servers[server], uri)] if server in visible.servers else []
     else:
-        owners = view.resource_owners(uri)
+        owners = visible.resource_owners(uri)
     if not owners:
         raise no_such_subject(request)
     if len(owners) > 1:
-        choices = " or ".join(uris.expose(offer.prefix, original) for offer, original in owners)
-        raise Refusal(
+        choices = " or ".join(uris.expose(upstream.prefix, original) for upstream, original in owners)
+        raise CallError(
             "invalid", f"That URI is ambiguous: it can mean {choices}.", INVALID_PARAMS, {"uri": uri}
         )
-    offer, original = owners[0]
-    return Destination(offer.server, _renamed(request, "uri", original), offer, original != uri, asked_as=uri)
+    upstream, original = owners[0]
+    return Destination(
+        upstream.server, _renamed(request, "uri", original), upstream, original != uri, asked_as=uri
+    )
 
 
-def no_such_subject(request: Request) -> Refusal:
+def no_such_subject(request: Request) -> CallError:
     kind, asked = subject(request)
     if kind == "prompts":
-        return Refusal("invalid", f"Unknown prompt {asked!r:.200}.", INVALID_PARAMS)
-    return Refusal("invalid", "Resource not found", LEGACY_RESOURCE_NOT_FOUND, {"uri": asked})
+        return CallError("invalid", f"Unknown prompt {asked!r:.200}.", INVALID_PARAMS)
+    return CallError("invalid", "Resource not found", LEGACY_RESOURCE_NOT_FOUND, {"uri": asked})
 
 
 def _renamed(request: Request, key: str, original: str) -> JsonObject:

@@ -8,7 +8,7 @@ from msgspec import Raw
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import Result
 from gateway.catalog import uris
-from gateway.catalog.server_catalog import Offer
+from gateway.catalog.server_catalog import ServerCatalog
 
 _MENTIONS_RESOURCE = re.compile(rb'"resource(?:_link)?"')
 
@@ -27,10 +27,10 @@ def needs_input(result: Result) -> bool:
     return "resultType" in result and bytes(result["resultType"]) == b'"input_required"'
 
 
-def expose_uris(method: str, result: Result, offer: Offer) -> None:
+def expose_uris(method: str, result: Result, upstream: ServerCatalog) -> None:
     def expose(holder: Result) -> None:
         if isinstance(uri := jsonrpc.member(holder, "uri"), str):
-            holder["uri"] = jsonrpc.raw(uris.expose(offer.prefix, uri))
+            holder["uri"] = jsonrpc.raw(uris.expose(upstream.prefix, uri))
 
     def content_block(block: Result) -> None:
         kind = jsonrpc.member(block, "type")
@@ -40,7 +40,7 @@ def expose_uris(method: str, result: Result, offer: Offer) -> None:
             _rewrite(block, "resource", expose)
 
     # A server without resources links to things that the client has to fetch by itself.
-    if not offer.has_resources and not offer.has_apps:
+    if not upstream.has_resources and not upstream.has_apps:
         return
     if method == "resources/read":
         _rewrite(result, "contents", expose)
@@ -49,8 +49,8 @@ def expose_uris(method: str, result: Result, offer: Offer) -> None:
     elif method == "tools/call":
         if "content" in result and _MENTIONS_RESOURCE.search(memoryview(result["content"])):
             _rewrite(result, "content", content_block)
-        if offer.has_apps and uris.view_uri(meta := jsonrpc.object_at(jsonrpc.member(result, "_meta"))):
-            result["_meta"] = jsonrpc.raw(uris.with_exposed_view(offer.prefix, meta))
+        if upstream.has_apps and uris.view_uri(meta := jsonrpc.object_at(jsonrpc.member(result, "_meta"))):
+            result["_meta"] = jsonrpc.raw(uris.with_exposed_view(upstream.prefix, meta))
 
 
 def _rewrite(holder: Result, key: str, rewrite: Rewrite) -> None:

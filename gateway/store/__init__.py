@@ -14,7 +14,7 @@ from gateway.store.clients import Client
 from gateway.store.errors import StoreError
 from gateway.store.files import default_data_dir
 from gateway.store.grants import BROWSER_ID, Grant, NewTokens
-from gateway.store.linked_accounts import ConnectionKey, ConnectionRow
+from gateway.store.linked_accounts import AccountKey, AccountRow
 from gateway.store.opening import Store, open_store
 from gateway.store.secret_key import derive_key, load_secret_key, secret_keys
 from gateway.store.users import Account
@@ -23,12 +23,12 @@ from gateway.store.vault import Vault
 __all__ = [
     "BROWSER_ID",
     "Account",
+    "AccountKey",
+    "AccountRow",
     "AuditFilter",
     "CachedCatalog",
     "Catalogs",
     "Client",
-    "ConnectionKey",
-    "ConnectionRow",
     "Grant",
     "NewTokens",
     "Store",

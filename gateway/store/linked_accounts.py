@@ -13,7 +13,7 @@ from gateway.store.database import Database
 from gateway.store.tables import connections
 
 
-class ConnectionKey(NamedTuple):
+class AccountKey(NamedTuple):
     holder: str
     server: str
     place: str
@@ -21,21 +21,21 @@ class ConnectionKey(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ConnectionRow:
+class AccountRow:
     stamp: int
     """Random, and new each time that the holder connects."""
     made_by: str
     created: float
 
 
-_KEY = tuple(connections.c[name] for name in ConnectionKey._fields)
+_KEY = tuple(connections.c[name] for name in AccountKey._fields)
 
 
-def _is(key: ConnectionKey) -> ColumnElement[bool]:
+def _is(key: AccountKey) -> ColumnElement[bool]:
     return and_(*(column == value for column, value in zip(_KEY, key, strict=True)))
 
 
-class Connections:
+class LinkedAccounts:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -46,34 +46,32 @@ class Connections:
             count, total = connection.execute(query).one()
             return count, total
 
-    def all(self) -> dict[ConnectionKey, ConnectionRow]:
+    def all(self) -> dict[AccountKey, AccountRow]:
         query = select(*_KEY, connections.c.stamp, connections.c.made_by, connections.c.created)
         with self._database.read() as connection:
             return {
-                ConnectionKey(*row[:3]): ConnectionRow(row.stamp, row.made_by, row.created)
+                AccountKey(*row[:3]): AccountRow(row.stamp, row.made_by, row.created)
                 for row in connection.execute(query)
             }
 
-    def put(self, key: ConnectionKey, made_by: str) -> None:
+    def put(self, key: AccountKey, made_by: str) -> None:
         row = {"stamp": secrets.randbits(31), "made_by": made_by, "created": time.time()}
         with self._database.write() as connection:
             connection.execute(self._database.upsert(connections, **key._asdict(), **row))
 
-    def remove(self, key: ConnectionKey) -> bool:
+    def remove(self, key: AccountKey) -> bool:
         with self._database.write() as connection:
             return bool(connection.execute(delete(connections).where(_is(key))).rowcount)
 
-    def listings(self) -> Iterator[tuple[ConnectionKey, CachedCatalog]]:
+    def listings(self) -> Iterator[tuple[AccountKey, CachedCatalog]]:
         query = select(*_KEY, connections.c.fingerprint, connections.c.listing)
         with self._database.read() as connection:
             rows = connection.execution_options(yield_per=20).execute(
                 query.where(connections.c.listing.is_not(None))
             )
-            yield from (
-                (ConnectionKey(*row[:3]), CachedCatalog(row.fingerprint, row.listing)) for row in rows
-            )
+            yield from ((AccountKey(*row[:3]), CachedCatalog(row.fingerprint, row.listing)) for row in rows)
 
-    def save_listing(self, key: ConnectionKey, fingerprint: str, listing: bytes) -> None:
+    def save_listing(self, key: AccountKey, fingerprint: str, listing: bytes) -> None:
         """Does nothing once the holder has disconnected."""
         with self._database.write() as connection:
             connection.execute(

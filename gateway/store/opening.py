@@ -13,11 +13,11 @@ from gateway.store.database import Database
 from gateway.store.files import using_folder
 from gateway.store.grants import Grants
 from gateway.store.keys import Keys
-from gateway.store.linked_accounts import Connections
+from gateway.store.linked_accounts import LinkedAccounts
 from gateway.store.migrate import MIGRATIONS, migrate
 from gateway.store.postgresql import PostgresDatabase
 from gateway.store.revocations import Revocations
-from gateway.store.rollups import Tallies
+from gateway.store.rollups import Rollups
 from gateway.store.sqlite import SqliteDatabase
 from gateway.store.tickets import Tickets
 from gateway.store.users import Users
@@ -35,9 +35,9 @@ class Store:
         self.revocations = Revocations(database)
         self.clients = Clients(database)
         self.tickets = Tickets(database)
-        self.connections = Connections(database)
+        self.linked_accounts = LinkedAccounts(database)
         self.audit = AuditRows(database)
-        self.tallies = Tallies(database)
+        self.rollups = Rollups(database)
 
     def delete_expired(self) -> None:
         """Only frees the space: whoever reads a row checks its expiry."""

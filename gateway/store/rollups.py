@@ -16,7 +16,7 @@ _SMALL_BATCH, _LARGE_BATCH = 3_000, 20_000
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class Rollup:
     fastest: float | None = None
     slowest: float | None = None
     count: int = 0
@@ -26,9 +26,9 @@ class Tally:
     bins: tuple[int, ...] = (0,) * LATENCY_BINS
     """How many calls took how long, by `BIN_EDGES`."""
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "Rollup") -> "Rollup":
         extremes = [ms for ms in (self.fastest, self.slowest, other.fastest, other.slowest) if ms is not None]
-        return Tally(
+        return Rollup(
             min(extremes, default=None),
             max(extremes, default=None),
             self.count + other.count,
@@ -40,7 +40,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class TallyFilter:
+class RollupFilter:
     span: int
     scope: str
     """A person's name, or one of the team's scopes."""
@@ -62,7 +62,7 @@ def _uncounted(limit: int, *columns: ColumnElement[Any]) -> Subquery:
     return newer.order_by(audit.c.id).limit(limit).subquery()
 
 
-class Tallies:
+class Rollups:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -89,17 +89,17 @@ class Tallies:
             kinds = connection.scalar(select(func.count()).select_from(select(rows).distinct().subquery()))
         return 0 if not kinds else _LARGE_BATCH if kinds <= _SMALL_BATCH else _SMALL_BATCH
 
-    def totals(self, wanted: TallyFilter, by: Sequence[str]) -> dict[tuple[Any, ...], Tally]:
+    def totals(self, wanted: RollupFilter, by: Sequence[str]) -> dict[tuple[Any, ...], Rollup]:
         """By the values of the columns `by`."""
         key, width = [tallies.c[name] for name in by], len(by)
         query = select(*key, *rollup_sql.aggregates()).where(*wanted.conditions()).group_by(*key)
         with self._database.read() as connection:
             return {
-                row[:width]: Tally(*row[width : width + 6], bins=row[width + 6 :])  # type: ignore[misc]
+                row[:width]: Rollup(*row[width : width + 6], bins=row[width + 6 :])  # type: ignore[misc]
                 for row in connection.execute(query)
             }
 
-    def counts(self, wanted: TallyFilter, by: Sequence[str]) -> Sequence[Sequence[Any]]:
+    def counts(self, wanted: RollupFilter, by: Sequence[str]) -> Sequence[Sequence[Any]]:
         """Rows of the columns `by`, the count and the errors. Far cheaper than `totals`."""
         key = [tallies.c[name] for name in by]
         sums = (cast(func.sum(tallies.c[name]), BigInteger) for name in ("count", "errors"))

@@ -17,9 +17,9 @@ class Tickets:
 
     def add(self, kind: str, digest: str, data: dict[str, Any], expires: float) -> bool:
         """False if there are too many of this kind."""
-        live = select(func.count()).where(tickets.c.kind == kind, tickets.c.expires > time.time())
+        current = select(func.count()).where(tickets.c.kind == kind, tickets.c.expires > time.time())
         with self._database.write() as connection:
-            if (connection.scalar(live) or 0) >= MAX_OF_A_KIND:
+            if (connection.scalar(current) or 0) >= MAX_OF_A_KIND:
                 return False
             connection.execute(insert(tickets).values(digest=digest, kind=kind, data=data, expires=expires))
             return True

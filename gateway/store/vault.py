@@ -20,13 +20,13 @@ _FORMAT = b"\x01"
 _NONCE_BYTES = 12
 
 
-def seal(secret: bytes, name: str, value: str) -> bytes:
+def encrypt(secret: bytes, name: str, value: str) -> bytes:
     """The format's number, a nonce, and AES-256-GCM over the value. It opens only under the same name."""
     nonce = os.urandom(_NONCE_BYTES)
     return _FORMAT + nonce + _cipher(secret).encrypt(nonce, value.encode(), _FORMAT + name.encode())
 
 
-def unseal(secrets: Sequence[bytes], name: str, sealed: bytes) -> str | None:
+def decrypt(secrets: Sequence[bytes], name: str, sealed: bytes) -> str | None:
     version, nonce, body = sealed[:1], sealed[1 : 1 + _NONCE_BYTES], sealed[1 + _NONCE_BYTES :]
     for secret in secrets:
         try:
@@ -77,7 +77,7 @@ class Vault:
                 delete(vault).where(vault.c.name.in_([name for name, _ in rows[fitting or 1 :]]))
             )
 
-    def reseal(self) -> tuple[int, int]:
+    def reencrypt(self) -> tuple[int, int]:
         """Put every value under the current key. Returns how many there are, and how many no key opens."""
         with self._database.read() as connection:
             names = connection.scalars(select(vault.c.name)).all()
@@ -88,10 +88,12 @@ class Vault:
                 secrets, this = self._secrets(), vault.c.name == name
                 if (sealed := connection.scalar(select(vault.c.sealed).where(this))) is None:
                     continue
-                if (value := unseal(secrets, name, sealed)) is None:
+                if (value := decrypt(secrets, name, sealed)) is None:
                     unreadable += 1
                 else:
-                    connection.execute(update(vault).where(this).values(sealed=seal(secrets[0], name, value)))
+                    connection.execute(
+                        update(vault).where(this).values(sealed=encrypt(secrets[0], name, value))
+                    )
         return len(names), unreadable
 
     def _read(self, connection: Connection, name: str) -> str | None:
@@ -99,7 +101,7 @@ class Vault:
         sealed = connection.scalar(select(vault.c.sealed).where(vault.c.name == name, unexpired))
         if sealed is None:
             return None
-        value = unseal(self._secrets(), name, sealed)
+        value = decrypt(self._secrets(), name, sealed)
         if value is None and not self._has_warned:
             self._has_warned = True
             logger.error(
@@ -112,5 +114,5 @@ class Vault:
         if value is None:
             connection.execute(delete(vault).where(vault.c.name == name))
             return
-        sealed, expires = seal(self._secrets()[0], name, value), seconds and time.time() + seconds
+        sealed, expires = encrypt(self._secrets()[0], name, value), seconds and time.time() + seconds
         connection.execute(self._database.upsert(vault, name=name, sealed=sealed, expires=expires))

@@ -4,7 +4,7 @@ import math
 import random
 import time
 
-from gateway.access.audit.records import Record, as_row
+from gateway.access.audit.records import AuditRecord, as_row
 from tests.support.harness import free_port
 from tests.support.scripted import tool
 from tests.support.upstreams import child
@@ -70,12 +70,12 @@ def add_history(gw):
             if chance.random() < 0.04:
                 server, name, outcome, took = None, "search_tools", "ok", took / 20
             client = chance.choice(["Claude Code", "Cursor"])
-            record = Record("call", "tools/call", outcome, person, client, None, server, name, took)
+            record = AuditRecord("call", "tools/call", outcome, person, client, None, server, name, took)
             record.time, record.result_bytes = began, 2_400
             rows.append(as_row(record))
     with gw.store() as store:
         store.audit.add(rows)
-        while store.tallies.catch_up():
+        while store.rollups.catch_up():
             pass
 
 

@@ -69,7 +69,7 @@ async def test_a_person_consents_logs_in_and_is_sent_back(
     # Another site than the gateway's, so that the cookie has to survive a cross-site redirect.
     provider = (await cleanup.enter_async_context(identity_providers("localhost")))["UserInfo"]
     servers = {"lab": (await upstream()).entry()}
-    gw = await gateway(servers, team=True, around={"resolve": loopback})
+    gw = await gateway(servers, team=True, env={"resolve": loopback})
     oidc = {**await provider.entry(gw.http, gw.url), "label": "Example ID"}
     gw.reload(servers, auth={"oidc": oidc, "accessTokenLifetime": SHORT_LIFETIME})
 

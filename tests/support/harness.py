@@ -13,7 +13,7 @@ import aiohttp
 import psutil
 
 from gateway.access.identity import tokens
-from gateway.app import Surroundings
+from gateway.app import Environment
 from gateway.config import load_config
 from gateway.server import serving
 from gateway.store import AuditFilter, open_store
@@ -97,13 +97,13 @@ class Running:
 
 
 class InProcess(Running):
-    async def start(self, servers, *, team=False, environ=None, port=0, around=None, **settings):
-        """`team` switches sign-in on. `around` holds further fields of `Surroundings`."""
+    async def start(self, servers, *, team=False, environ=None, port=0, env=None, **settings):
+        """`team` switches sign-in on. `env` holds further fields of `Environment`."""
         self.team, self.environ = team, environ or {}
         self.write(servers, **settings)
-        surroundings = Surroundings(self.folder / "data", self.environ, **(around or {}))
+        environment = Environment(self.folder / "data", self.environ, **(env or {}))
         served = await self.stack.enter_async_context(
-            serving(load_config(self.file), surroundings, "127.0.0.1", port)
+            serving(load_config(self.file), environment, "127.0.0.1", port)
         )
         self.gateway, self.url = served.gateway, served.url
         await self.open_http()
@@ -114,14 +114,14 @@ class InProcess(Running):
         self.gateway.reload(load_config(self.file))
 
     async def audit(self, **columns):
-        await self.gateway.trail.flush()
+        await self.gateway.audit.flush()
         return list(self.gateway.store.audit.every(AuditFilter(columns)))
 
     async def listed(self):
         """Wait until every server has been listed or has failed, however long a busy machine takes."""
-        for server in list(self.gateway.pool.targets):
+        for server in list(self.gateway.pool.specs):
             for kind in ("tools", "prompts", "resources"):
-                await self.gateway.refresher.before_call(self.gateway.pool.lister, kind, server)
+                await self.gateway.refresher.before_call(self.gateway.pool.shared_owner, kind, server)
         return self
 
 

@@ -1,10 +1,10 @@
-"""What people did.
+"""The audit trail: what people did.
 
-Anything can hand a `Record` to a `Recorder` without waiting, and the `Trail` writes them in batches.
-It also keeps the store's running totals up to date, from which reports are made.
+Any code can hand an `AuditRecord` to a `Recorder` without waiting. The `AuditWriter` stores the records in
+batches, and updates the rollups from which reports are made.
 """
 
-from gateway.access.audit.records import Outcome, Record, Recorder
-from gateway.access.audit.writer import Trail
+from gateway.access.audit.records import AuditRecord, Outcome, Recorder
+from gateway.access.audit.writer import AuditWriter
 
-__all__ = ["Outcome", "Record", "Recorder", "Trail"]
+__all__ = ["AuditRecord", "AuditWriter", "Outcome", "Recorder"]

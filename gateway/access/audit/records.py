@@ -42,7 +42,7 @@ _LOOKS_SECRET = re.compile(
 
 
 @dataclass(slots=True)
-class Record:
+class AuditRecord:
     kind: Kind
     action: str
     """The MCP method, or the step of a sign-in, or the command."""
@@ -61,16 +61,16 @@ class Record:
     """The size of what the client got."""
     time: float = field(default_factory=time.time)
 
-    def by(self, user: User, client: str = "") -> "Record":
+    def by(self, user: User, client: str = "") -> "AuditRecord":
         """The client that the person consented to says more than what a client calls itself now."""
         self.user, self.credential = user.id, user.credential.id or None
         self.client = user.credential.client or client or None
         return self
 
 
-Recorder = Callable[[Record], None]
+Recorder = Callable[[AuditRecord], None]
 
-_COLUMNS = [each.name for each in fields(Record)]
+_COLUMNS = [each.name for each in fields(AuditRecord)]
 
 
 def payload(value: object) -> bytes:
@@ -79,7 +79,7 @@ def payload(value: object) -> bytes:
     return data if len(data) <= MAX_PAYLOAD_BYTES else jsonrpc.encode({"omittedBytes": len(data)})
 
 
-def as_row(record: Record, secrets: Collection[str] = ()) -> dict[str, Any]:
+def as_row(record: AuditRecord, secrets: Collection[str] = ()) -> dict[str, Any]:
     """What is stored. `secrets` are those that the configuration holds, longest first."""
     row = {name: getattr(record, name) for name in _COLUMNS}
     for name, value in row.items():

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from adapters.tasks import Tasks
-from gateway.access.audit.records import Record, as_row
-from gateway.config.current import Live
+from gateway.access.audit.records import AuditRecord, as_row
+from gateway.config.current import CurrentConfig
 from gateway.store import Store, StoreError
 
 logger = logging.getLogger(__name__)
@@ -20,33 +20,33 @@ MAX_WAITING_BYTES = 64 << 20
 _RECORD_BYTES = 600
 _BATCH = 1_000
 _FLUSH_SECONDS = 0.25  # a kill loses this much and two writes' time, which must stay under a second
-_TALLY_SECONDS, _LONGEST_TALLY_SECONDS = 5.0, 20.0
-_TALLY_SHARE = 0.01
-_TALLY_REST_SECONDS = 0.11  # SQLite's other writers look for their turn every 0.1 s
+_ROLLUP_SECONDS, _LONGEST_ROLLUP_SECONDS = 5.0, 20.0
+_ROLLUP_SHARE = 0.01
+_ROLLUP_REST_SECONDS = 0.11  # SQLite's other writers look for their turn every 0.1 s
 _DAY_SECONDS = 86_400
 
 
-def _size(record: Record) -> int:
+def _size(record: AuditRecord) -> int:
     return _RECORD_BYTES + len(record.arguments or b"") + len(record.result or b"")
 
 
-def rest_after_tallying(seconds: float) -> float:
+def rest_after_rollup(seconds: float) -> float:
     """The cost is in the totals that change, so a large team's rows are cheaper counted many at a time."""
-    return min(max(seconds / _TALLY_SHARE, _TALLY_SECONDS), _LONGEST_TALLY_SECONDS)
+    return min(max(seconds / _ROLLUP_SHARE, _ROLLUP_SECONDS), _LONGEST_ROLLUP_SECONDS)
 
 
-class Trail:
-    def __init__(self, live: Live, store: Store, secrets: Callable[[], Collection[str]]) -> None:
-        self._live, self._store, self._secrets = live, store, secrets
-        self._waiting: deque[Record] = deque()
+class AuditWriter:
+    def __init__(self, current: CurrentConfig, store: Store, secrets: Callable[[], Collection[str]]) -> None:
+        self._current, self._store, self._secrets = current, store, secrets
+        self._waiting: deque[AuditRecord] = deque()
         self._waiting_bytes = self._dropped = 0
         self._failing = False
         self._closing = asyncio.Event()
         self._flushing = asyncio.Lock()
-        self._tallying = asyncio.Lock()
+        self._rolling_up = asyncio.Lock()
         self._chores = Tasks()
 
-    def record(self, record: Record) -> None:
+    def record(self, record: AuditRecord) -> None:
         if self._waiting_bytes > MAX_WAITING_BYTES:
             self._dropped += 1
         else:
@@ -59,7 +59,7 @@ class Trail:
 
     def start(self) -> None:
         self._chores.spawn(self._keep_writing())
-        self._chores.spawn(self._keep_tallying())
+        self._chores.spawn(self._keep_rolling_up())
 
     async def _is_open_after(self, seconds: float) -> bool:
         with suppress(TimeoutError):
@@ -70,22 +70,22 @@ class Trail:
         while await self._is_open_after(_FLUSH_SECONDS):
             await self.flush()
 
-    async def _keep_tallying(self) -> None:
-        rest = _TALLY_SECONDS
+    async def _keep_rolling_up(self) -> None:
+        rest = _ROLLUP_SECONDS
         while await self._is_open_after(rest):
             is_behind, started = False, time.monotonic()
             with suppress(StoreError):  # the writer reports an outage
-                is_behind = await self._tally()
-            rest = _TALLY_REST_SECONDS if is_behind else rest_after_tallying(time.monotonic() - started)
+                is_behind = await self._roll_up()
+            rest = _ROLLUP_REST_SECONDS if is_behind else rest_after_rollup(time.monotonic() - started)
 
-    async def _tally(self) -> bool:
-        async with self._tallying:
-            return await asyncio.to_thread(self._store.tallies.catch_up)
+    async def _roll_up(self) -> bool:
+        async with self._rolling_up:
+            return await asyncio.to_thread(self._store.rollups.catch_up)
 
     async def settle(self) -> None:
         """Bring this process's calls into the totals, short of a backlog. Raises `StoreError`."""
         await self.flush()
-        await self._tally()
+        await self._roll_up()
 
     async def flush(self) -> None:
         """Write what is waiting now. Chasing later records would never end while calls keep coming."""
@@ -108,18 +108,18 @@ class Trail:
                 self._waiting_bytes -= sum(map(_size, batch))
                 if self._dropped and self._waiting_bytes <= MAX_WAITING_BYTES:
                     dropped, self._dropped = self._dropped, 0
-                    self.record(Record("admin", "audit gap", detail=f"{dropped} records were dropped"))
+                    self.record(AuditRecord("admin", "audit gap", detail=f"{dropped} records were dropped"))
                     left = len(self._waiting)
 
-    def _write(self, batch: list[Record], secrets: list[str]) -> None:
+    def _write(self, batch: list[AuditRecord], secrets: list[str]) -> None:
         self._store.audit.add([as_row(record, secrets) for record in batch])
 
     async def expire(self) -> None:
         """Delete what is past its retention. Raises `StoreError`."""
-        before = time.time() - self._live.config.audit.retention_days * _DAY_SECONDS
+        before = time.time() - self._current.config.audit.retention_days * _DAY_SECONDS
         while await asyncio.to_thread(self._store.audit.delete_before, before):
             pass
-        await asyncio.to_thread(self._store.tallies.delete_before, before)
+        await asyncio.to_thread(self._store.rollups.delete_before, before)
 
     async def close(self) -> None:
         self._closing.set()

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from gateway.access.identity import tokens
 from gateway.access.identity.admission import groups_of, may_enter
 from gateway.access.identity.user import LOCAL_USER, Credential, User
-from gateway.config.current import Live
-from gateway.infra.events.bus import Bus
+from gateway.config.current import CurrentConfig
+from gateway.infra.events.bus import EventBus
 from gateway.infra.web.urls import Urls
 from gateway.store import Account, Store, StoreError
 
@@ -46,8 +46,8 @@ class Revoked:
 
 
 class Authenticator:
-    def __init__(self, live: Live, urls: Urls, store: Store, bus: Bus) -> None:
-        self._live, self._urls, self._store, self._bus = live, urls, store, bus
+    def __init__(self, current: CurrentConfig, urls: Urls, store: Store, bus: EventBus) -> None:
+        self._current, self._urls, self._store, self._bus = current, urls, store, bus
         self._users: dict[str, User] = {}  # by the digest of their secret
         self._let_in: dict[str, Account] = {}
         self._seen_revocations: set[str] = set()
@@ -56,7 +56,7 @@ class Authenticator:
         self._looking = asyncio.Lock()
 
     async def authenticate(self, authorization: str | None, route: str) -> User:
-        if not self._live.config.auth.enabled:
+        if not self._current.config.auth.enabled:
             return LOCAL_USER
         if (bearer := _BEARER.fullmatch(authorization or "")) is None:
             raise Unauthenticated(401, None, "Sign in, or send a personal key as a bearer token.")
@@ -89,7 +89,7 @@ class Authenticator:
             raise Unauthenticated(401, "invalid_token", invalid)
         account, credential = found
         user = User(account.name, groups_of(account), credential, account.admin)
-        if not may_enter(self._live.config.auth, account):
+        if not may_enter(self._current.config.auth, account):
             raise Unauthenticated(401, "invalid_token", invalid, user)
         if len(self._users) >= _MAX_REMEMBERED:
             self._users.clear()
@@ -132,7 +132,7 @@ class Authenticator:
     def reconcile(self) -> None:
         """Follow the configuration: whoever it no longer admits is out."""
         for account in list(self._let_in.values()):
-            if not may_enter(self._live.config.auth, account):
+            if not may_enter(self._current.config.auth, account):
                 self._revoke(Revoked(account.name, None))
 
     def _revoke(self, revoked: Revoked) -> None:

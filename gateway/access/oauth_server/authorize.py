@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from starlette.responses import Response
 
-from gateway.access.audit import Outcome, Record, Recorder
+from gateway.access.audit import AuditRecord, Outcome, Recorder
 from gateway.access.browser_sessions import BROWSER_NAME, Browsers, Visitor
 from gateway.access.identity import Authenticator, Unauthenticated, tokens
 from gateway.access.identity.admission import admits
@@ -18,9 +18,9 @@ from gateway.access.oauth_server.clients import Clients, is_document_url
 from gateway.access.oauth_server.errors import OAuthError
 from gateway.access.oauth_server.flows import Flow, Flows, challenge_and_resource
 from gateway.access.oauth_server.metadata import CALLBACK, CONSENT
-from gateway.access.oauth_server.sso import Person, Provider, SignInFailed, providers_for
+from gateway.access.oauth_server.sso import IdentityProvider, Person, SignInFailed, providers_for
 from gateway.config import AuthConfig
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.infra.web import pages
 from gateway.infra.web.safe_fetch import Outbound
 from gateway.infra.web.urls import SCOPE, Urls
@@ -37,7 +37,7 @@ class Authorization:
 
     def __init__(
         self,
-        live: Live,
+        current: CurrentConfig,
         urls: Urls,
         store: Store,
         clients: Clients,
@@ -46,13 +46,13 @@ class Authorization:
         outbound: Outbound,
         record: Recorder,
     ) -> None:
-        self._live, self._urls, self._store, self._clients = live, urls, store, clients
+        self._current, self._urls, self._store, self._clients = current, urls, store, clients
         self._authenticator, self._outbound, self._record = authenticator, outbound, record
         self._browsers, self._flows = browsers, Flows(store)
-        self._providers_of: tuple[AuthConfig, dict[str, Provider]] | None = None
+        self._providers_of: tuple[AuthConfig, dict[str, IdentityProvider]] | None = None
 
-    def _providers(self) -> dict[str, Provider]:
-        auth = self._live.config.auth
+    def _providers(self) -> dict[str, IdentityProvider]:
+        auth = self._current.config.auth
         if self._providers_of is None or self._providers_of[0] is not auth:
             self._providers_of = auth, providers_for(auth, self._outbound)
         return self._providers_of[1]
@@ -78,7 +78,7 @@ class Authorization:
         return await self._ask(Flow(BROWSER_ID, BROWSER_NAME, url, None), visitor)
 
     async def _ask(self, flow: Flow, visitor: Visitor, problem: str = "", status: int = 200) -> Response:
-        if flow.client_id in self._live.config.auth.clients:
+        if flow.client_id in self._current.config.auth.clients:
             name_source = "Set by your admin"
         elif is_document_url(flow.client_id):
             name_source = f"Published by {urlsplit(flow.client_id).hostname}"
@@ -157,7 +157,7 @@ class Authorization:
 
     def _account_of(self, person: Person) -> tuple[str | None, bool]:
         """Whoever is turned away gets no account. One that they have learns that they no longer belong."""
-        admitted = admits(self._live.config.auth, person.issuer, person.subject, person.profile)
+        admitted = admits(self._current.config.auth, person.issuer, person.subject, person.profile)
         name = re.sub(r"^\W+", "", re.sub(r"[^\w.@+-]", "_", person.name))[:100] or "user"
         profile = asdict(person.profile)
         account = self._store.users.signed_in(
@@ -193,4 +193,4 @@ class Authorization:
         detail = f"from {visitor.address} for {redirects.destination(flow.redirect_uri)}" + (
             f": {why}" if why else ""
         )
-        self._record(Record("sign-in", action, outcome, user, flow.client_name, detail=detail))
+        self._record(AuditRecord("sign-in", action, outcome, user, flow.client_name, detail=detail))

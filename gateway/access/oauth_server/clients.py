@@ -17,7 +17,7 @@ from gateway.access.identity import tokens
 from gateway.access.oauth_server import redirects
 from gateway.access.oauth_server.errors import OAuthError
 from gateway.access.oauth_server.metadata import AUTH_METHODS, GRANT_TYPES
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.infra.web.safe_fetch import FetchRefused, Outbound
 from gateway.infra.web.urls import SCOPE
 from gateway.store import Client, Store
@@ -65,8 +65,8 @@ def seconds_to_keep(cache_control: str) -> int:
 
 
 class Clients:
-    def __init__(self, live: Live, store: Store, outbound: Outbound) -> None:
-        self._live, self._store, self._outbound = live, store, outbound
+    def __init__(self, current: CurrentConfig, store: Store, outbound: Outbound) -> None:
+        self._current, self._store, self._outbound = current, store, outbound
         self._documents: dict[str, tuple[Client, float]] = {}
 
     async def register(self, metadata: object) -> JsonObject:
@@ -108,7 +108,7 @@ class Clients:
         raise OAuthError("invalid_client", text)
 
     async def _configured_or_registered(self, client_id: str) -> Client | None:
-        if known := self._live.config.auth.clients.get(client_id):
+        if known := self._current.config.auth.clients.get(client_id):
             return Client(
                 client_id, known.name, list(known.redirect_uris), known.secret and tokens.digest(known.secret)
             )

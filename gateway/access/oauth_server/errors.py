@@ -1,7 +1,7 @@
-from gateway.infra.web.requests import Refused
+from gateway.infra.web.requests import PageError
 
 
-class OAuthError(Refused):
+class OAuthError(PageError):
     """A refusal with its RFC 6749 code."""
 
     def __init__(self, code: str, text: str, status: int = 400) -> None:

@@ -13,11 +13,11 @@ from gateway.access.oauth_server import metadata
 from gateway.access.oauth_server.authorize import Authorization
 from gateway.access.oauth_server.clients import Clients
 from gateway.access.oauth_server.errors import OAuthError
-from gateway.access.oauth_server.token import TokenExchange
-from gateway.config.current import Live
-from gateway.infra.rate_limit import Rates
+from gateway.access.oauth_server.token import TokenEndpoint
+from gateway.config.current import CurrentConfig
+from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web import pages
-from gateway.infra.web.requests import Refused, body_of, parameters
+from gateway.infra.web.requests import PageError, body_of, parameters
 from gateway.infra.web.urls import RESOURCE_METADATA, SERVER_METADATA, Urls, is_mcp_route
 from gateway.store import StoreError
 
@@ -28,14 +28,14 @@ Handler = Callable[[Request], Awaitable[Response]]
 
 
 def oauth_routes(
-    live: Live,
+    current: CurrentConfig,
     urls: Urls,
     browsers: Browsers,
     clients: Clients,
     authorization: Authorization,
-    exchange: TokenExchange,
+    token_endpoint: TokenEndpoint,
 ) -> APIRouter:
-    router, rates = APIRouter(), Rates()
+    router, rates = APIRouter(), RateLimiter()
 
     def route(method: str, path: str, kind: str) -> Callable[[Handler], None]:
         def add(handler: Handler) -> None:
@@ -43,7 +43,7 @@ def oauth_routes(
             async def guarded(request: Request) -> Response:
                 try:
                     address = browsers.visitor(request).address
-                    if seconds := rates.wait_for(f"{kind} {address}", PER_MINUTE[kind]):
+                    if seconds := rates.try_acquire(f"{kind} {address}", PER_MINUTE[kind]):
                         text = f"Too many requests from this address. Try again in {math.ceil(seconds)} s."
                         raise OAuthError("temporarily_unavailable", text, 429)
                     return await handler(request)
@@ -52,7 +52,7 @@ def oauth_routes(
                     return _refusal(
                         OAuthError("temporarily_unavailable", text, 503), as_page=kind == "browser"
                     )
-                except Refused as refusal:
+                except PageError as refusal:
                     return _refusal(refusal, as_page=kind == "browser")
 
             router.add_api_route(path, guarded, methods=[method])
@@ -73,7 +73,7 @@ def oauth_routes(
         rest = path.removesuffix("/").removeprefix(urls.prefix)
         found = not rest or is_mcp_route(rest)
         return (
-            JSONResponse(metadata.authorization_server(urls, live.config.auth))
+            JSONResponse(metadata.authorization_server(urls, current.config.auth))
             if found
             else Response(status_code=404)
         )
@@ -107,18 +107,20 @@ def oauth_routes(
     async def token(request: Request) -> Response:
         form = parameters(await body_of(request))
         client_id = await clients.authenticate(form, request.headers.get("authorization"))
-        return JSONResponse(await exchange.issue(client_id, form), headers=pages.NOT_STORED)
+        return JSONResponse(await token_endpoint.issue(client_id, form), headers=pages.NOT_STORED)
 
     @route("POST", metadata.REVOKE, "token")
     async def revoke(request: Request) -> Response:
         form = parameters(await body_of(request))
-        await exchange.revoke(await clients.authenticate(form, request.headers.get("authorization")), form)
+        await token_endpoint.revoke(
+            await clients.authenticate(form, request.headers.get("authorization")), form
+        )
         return Response(headers=pages.NOT_STORED)
 
     return router
 
 
-def _refusal(error: Refused, *, as_page: bool) -> Response:
+def _refusal(error: PageError, *, as_page: bool) -> Response:
     if as_page:
         advice = "To try again, start once more from your client or the link that you opened."
         response = pages.problem("You are not signed in", str(error), error.status, advice)

@@ -54,7 +54,7 @@ def _cause_of(error: Exception) -> str:
     return _error_code(error.error) if isinstance(error, OAuthError) else type(error).__name__
 
 
-class Provider(ABC):
+class IdentityProvider(ABC):
     """authlib makes the requests and checks the ID token. The state between the two steps is ours to keep."""
 
     def __init__(self, label: str, issuer: str) -> None:
@@ -121,7 +121,7 @@ def _send_secret_in_form(client: _Client) -> None:
     client.client_kwargs["token_endpoint_auth_method"] = "client_secret_post"
 
 
-class Oidc(Provider):
+class Oidc(IdentityProvider):
     def __init__(self, config: OidcConfig, outbound: Outbound) -> None:
         super().__init__(config.label, config.issuer)
         self._config, self._outbound = config, outbound
@@ -227,7 +227,7 @@ def github_api(site: str) -> str:
     return f"https://api.{host}" if hosted else f"{site.rstrip('/')}/api/v3"
 
 
-class GitHub(Provider):
+class GitHub(IdentityProvider):
     def __init__(self, config: GitHubConfig, outbound: Outbound) -> None:
         super().__init__("GitHub", config.issuer)
         self._config, self._outbound = config, outbound
@@ -270,7 +270,7 @@ class GitHub(Provider):
         return response.raise_for_status()
 
 
-def providers_for(auth: AuthConfig, outbound: Outbound) -> dict[str, Provider]:
+def providers_for(auth: AuthConfig, outbound: Outbound) -> dict[str, IdentityProvider]:
     """By the last part of their callback's path: each has its own, so answers cannot be mixed up."""
-    providers: dict[str, Provider] = {"oidc": Oidc(auth.oidc, outbound)} if auth.oidc else {}
+    providers: dict[str, IdentityProvider] = {"oidc": Oidc(auth.oidc, outbound)} if auth.oidc else {}
     return {**providers, "github": GitHub(auth.github, outbound)} if auth.github else providers

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from authlib.oauth2.rfc7636.challenge import CODE_VERIFIER_PATTERN, create_s256_code_challenge
 
 from adapters.protocol.jsonrpc import JsonObject
-from gateway.access.audit import Outcome, Record, Recorder
+from gateway.access.audit import AuditRecord, Outcome, Recorder
 from gateway.access.identity import Authenticator, tokens
 from gateway.access.identity.admission import may_enter
 from gateway.access.oauth_server.errors import OAuthError
 from gateway.access.oauth_server.flows import Flows, resource_in
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.infra.web.urls import SCOPE, Urls
 from gateway.store import Grant, NewTokens, Store
 
@@ -30,11 +30,11 @@ def _required(form: Mapping[str, str], name: str) -> str:
     return form[name]
 
 
-class TokenExchange:
+class TokenEndpoint:
     def __init__(
-        self, live: Live, urls: Urls, store: Store, authenticator: Authenticator, record: Recorder
+        self, current: CurrentConfig, urls: Urls, store: Store, authenticator: Authenticator, record: Recorder
     ) -> None:
-        self._live, self._urls, self._store = live, urls, store
+        self._current, self._urls, self._store = current, urls, store
         self._authenticator, self._record = authenticator, record
         self._flows = Flows(store)
 
@@ -64,7 +64,7 @@ class TokenExchange:
         resource = resource_in(form, self._urls) or flow.resource
         if flow.resource not in (resource, self._urls.to("/mcp")):
             raise OAuthError("invalid_target", "resource differs from the one that was authorized.")
-        now, lifetime = time.time(), self._live.config.auth.sign_in_lifetime / 1000
+        now, lifetime = time.time(), self._current.config.auth.sign_in_lifetime / 1000
         grant = Grant(
             grant_id, flow.user, client_id, flow.client_name, resource, flow.key_id, now, now + lifetime
         )
@@ -77,7 +77,7 @@ class TokenExchange:
         return answer
 
     async def _for_refresh_token(self, client_id: str, form: Mapping[str, str]) -> JsonObject:
-        token, auth = _required(form, "refresh_token"), self._live.config.auth
+        token, auth = _required(form, "refresh_token"), self._current.config.auth
         invalid = OAuthError("invalid_grant", "The refresh token is no longer valid. Sign in again.")
         found = await asyncio.to_thread(self._store.grants.by_family, tokens.digest(_family(token)))
         if found is None or found[0].client_id != client_id or not may_enter(auth, found[1]):
@@ -98,7 +98,7 @@ class TokenExchange:
 
     def _new_tokens(self, grant: Grant, family: str) -> tuple[JsonObject, NewTokens]:
         access, refresh, now = tokens.mint(tokens.ACCESS), tokens.mint(f"{family}."), time.time()
-        seconds = min(self._live.config.auth.access_token_lifetime / 1000, grant.expires - now)
+        seconds = min(self._current.config.auth.access_token_lifetime / 1000, grant.expires - now)
         answer = {
             "access_token": access,
             "token_type": "Bearer",
@@ -122,4 +122,4 @@ class TokenExchange:
             await self._authenticator.catch_up()
 
     def _note(self, grant: Grant, action: str, outcome: Outcome) -> None:
-        self._record(Record("sign-in", action, outcome, grant.user, grant.client_name, grant.id))
+        self._record(AuditRecord("sign-in", action, outcome, grant.user, grant.client_name, grant.id))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.catalog.lists.directory import as_many_as_fit, directory, one_line
 from gateway.catalog.names import SAFE_NAME, SEPARATOR
-from gateway.catalog.server_catalog import Offer, Tool
+from gateway.catalog.server_catalog import ServerCatalog, Tool
 
 SEARCH, CALL_READ, CALL = "search_tools", "call_read_tool", "call_tool"
 CONNECT = "connect"
@@ -63,9 +63,9 @@ _DIRECTORY_HEADING = " Tools by server:\n"
 _READS = {"readOnlyHint": True, "destructiveHint": False}
 
 
-def search_tool(offers: Iterable[Offer], max_length: int, *, shows_apps: bool) -> JsonObject:
+def search_tool(upstreams: Iterable[ServerCatalog], max_length: int, *, shows_apps: bool) -> JsonObject:
     room = max_length - len(_SEARCH_TEXT)
-    notes = {offer.prefix: _about(offer) for offer in offers}
+    notes = {upstream.prefix: _about(upstream) for upstream in upstreams}
     servers = "\n".join(f"{prefix}: {note}" if note else prefix for prefix, note in notes.items())
     if len(servers) > room:
         servers = as_many_as_fit(list(notes), room, "servers")
@@ -73,21 +73,21 @@ def search_tool(offers: Iterable[Offer], max_length: int, *, shows_apps: bool) -
     return _definition(SEARCH, _SEARCH_TEXT + (servers or "none yet"), SEARCH_SCHEMA, annotations, shows_apps)
 
 
-def _about(offer: Offer) -> str:
-    description = one_line(offer.config.description, 120)
+def _about(upstream: ServerCatalog) -> str:
+    description = one_line(upstream.config.description, 120)
     return (
         f"{description} (to connect it, search with this server)".lstrip()
-        if offer.listing.locked
+        if upstream.listing.needs_auth
         else description
     )
 
 
-def connect_tool(offer: Offer, *, prefixed: bool) -> JsonObject:
+def connect_tool(upstream: ServerCatalog, *, prefixed: bool) -> JsonObject:
     """Stands for a server that needs connecting, on the routes that have no search."""
-    text = f"Get the link with which the user connects {offer.prefix}. Its tools appear afterwards."
+    text = f"Get the link with which the user connects {upstream.prefix}. Its tools appear afterwards."
     return {
-        "name": f"{offer.prefix}{SEPARATOR}{CONNECT}" if prefixed else CONNECT,
-        "description": f"{text} {one_line(offer.config.description, 200)}".rstrip(),
+        "name": f"{upstream.prefix}{SEPARATOR}{CONNECT}" if prefixed else CONNECT,
+        "description": f"{text} {one_line(upstream.config.description, 200)}".rstrip(),
         "inputSchema": {"type": "object", "properties": {}},
         "annotations": _READS,
     }
@@ -121,7 +121,7 @@ def _with_names(text: str, tools: Iterable[Tool], max_length: int) -> str:
 
 
 def _advertised(tool: Tool) -> str:
-    # A name that was only too long says more than its hash, and `View.tool` accepts it as well.
+    # A name that was only too long says more than its hash, and `UserCatalog.tool` accepts it as well.
     whole = len(tool.original) <= 128 and SAFE_NAME.fullmatch(tool.original)
     return tool.original if whole else tool.name.partition(SEPARATOR)[2]
 

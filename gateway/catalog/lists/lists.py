@@ -13,14 +13,14 @@ from gateway.catalog.lists import gateway_tools
 from gateway.catalog.lists.deferral import deferred_tools, is_exempt
 from gateway.catalog.lists.routes import Route
 from gateway.catalog.names import SAFE_NAME
-from gateway.catalog.server_catalog import Offer, Tool
-from gateway.catalog.user_catalog import View
+from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import Config, ToolSearchConfig
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 
 
 @dataclass(frozen=True, slots=True)
-class Audience:
+class ListVariant:
     route: Route
     shows_apps: bool
     modern: bool
@@ -33,31 +33,31 @@ def own_tools(route: Route, settings: ToolSearchConfig) -> tuple[str, ...]:
     return (gateway_tools.SEARCH,) if route.kind == "names" and settings.enabled else ()
 
 
-def list_tools(view: View, audience: Audience, config: Config) -> list[JsonObject]:
-    route, apps, settings = audience.route, audience.shows_apps, config.tool_search
-    tools = [t for t in view.tools.values() if route.covers(t.server) and (t.for_model or apps)]
+def list_tools(visible: UserCatalog, variant: ListVariant, config: Config) -> list[JsonObject]:
+    route, apps, settings = variant.route, variant.shows_apps, config.tool_search
+    tools = [t for t in visible.tools.values() if route.covers(t.server) and (t.for_model or apps)]
     if route.server:
         listed = [tool.definition for tool in tools]
     else:
         searchable = bool(own_tools(route, settings))
-        deferred = deferred_tools(view, settings, shows_apps=apps) if searchable else []
+        deferred = deferred_tools(visible, settings, shows_apps=apps) if searchable else []
         left_out = set(deferred)
         listed = [tool.exposed for tool in tools if tool not in left_out]
         length = settings.max_description_length
         if searchable:
-            listed.append(gateway_tools.search_tool(view.offers.values(), length, shows_apps=apps))
+            listed.append(gateway_tools.search_tool(visible.servers.values(), length, shows_apps=apps))
             if route.kind == "names":
                 listed += (_stub(tool, tool.name) for tool in deferred)
             else:
                 listed += gateway_tools.call_tools(deferred, length, shows_apps=apps)
-        if any(config.result_budget(server) for server in view.offers):
+        if any(config.result_budget(server) for server in visible.servers):
             listed.append(gateway_tools.read_result_tool(shows_apps=apps))
         if apps:
-            listed += _bare_names(view, taken={tool["name"] for tool in listed})
+            listed += _bare_names(visible, taken={tool["name"] for tool in listed})
     if not own_tools(route, settings):
-        locked = (offer for offer in _offers(view, route) if offer.listing.locked)
-        listed += (gateway_tools.connect_tool(offer, prefixed=not route.server) for offer in locked)
-    fitted = listed if audience.modern else map(_for_legacy_clients, listed)
+        needs_auth = (upstream for upstream in _upstreams(visible, route) if upstream.listing.needs_auth)
+        listed += (gateway_tools.connect_tool(upstream, prefixed=not route.server) for upstream in needs_auth)
+    fitted = listed if variant.modern else map(_for_legacy_clients, listed)
     return sorted(fitted, key=lambda tool: tool["name"])
 
 
@@ -69,11 +69,11 @@ def _stub(tool: Tool, name: str) -> JsonObject:
     return {**stub, "annotations": annotations} if annotations else stub
 
 
-def _bare_names(view: View, taken: set[str]) -> Iterator[JsonObject]:
+def _bare_names(visible: UserCatalog, taken: set[str]) -> Iterator[JsonObject]:
     """Views call tools by their original names, and some hosts refuse a name that is not listed."""
-    for name, tools in view.app_tools.items():
+    for name, tools in visible.app_tools.items():
         listable = len(name) <= 64 and SAFE_NAME.fullmatch(name)
-        if listable and len(tools) == 1 and name not in taken and not view.tool(name):
+        if listable and len(tools) == 1 and name not in taken and not visible.tool(name):
             yield {**_stub(tools[0], name), "_meta": {"ui": {"visibility": ["app"]}}}
 
 
@@ -84,55 +84,55 @@ def _for_legacy_clients(tool: JsonObject) -> JsonObject:
     return {key: value for key, value in tool.items() if key != "outputSchema"}
 
 
-def _offers(view: View, route: Route) -> list[Offer]:
-    return [offer for offer in view.offers.values() if route.covers(offer.server)]
+def _upstreams(visible: UserCatalog, route: Route) -> list[ServerCatalog]:
+    return [upstream for upstream in visible.servers.values() if route.covers(upstream.server)]
 
 
-def list_prompts(view: View, audience: Audience, config: Config) -> list[JsonObject]:
+def list_prompts(visible: UserCatalog, variant: ListVariant, config: Config) -> list[JsonObject]:
     prompts = [
-        prompt if audience.route.server else {**prompt, "name": offer.prompt_names[prompt["name"]]}
-        for offer in _offers(view, audience.route)
-        for prompt in offer.listing.prompts
+        prompt if variant.route.server else {**prompt, "name": upstream.prompt_names[prompt["name"]]}
+        for upstream in _upstreams(visible, variant.route)
+        for prompt in upstream.listing.prompts
     ]
     return sorted(prompts, key=lambda prompt: prompt["name"])
 
 
-def list_resources(view: View, audience: Audience, config: Config) -> list[JsonObject]:
-    return _addressed(view, audience.route, "uri", lambda offer: offer.listing.resources)
+def list_resources(visible: UserCatalog, variant: ListVariant, config: Config) -> list[JsonObject]:
+    return _addressed(visible, variant.route, "uri", lambda upstream: upstream.listing.resources)
 
 
-def list_templates(view: View, audience: Audience, config: Config) -> list[JsonObject]:
-    return _addressed(view, audience.route, "uriTemplate", lambda offer: offer.listing.templates)
+def list_templates(visible: UserCatalog, variant: ListVariant, config: Config) -> list[JsonObject]:
+    return _addressed(visible, variant.route, "uriTemplate", lambda upstream: upstream.listing.templates)
 
 
 def _addressed(
-    view: View, route: Route, key: str, of: Callable[[Offer], list[JsonObject]]
+    visible: UserCatalog, route: Route, key: str, of: Callable[[ServerCatalog], list[JsonObject]]
 ) -> list[JsonObject]:
     entries = [
-        entry if route.server else {**entry, key: uris.expose(offer.prefix, entry[key])}
-        for offer in _offers(view, route)
-        for entry in of(offer)
+        entry if route.server else {**entry, key: uris.expose(upstream.prefix, entry[key])}
+        for upstream in _upstreams(visible, route)
+        for entry in of(upstream)
     ]
     return sorted(entries, key=lambda entry: entry[key])
 
 
-def instructions(view: View, route: Route, settings: ToolSearchConfig) -> str:
+def instructions(visible: UserCatalog, route: Route, settings: ToolSearchConfig) -> str:
     """A deferred server's instructions come with its search results, so that nobody pays for them before."""
     if route.server:
-        return "".join(offer.listing.instructions for offer in _offers(view, route))
+        return "".join(upstream.listing.instructions for upstream in _upstreams(visible, route))
     parts = []
     searchable = bool(own_tools(route, settings))
-    instructed = [offer for offer in view.offers.values() if offer.listing.instructions]
-    up_front = [offer for offer in instructed if not searchable or is_exempt(offer, settings)]
+    instructed = [upstream for upstream in visible.servers.values() if upstream.listing.instructions]
+    up_front = [upstream for upstream in instructed if not searchable or is_exempt(upstream, settings)]
     if searchable:
-        parts.append(f"Tools of these servers: {', '.join(view.by_prefix) or 'none yet'}.")
+        parts.append(f"Tools of these servers: {', '.join(visible.by_prefix) or 'none yet'}.")
         call = "by its name" if route.kind == "names" else "with call_read_tool or call_tool"
         parts.append(
             f"Most are listed by name only. Get a tool's definition with search_tools, then call it {call}."
         )
-    if later := [offer.prefix for offer in instructed if offer not in up_front]:
+    if later := [upstream.prefix for upstream in instructed if upstream not in up_front]:
         parts.append(f"search_tools with only `server` also gives the instructions of: {', '.join(later)}.")
-    parts += (f"\n## {offer.prefix}\n{offer.listing.instructions}" for offer in up_front)
+    parts += (f"\n## {upstream.prefix}\n{upstream.listing.instructions}" for upstream in up_front)
     return "\n".join(parts).strip()
 
 
@@ -141,7 +141,7 @@ class _List:
     kind: str
     """What a change notification calls it."""
     member: str
-    build: Callable[[View, Audience, Config], list[JsonObject]]
+    build: Callable[[UserCatalog, ListVariant, Config], list[JsonObject]]
 
 
 LISTS = {
@@ -152,23 +152,25 @@ LISTS = {
 }
 
 
-class Menus:
+class ListCache:
     """Serializes each list once. A view lasts no longer than the configuration that it was made under."""
 
-    def __init__(self, live: Live) -> None:
-        self._live = live
-        self._serialized: WeakKeyDictionary[View, dict[tuple[str, Audience], bytes]] = WeakKeyDictionary()
+    def __init__(self, current: CurrentConfig) -> None:
+        self._current = current
+        self._serialized: WeakKeyDictionary[UserCatalog, dict[tuple[str, ListVariant], bytes]] = (
+            WeakKeyDictionary()
+        )
 
-    def result(self, method: str, view: View, audience: Audience) -> jsonrpc.Result:
-        return {LISTS[method].member: Raw(self._serialize(method, view, audience))}
+    def result(self, method: str, visible: UserCatalog, variant: ListVariant) -> jsonrpc.Result:
+        return {LISTS[method].member: Raw(self._serialize(method, visible, variant))}
 
-    def fingerprint(self, kind: str, view: View, audience: Audience) -> int:
+    def fingerprint(self, kind: str, visible: UserCatalog, variant: ListVariant) -> int:
         """Differs whenever a list of this kind does."""
-        return hash(tuple(self._serialize(m, view, audience) for m in LISTS if LISTS[m].kind == kind))
+        return hash(tuple(self._serialize(m, visible, variant) for m in LISTS if LISTS[m].kind == kind))
 
-    def _serialize(self, method: str, view: View, audience: Audience) -> bytes:
-        known = self._serialized.setdefault(view, {})
-        if (method, audience) not in known:
-            entries = LISTS[method].build(view, audience, self._live.config)
-            known[method, audience] = jsonrpc.encode(entries)
-        return known[method, audience]
+    def _serialize(self, method: str, visible: UserCatalog, variant: ListVariant) -> bytes:
+        known = self._serialized.setdefault(visible, {})
+        if (method, variant) not in known:
+            entries = LISTS[method].build(visible, variant, self._current.config)
+            known[method, variant] = jsonrpc.encode(entries)
+        return known[method, variant]

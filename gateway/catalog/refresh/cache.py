@@ -12,10 +12,10 @@ import msgspec
 
 from adapters.protocol import jsonrpc
 from adapters.tasks import Tasks
-from gateway.catalog.listing import Listing
+from gateway.catalog.listing import UpstreamListing
 from gateway.config import ExpandedServer
 from gateway.store import Store, StoreError
-from gateway.upstream.pool import Target
+from gateway.upstream.pool import ConnectionSpec
 
 logger = logging.getLogger(__name__)
 
@@ -23,15 +23,15 @@ logger = logging.getLogger(__name__)
 class ListingCache:
     """Holds the common ones, and those of people who have connected a server."""
 
-    def __init__(self, store: Store, key: bytes, lister: str) -> None:
-        self._store, self._key, self._lister = store, key, lister
+    def __init__(self, store: Store, key: bytes, shared_owner: str) -> None:
+        self._store, self._key, self._shared_owner = store, key, shared_owner
         self._writes: dict[tuple[str, str], Callable[[], None]] = {}  # the latest for each server and owner
         self._writer: asyncio.Task[None] | None = None
         self._tasks = Tasks()
 
-    def _fingerprint(self, target: Target) -> str:
+    def _fingerprint(self, spec: ConnectionSpec) -> str:
         """Tells whether a listing came from this very server. Keyed, because a target holds secrets."""
-        at = target.address
+        at = spec.address
         if not isinstance(at, ExpandedServer):
             return ""
         parts: list[object] = [
@@ -43,21 +43,21 @@ class ListingCache:
             at.url,
             dict(at.headers),
         ]
-        parts += [target.shared, target.legacy_only, self._lister, at.oauth and at.oauth.model_dump()]
+        parts += [spec.shared, spec.legacy_only, self._shared_owner, at.oauth and at.oauth.model_dump()]
         text = json.dumps(parts, sort_keys=True)  # takes any variable's bytes
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()
 
-    async def load(self, targets: Mapping[str, Target]) -> dict[tuple[str, str], Listing]:
+    async def load(self, specs: Mapping[str, ConnectionSpec]) -> dict[tuple[str, str], UpstreamListing]:
         """By server and owner, the common ones first.
 
         Other servers' rows are left alone: gateways of several projects can share a data folder.
         """
-        return await asyncio.to_thread(self._load, targets)
+        return await asyncio.to_thread(self._load, specs)
 
-    def _load(self, targets: Mapping[str, Target]) -> dict[tuple[str, str], Listing]:
-        fingerprints = {server: self._fingerprint(target) for server, target in targets.items()}
-        common = (((server, self._lister), row) for server, row in self._store.catalogs.load().items())
-        own = (((key.server, key.holder), row) for key, row in self._store.connections.listings())
+    def _load(self, specs: Mapping[str, ConnectionSpec]) -> dict[tuple[str, str], UpstreamListing]:
+        fingerprints = {server: self._fingerprint(spec) for server, spec in specs.items()}
+        common = (((server, self._shared_owner), row) for server, row in self._store.catalogs.load().items())
+        own = (((key.server, key.holder), row) for key, row in self._store.linked_accounts.listings())
         read = cache(_read)  # most people's are the same
         listings = {}
         for (server, owner), row in chain(common, own):
@@ -68,19 +68,21 @@ class ListingCache:
                     logger.warning("The cached catalogue of %r cannot be read and is listed anew", server)
         return listings
 
-    def save(self, server: str, owner: str, target: Target, listing: Listing) -> None:
-        if not (fingerprint := self._fingerprint(target)):
+    def save(self, server: str, owner: str, spec: ConnectionSpec, listing: UpstreamListing) -> None:
+        if not (fingerprint := self._fingerprint(spec)):
             return
-        if owner == self._lister:
+        if owner == self._shared_owner:
             write = partial(self._store.catalogs.save, server, fingerprint)
-        elif target.terms and not target.terms.is_for_everyone:
-            write = partial(self._store.connections.save_listing, target.terms.key(owner), fingerprint)
+        elif spec.requirements and not spec.requirements.is_for_everyone:
+            write = partial(
+                self._store.linked_accounts.save_listing, spec.requirements.key(owner), fingerprint
+            )
         else:
             return
         self._queue(server, owner, lambda: write(jsonrpc.encode(listing)))
 
     def forget(self, server: str) -> None:
-        self._queue(server, self._lister, lambda: self._store.catalogs.forget([server]))
+        self._queue(server, self._shared_owner, lambda: self._store.catalogs.forget([server]))
 
     def _queue(self, server: str, owner: str, write: Callable[[], None]) -> None:
         self._writes[server, owner] = write
@@ -99,5 +101,5 @@ class ListingCache:
         await self._tasks.join()
 
 
-def _read(cached: bytes) -> Listing:
-    return msgspec.convert(jsonrpc.decode(cached), Listing)
+def _read(cached: bytes) -> UpstreamListing:
+    return msgspec.convert(jsonrpc.decode(cached), UpstreamListing)

@@ -29,9 +29,9 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, attempt: Callable[[Job], Awaitable[bool]], lister: str) -> None:
-        """`attempt` says whether it succeeded. Only the jobs of `lister` are retried unasked."""
-        self._attempt, self._lister = attempt, lister
+    def __init__(self, attempt: Callable[[Job], Awaitable[bool]], shared_owner: str) -> None:
+        """`attempt` says whether it succeeded. Only the jobs of `shared_owner` are retried unasked."""
+        self._attempt, self._shared_owner = attempt, shared_owner
         self._jobs: dict[tuple[str, str, str], Job] = {}
         self._tasks = Tasks()
 
@@ -54,7 +54,7 @@ class Jobs:
 
     async def _run(self, job: Job) -> None:
         failures = 0
-        while job.wanted.is_set() or (failures and job.owner == self._lister):
+        while job.wanted.is_set() or (failures and job.owner == self._shared_owner):
             job.wanted.clear()
             failures = 0 if await self._attempt(job) else failures + 1
             if job.first_attempt:

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
 from gateway.catalog.catalog import Catalog
-from gateway.catalog.listing import LISTS, LOCKED, Listing, fetch
+from gateway.catalog.listing import LISTS, NEEDS_AUTH, UpstreamListing, fetch
 from gateway.catalog.refresh.cache import ListingCache
 from gateway.catalog.refresh.jobs import Job
-from gateway.upstream.pool import Link, Locked, Pool, Unavailable
+from gateway.upstream.pool import AuthRequired, Pool, SupervisedConnection, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -38,16 +39,16 @@ class Reader:
 
     async def attempt(self, job: Job) -> bool:
         try:
-            with self._pool.link(job.server, job.owner) as link:
+            with self._pool.get(job.server, job.owner) as supervised:
                 try:
-                    return await self._read(job, link)
-                except (Locked, Unauthorized):
-                    self._lock(job, link)
+                    return await self._read(job, supervised)
+                except (AuthRequired, Unauthorized):
+                    self._needs_auth(job, supervised)
                     return True
                 except RpcError as error:
-                    reason = f"it answered error {error.code}: {link.explain(error)}"
+                    reason = f"it answered error {error.code}: {supervised.explain(error)}"
                 except UpstreamError as error:
-                    reason = link.explain(error)
+                    reason = supervised.explain(error)
             self._report(job, [f"its {job.kind} could not be listed: {reason}"])
             failure = f'The server "{job.server}" did not list its {job.kind}: {reason}. The gateway retries.'
         except Unavailable as error:
@@ -60,50 +61,54 @@ class Reader:
             self.failures[job.server, job.owner] = failure
         return False
 
-    def _lock(self, job: Job, link: Link) -> None:
+    def _needs_auth(self, job: Job, supervised: SupervisedConnection) -> None:
         """What was listed with credentials must go with them."""
         if job.kind == "tools":
             self.failures.pop((job.server, job.owner), None)
-            listing = LOCKED
+            listing = NEEDS_AUTH
         else:
             emptied: dict[str, Any] = {kind.field: [] for kind in LISTS[job.kind]}
             listing = replace(self._catalog.listing(job.server, job.owner), **emptied)
-        if job.owner == self._pool.lister or self._is_theirs(job.server, job.owner):
-            self._keep(job, link, listing)
+        if job.owner == self._pool.shared_owner or self._is_theirs(job.server, job.owner):
+            self._keep(job, supervised, listing)
 
-    async def _read(self, job: Job, link: Link) -> bool:
-        connection = await link.connection()
+    async def _read(self, job: Job, supervised: SupervisedConnection) -> bool:
+        connection = await supervised.connection()
         job.wanted.clear()  # connecting asks for a refresh, and this is it
-        greeting = connection.greeting
+        server_info = connection.server_info
         # Some servers have tools and forget to say so; the others answer "method not found".
-        offered = job.kind in greeting.capabilities or (job.kind == "tools" and not greeting.capabilities)
+        offered = job.kind in server_info.capabilities or (
+            job.kind == "tools" and not server_info.capabilities
+        )
         lists = {
-            kind: await fetch(connection, kind, link.startup_seconds) for kind in LISTS[job.kind] if offered
+            kind: await fetch(connection, kind, supervised.startup_seconds)
+            for kind in LISTS[job.kind]
+            if offered
         }
         fields: dict[str, Any] = {
             kind.field: lists[kind].entries if offered else [] for kind in LISTS[job.kind]
         }
         before = self._catalog.listing(job.server, job.owner)
         listing = replace(
-            before, capabilities=greeting.capabilities, instructions=greeting.instructions, **fields
+            before, capabilities=server_info.capabilities, instructions=server_info.instructions, **fields
         )
         if job.kind == "tools":
-            listing = replace(listing, locked=False)
+            listing = replace(listing, needs_auth=False)
             self.failures.pop((job.server, job.owner), None)
-        self._keep(job, link, listing)
+        self._keep(job, supervised, listing)
         self._report(job, [problem for fetched in lists.values() for problem in fetched.problems])
         if listing != before:
             self._on_change(job)
         return not any(fetched.broke_off for fetched in lists.values())
 
-    def _keep(self, job: Job, link: Link, listing: Listing) -> None:
+    def _keep(self, job: Job, supervised: SupervisedConnection, listing: UpstreamListing) -> None:
         key, changed = (job.server, job.owner), listing != self._catalog.listing(job.server, job.owner)
         self._catalog.put(job.server, job.owner, listing)
         if job.kind == "tools" and key in self._unsaved:
             self._unsaved.remove(key)
             changed = True
         if changed and key not in self._unsaved:
-            self._cache.save(job.server, job.owner, link.target, listing)
+            self._cache.save(job.server, job.owner, supervised.spec, listing)
 
     def _report(self, job: Job, problems: list[str]) -> None:
         if problems != self._problems.get((job.server, job.kind), []):

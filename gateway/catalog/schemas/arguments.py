@@ -2,7 +2,7 @@
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
-from gateway.catalog.schemas.coercion import parse, unquoted
+from gateway.catalog.schemas.coercion import coerce, parse
 from gateway.catalog.schemas.validation import Validator, problems_in
 
 MAX_MENDED_BYTES = 128 << 10
@@ -39,7 +39,7 @@ def unwrap(envelope: JsonObject) -> JsonObject:
     return {**nested, **flattened}
 
 
-def fit(arguments: JsonObject, schema: JsonObject, validator: Validator | None) -> JsonObject:
+def validate_and_coerce(arguments: JsonObject, schema: JsonObject, validator: Validator | None) -> JsonObject:
     """The arguments as the schema wants them: "5" becomes 5 where only a number will do.
 
     Without a validator, which is when the schema is itself invalid, the server is left to judge.
@@ -53,7 +53,7 @@ def fit(arguments: JsonObject, schema: JsonObject, validator: Validator | None) 
     # Mending and explaining take far longer than judging, and other calls wait meanwhile.
     if len(text) > MAX_MENDED_BYTES:
         raise BadArguments("they do not fit the schema")
-    mended: JsonObject = unquoted(arguments, schema)
+    mended: JsonObject = coerce(arguments, schema)
     if not validator.is_valid(text := jsonrpc.encode(mended)):
         raise BadArguments("; ".join(problems_in(text, schema)) or "they do not fit the schema")
     return mended

@@ -35,7 +35,7 @@ def parse(text: str) -> Any:
     return None if jsonrpc.nests_deeper_than(value, MAX_NESTING) else value
 
 
-def unquoted(arguments: JsonObject, schema: JsonObject) -> Any:
+def coerce(arguments: JsonObject, schema: JsonObject) -> Any:
     return _walk(arguments, _applicable([schema], schema), schema, MAX_NESTING)
 
 
@@ -82,13 +82,11 @@ def _applicable(schemas: Iterable[object], root: JsonObject) -> list[JsonObject]
 
 
 def _pointed_at(reference: str, root: JsonObject) -> object:
-    target: object = root
+    spec: object = root
     for step in unquote(reference).split("/")[1:]:
-        members = (
-            {str(n): item for n, item in enumerate(target)} if isinstance(target, list) else object_at(target)
-        )
-        target = members.get(step.replace("~1", "/").replace("~0", "~"))
-    return target
+        members = {str(n): item for n, item in enumerate(spec)} if isinstance(spec, list) else object_at(spec)
+        spec = members.get(step.replace("~1", "/").replace("~0", "~"))
+    return spec
 
 
 def _list_at(schema: JsonObject, key: str) -> list[Any]:

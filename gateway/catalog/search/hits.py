@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.catalog.lists.directory import one_line
-from gateway.catalog.server_catalog import Offer, Tool
+from gateway.catalog.server_catalog import ServerCatalog, Tool
 
 BUDGET_BYTES = 7_000  # VS Code moves a result of more than 8 KiB into a file
 
@@ -45,13 +45,13 @@ def _serialize(entries: list[JsonObject], notes: Sequence[str]) -> bytes:
     return jsonrpc.encode({"tools": entries, "note": "\n".join(notes)} if notes else {"tools": entries})
 
 
-def instruction_notes(offers: Sequence[Offer], *, whole: bool) -> list[str]:
+def instruction_notes(upstreams: Sequence[ServerCatalog], *, whole: bool) -> list[str]:
     """The servers' own instructions. Beside search hits they share a small budget."""
-    instructed = [offer for offer in offers if offer.listing.instructions.strip()]
+    instructed = [upstream for upstream in upstreams if upstream.listing.instructions.strip()]
     notes = []
-    for offer in instructed:
-        text, share = offer.listing.instructions.strip(), _BRIEF_INSTRUCTIONS // len(instructed)
+    for upstream in instructed:
+        text, share = upstream.listing.instructions.strip(), _BRIEF_INSTRUCTIONS // len(instructed)
         if not whole and len(text) > share:
-            text = f'{text[:share].rstrip()}… (the rest: search_tools with only server "{offer.prefix}")'
-        notes.append(f"Instructions from {offer.prefix}: {text}")
+            text = f'{text[:share].rstrip()}… (the rest: search_tools with only server "{upstream.prefix}")'
+        notes.append(f"Instructions from {upstream.prefix}: {text}")
     return notes

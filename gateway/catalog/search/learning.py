@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import index
 from adapters.tasks import Tasks
-from gateway.infra.events.bus import Bus
+from gateway.infra.events.bus import EventBus
 from gateway.store import StoreError
 from gateway.store.examples import RESET, ExampleRow, Examples
 from index import Example, SearchIndex, ToolKey
@@ -66,7 +66,7 @@ def search_behind(tool: ToolKey, searches: Sequence[Searched], now: float) -> Se
 
 
 class Learning:
-    def __init__(self, table: Examples, bus: Bus, current_index: Callable[[], SearchIndex]) -> None:
+    def __init__(self, table: Examples, bus: EventBus, current_index: Callable[[], SearchIndex]) -> None:
         self.enabled = False
         self._following: asyncio.Task[None] | None = None
         self._table, self._bus, self._current_index = table, bus, current_index

@@ -12,17 +12,17 @@ from adapters.tasks import Tasks
 from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog, CatalogChanged
 from gateway.catalog.lists import gateway_tools
-from gateway.catalog.lists.lists import Audience
-from gateway.catalog.schemas.arguments import BadArguments, fit
+from gateway.catalog.lists.lists import ListVariant
+from gateway.catalog.schemas.arguments import BadArguments, validate_and_coerce
 from gateway.catalog.schemas.validation import compile_schema
 from gateway.catalog.search import hits
 from gateway.catalog.search.learning import Learning, Searched
-from gateway.catalog.search.skipped_servers import Absences
+from gateway.catalog.search.skipped_servers import SkippedServers
 from gateway.catalog.search.suggestions import nearest, unknown_tool
-from gateway.catalog.server_catalog import Offer, Tool
-from gateway.catalog.user_catalog import View
-from gateway.config.current import Live
-from gateway.infra.events.bus import Bus
+from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.user_catalog import UserCatalog
+from gateway.config.current import CurrentConfig
+from gateway.infra.events.bus import EventBus
 from gateway.store import Store
 from gateway.store.examples import Examples
 from index import Document, Mode, Ranking, SearchIndex, ToolKey, load_embedder
@@ -59,24 +59,24 @@ class ToolSearch:
         self,
         open_index: Callable[[str | None], SearchIndex],
         catalog: Catalog,
-        live: Live,
-        bus: Bus,
-        absences: Absences,
+        current: CurrentConfig,
+        bus: EventBus,
+        skipped: SkippedServers,
         store: Store,
     ) -> None:
         """`open_index` takes the model's name."""
-        self._open_index, self._catalog, self._live, self._absences = open_index, catalog, live, absences
+        self._open_index, self._catalog, self._current, self._skipped = open_index, catalog, current, skipped
         self._model = self._wanted_model()
         self._index = open_index(self._model)
         self._documents: WeakKeyDictionary[Tool, Document] = WeakKeyDictionary()
-        self._searchable: WeakKeyDictionary[View, _Searchable] = WeakKeyDictionary()
+        self._searchable: WeakKeyDictionary[UserCatalog, _Searchable] = WeakKeyDictionary()
         self._indexed_version: int | None = None
         self._bus, self.learning = bus, Learning(Examples(store.database), bus, lambda: self._index)
         self._closing = Tasks()
         bus.subscribe(CatalogChanged, lambda event: self._update_index())
 
     def _wanted_model(self) -> str | None:
-        settings = self._live.config.tool_search
+        settings = self._current.config.tool_search
         return settings.model if settings.enabled else _NO_MODEL
 
     def start(self) -> None:
@@ -86,7 +86,7 @@ class ToolSearch:
 
     @property
     def _learns(self) -> bool:
-        return self._live.config.tool_search.learn and self._model != _NO_MODEL
+        return self._current.config.tool_search.learn and self._model != _NO_MODEL
 
     def reconcile(self) -> None:
         """Follow the configuration, to another model or in switching learning."""
@@ -123,63 +123,71 @@ class ToolSearch:
         if self._indexed_version != self._catalog.version:
             self._indexed_version = self._catalog.version
             tools = self._catalog.every_tool()
-            self._index.replace([self._document(offer, tool) for offer, tool in tools if tool.for_model])
+            self._index.replace(
+                [self._document(upstream, tool) for upstream, tool in tools if tool.for_model]
+            )
 
-    def _document(self, offer: Offer, tool: Tool) -> Document:
+    def _document(self, upstream: ServerCatalog, tool: Tool) -> Document:
         if tool not in self._documents:
-            self._documents[tool] = document(offer, tool)
+            self._documents[tool] = document(upstream, tool)
         return self._documents[tool]
 
     async def answer(
-        self, arguments: JsonObject, user: User, audience: Audience, *, learn: bool = False
+        self, arguments: JsonObject, user: User, variant: ListVariant, *, learn: bool = False
     ) -> str:
         """The text of the result. With `learn`, the user's next call teaches. Raises `BadArguments`."""
-        view = self._catalog.view(user)
-        arguments = fit(_forgiven(arguments), _STRICT_SCHEMA, _VALIDATOR)
+        visible = self._catalog.for_user(user)
+        arguments = validate_and_coerce(_forgiven(arguments), _STRICT_SCHEMA, _VALIDATOR)
         query, names = arguments.get("query", "").strip(), arguments.get("names", [])
         limit = int(min(arguments.get("limit", 0), _MAX_BROWSED))
-        offer = _server(arguments["server"], view) if "server" in arguments else None
-        named, notes = _by_name(names, view, offer)
+        upstream = _server(arguments["server"], visible) if "server" in arguments else None
+        named, notes = _by_name(names, visible, upstream)
         found: list[Tool] = []
         browsing = not query and not names
         if query:
-            count = min(limit or self._live.config.tool_search.max_results, gateway_tools.MAX_RESULTS)
-            ranking, ranked = await self._rank(query, view, offer, count)
+            count = min(limit or self._current.config.tool_search.max_results, gateway_tools.MAX_RESULTS)
+            ranking, ranked = await self._rank(query, visible, upstream, count)
             found = [tool for tool in ranked if tool not in named]
-            notes += _ranking_notes(ranking) if offer is None or offer.tools else ()
+            notes += _ranking_notes(ranking) if upstream is None or upstream.tools else ()
             if learn and ranking.query and self.learning.enabled:
                 keys = [(tool.server, tool.original) for tool in ranked[:_HITS_REMEMBERED]]
                 self._bus.broadcast(
                     Searched(user.id, time.time(), ranking.query.model, ranking.query.vector, keys)
                 )
-        elif browsing and offer:
-            found = _browse(offer, limit or _MAX_BROWSED, notes)
+        elif browsing and upstream:
+            found = _browse(upstream, limit or _MAX_BROWSED, notes)
         elif browsing:
             counts = (
-                f"{o.prefix} ({sum(t.for_model for t in o.tools.values())})" for o in view.offers.values()
+                f"{o.prefix} ({sum(t.for_model for t in o.tools.values())})" for o in visible.servers.values()
             )
             notes.append(
                 f"Give a query, names or a server. Servers and their tools: {', '.join(counts) or 'none'}."
             )
         servers = (
-            [offer] if offer else [view.offers[s] for s in dict.fromkeys(t.server for t in named + found)]
+            [upstream]
+            if upstream
+            else [visible.servers[s] for s in dict.fromkeys(t.server for t in named + found)]
         )
-        asked_for = [offer] if offer else [o for name in names if (o := view.offer_behind(name))]
-        notes += self._absences.notes(
-            user, [offer] if offer else list(view.offers.values()), asked_for, query
+        asked_for = [upstream] if upstream else [o for name in names if (o := visible.server_behind(name))]
+        notes += self._skipped.notes(
+            user, [upstream] if upstream else list(visible.servers.values()), asked_for, query
         )
         notes += hits.instruction_notes(servers, whole=browsing)
-        return hits.answer(named, found, notes, partial(call_with, audience=audience))
+        return hits.answer(named, found, notes, partial(call_with, variant=variant))
 
     async def _rank(
-        self, query: str, view: View, offer: Offer | None, count: int
+        self, query: str, visible: UserCatalog, upstream: ServerCatalog | None, count: int
     ) -> tuple[Ranking, list[Tool]]:
         self._update_index()
-        if view not in self._searchable:
-            tools = (tool for tool in view.tools.values() if tool.for_model)
-            self._searchable[view] = _Searchable({self._document(view.offers[t.server], t): t for t in tools})
-        searchable = self._searchable[view]
-        ranking = await self._index.search(query, searchable.visible(offer.server if offer else None), count)
+        if visible not in self._searchable:
+            tools = (tool for tool in visible.tools.values() if tool.for_model)
+            self._searchable[visible] = _Searchable(
+                {self._document(visible.servers[t.server], t): t for t in tools}
+            )
+        searchable = self._searchable[visible]
+        ranking = await self._index.search(
+            query, searchable.visible(upstream.server if upstream else None), count
+        )
         return ranking, [searchable.tools[found] for found in ranking.documents]
 
 
@@ -193,24 +201,24 @@ def _ranking_notes(ranking: Ranking) -> list[str]:
     return notes
 
 
-def document(offer: Offer, tool: Tool) -> Document:
+def document(upstream: ServerCatalog, tool: Tool) -> Document:
     properties = object_at(tool.input_schema, "properties")
     parameters = " ".join(f"{name} {object_at(p).get('description', '')}" for name, p in properties.items())
     title = tool.definition.get("title") or object_at(tool.definition, "annotations").get("title", "")
     return Document(
         name=tool.original,
-        group=offer.server,
+        group=upstream.server,
         description=tool.description,
         parameters=parameters,
-        group_description=offer.config.description,
+        group_description=upstream.config.description,
         title=title,
         aliases=(tool.name, f"{tool.prefix}__{tool.original}"),
-        phrases=tuple(offer.config.search_phrases.get(tool.original, ())),
+        phrases=tuple(upstream.config.search_phrases.get(tool.original, ())),
     )
 
 
-def call_with(tool: Tool, audience: Audience) -> str:
-    if audience.route.kind == "names" or (audience.shows_apps and tool.view_uri):
+def call_with(tool: Tool, variant: ListVariant) -> str:
+    if variant.route.kind == "names" or (variant.shows_apps and tool.view_uri):
         return tool.name
     return gateway_tools.CALL_READ if tool.read_only else gateway_tools.CALL
 
@@ -223,35 +231,37 @@ def _forgiven(arguments: JsonObject) -> JsonObject:
     return given
 
 
-def _server(name: str, view: View) -> Offer:
-    if offer := view.offer(name):
-        return offer
-    servers = nearest(name, {prefix: prefix for prefix in view.by_prefix}) or list(view.by_prefix)[:50]
+def _server(name: str, visible: UserCatalog) -> ServerCatalog:
+    if upstream := visible.find_server(name):
+        return upstream
+    servers = nearest(name, {prefix: prefix for prefix in visible.by_prefix}) or list(visible.by_prefix)[:50]
     raise BadArguments(
         f"there is no server {name!r:.100}; try {', '.join(servers) or 'again once one is added'}"
     )
 
 
-def _by_name(names: list[str], view: View, offer: Offer | None) -> tuple[list[Tool], list[str]]:
+def _by_name(
+    names: list[str], visible: UserCatalog, upstream: ServerCatalog | None
+) -> tuple[list[Tool], list[str]]:
     if len(names) > gateway_tools.MAX_RESULTS:
         raise BadArguments(f"names holds more than {gateway_tools.MAX_RESULTS} entries")
     named, unknown = [], []
     for name in names:
         # The directory shows names without their server. Fetching is harmless, so all such tools come.
-        candidates = (offer.tools if offer else view.tools).values()
-        tools = [tool] if (tool := view.tool(name)) else [t for t in candidates if t.original == name]
+        candidates = (upstream.tools if upstream else visible.tools).values()
+        tools = [tool] if (tool := visible.tool(name)) else [t for t in candidates if t.original == name]
         if tools := [tool for tool in tools if tool.for_model]:
             named += tools
-        elif not ((behind := view.offer_behind(name)) and behind.listing.locked):
+        elif not ((behind := visible.server_behind(name)) and behind.listing.needs_auth):
             unknown.append(name)
-    notes = [unknown_tool(name, view) for name in unknown[:_NAMES_CORRECTED]]
+    notes = [unknown_tool(name, visible) for name in unknown[:_NAMES_CORRECTED]]
     if rest := unknown[_NAMES_CORRECTED:]:
         notes.append(f"Also unknown: {', '.join(f'{name!r:.100}' for name in rest)}.")
     return list(dict.fromkeys(named)), notes
 
 
-def _browse(offer: Offer, limit: int, notes: list[str]) -> list[Tool]:
-    tools = sorted((tool for tool in offer.tools.values() if tool.for_model), key=lambda tool: tool.name)
+def _browse(upstream: ServerCatalog, limit: int, notes: list[str]) -> list[Tool]:
+    tools = sorted((tool for tool in upstream.tools.values() if tool.for_model), key=lambda tool: tool.name)
     if rest := tools[limit:]:
         notes.append(f"{len(rest)} more: {' '.join(tool.name for tool in rest)}")
     return tools[:limit]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from rapidfuzz import fuzz, process, utils
 
 from gateway.catalog.names import SEPARATOR
-from gateway.catalog.user_catalog import View
+from gateway.catalog.user_catalog import UserCatalog
 
 _COUNT = 3
 _LEAST_SIMILARITY = 55
@@ -29,9 +29,9 @@ def nearest(wrong: str, spellings: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(name for _, name in sorted(scored)))[:_COUNT]
 
 
-def unknown_tool(name: str, view: View, server: str | None = None) -> str:
+def unknown_tool(name: str, visible: UserCatalog, server: str | None = None) -> str:
     """Suggests only what the user may use. On a server's own route, under that server's names."""
-    tools = [tool for tool in view.tools.values() if tool.for_model and server in (None, tool.server)]
+    tools = [tool for tool in visible.tools.values() if tool.for_model and server in (None, tool.server)]
     if server:
         suggested = nearest(name, {tool.original: tool.original for tool in tools})
     else:

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.table import Table
 
 from gateway.access.identity import LOCAL_USER
-from gateway.app import Gateway, Surroundings
+from gateway.app import Environment, Gateway
 from gateway.catalog.lists.deferral import estimate_tokens
 from gateway.catalog.lists.directory import one_line
 from gateway.cli.demo.servers import NPM_SERVERS, demo_config
@@ -41,8 +41,8 @@ async def run_demo(data_dir: Path | None, port: int, *, once: bool) -> None:
         console.print(f"Starting {', '.join(sorted(config.servers))}. A first run downloads what it needs.")
         # A deployment's database is not the demo's to write to.
         environ = {name: value for name, value in os.environ.items() if not name.startswith("TOOLBOOTH_")}
-        around = Surroundings(data_dir or Path(folder) / "data", environ)
-        async with serving(config, around, "127.0.0.1", port) as served:
+        env = Environment(data_dir or Path(folder) / "data", environ)
+        async with serving(config, env, "127.0.0.1", port) as served:
             running = await _wait_for_servers(served.gateway)
             await _show_tokens(served.url, running)
             await _show_search_and_call(served.url, running, scratch)
@@ -53,7 +53,7 @@ async def run_demo(data_dir: Path | None, port: int, *, once: bool) -> None:
 
 async def _wait_for_servers(gateway: Gateway) -> list[str]:
     running = []
-    for server in sorted(gateway.pool.targets.keys() - {DASHBOARD}):
+    for server in sorted(gateway.pool.specs.keys() - {DASHBOARD}):
         await gateway.refresher.before_call(LOCAL_USER.id, "tools", server)
         if failure := gateway.refresher.failure(server):
             console.print(f"Left out: {failure}")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from gateway.console.dashboard.markdown import bar, document, inert, sparkline, table, top
-from gateway.console.reports import Report, Unanswerable
+from gateway.console.reports import Report, ReportError
 from gateway.console.reports.formatting import counted
 
 MAX_ROWS, MAX_COLUMNS, MAX_SERIES, MAX_CHARACTERS = 5_000, 50, 6, 2_000_000
@@ -58,7 +58,7 @@ def dataset(
 ) -> Dataset:
     names = list(dict.fromkeys(name for row in rows for name in row))
     if len(rows) > MAX_ROWS or len(names) > MAX_COLUMNS or len(rows) * len(names) > MAX_CELLS:
-        raise Unanswerable(
+        raise ReportError(
             f"At most {MAX_ROWS:,} rows, {MAX_COLUMNS} columns and {MAX_CELLS:,} cells can be shown. "
             "Aggregate them first."
         )
@@ -66,7 +66,7 @@ def dataset(
         return Dataset(title, "table", [], [], 0, [])
     cells = [[_cell(row.get(name)) for name in names] for row in rows]
     if sum(len(cell) for row in cells for cell in row if isinstance(cell, str)) > MAX_CHARACTERS:
-        raise Unanswerable(f"The rows hold over {MAX_CHARACTERS:,} characters. Leave out the long columns.")
+        raise ReportError(f"The rows hold over {MAX_CHARACTERS:,} characters. Leave out the long columns.")
     columns = [
         Column(name, _is_numeric(values))
         for name, values in zip(names, zip(*cells, strict=True), strict=True)
@@ -74,7 +74,7 @@ def dataset(
 
     def position(name: str) -> int:
         if name not in names:
-            raise Unanswerable(
+            raise ReportError(
                 f"There is no column {inert(name)}. The rows have: {', '.join(map(inert, names))}."
             )
         return names.index(name)
@@ -84,9 +84,9 @@ def dataset(
     numeric = [n for n, column in enumerate(columns) if column.numeric and n != label]
     drawn = [position(name) for name in y] or numeric[:MAX_SERIES]
     if wrong := [names[n] for n in drawn if not columns[n].numeric]:
-        raise Unanswerable(f"The column {inert(wrong[0])} is not all numbers. Name another in `y`.")
+        raise ReportError(f"The column {inert(wrong[0])} is not all numbers. Name another in `y`.")
     if kind != "table" and not drawn:
-        raise Unanswerable(
+        raise ReportError(
             'A chart needs a column of numbers beside its labels. Add one, or use kind "table".'
         )
     return Dataset(title, kind, columns, cells, label, drawn)

@@ -17,7 +17,7 @@ from gateway import IMPLEMENTATION
 from gateway.access.identity import User
 from gateway.config.schema import DASHBOARD
 from gateway.console.dashboard import datasets, texts
-from gateway.console.reports import Insights, Report, Unanswerable, UsageQuery
+from gateway.console.reports import Report, ReportError, Reports, UsageQuery
 from gateway.console.reports.events import Severity
 from gateway.console.reports.periods import PeriodName
 from gateway.console.reports.usage import Grouping
@@ -36,8 +36,8 @@ OneServer = Annotated[Filter, Field(description="Only this server")]
 R = TypeVar("R", bound=Report)
 
 
-def dashboard_server(insights: Insights) -> MCPServer[Any]:
-    tools, apps = _Tools(insights), Apps()
+def dashboard_server(reports: Reports) -> MCPServer[Any]:
+    tools, apps = _Tools(reports), Apps()
     page = (files("gateway.console.dashboard") / "page" / "app.html").read_text(encoding="utf-8")
     apps.add_html_resource(APP_URI, page, name="Toolbooth dashboard", prefers_border=True)
     for opener in (tools.overview, tools.visualize):
@@ -69,17 +69,17 @@ def _in_format(report: R, format: Format, as_markdown: Callable[[R], str]) -> Ca
 class _Tools:
     """The docstrings of the methods are what the model reads."""
 
-    def __init__(self, insights: Insights) -> None:
-        self._insights = insights
+    def __init__(self, reports: Reports) -> None:
+        self._reports = reports
 
     @asynccontextmanager
     async def _caller(self, ctx: Context) -> AsyncIterator[User]:
         name = ctx.request_context.request  # from the in-process adapter, out of any client's reach
         try:
-            if not isinstance(name, str) or (user := await self._insights.person(name)) is None:
+            if not isinstance(name, str) or (user := await self._reports.person(name)) is None:
                 raise ToolError("The dashboard answers only a person whom the gateway has let in.")
             yield user
-        except Unanswerable as error:
+        except ReportError as error:
             raise ToolError(str(error)) from None
         except StoreError:
             raise ToolError("The gateway's database does not answer. Try again shortly.") from None
@@ -94,7 +94,7 @@ class _Tools:
         """Status of the gateway's MCP servers: up, down or in need of connecting, why, and their latency."""
         async with self._caller(ctx) as user:
             return _in_format(
-                await self._insights.health(user, probe=probe, only=server), format, texts.health
+                await self._reports.health(user, probe=probe, only=server), format, texts.health
             )
 
     async def usage(
@@ -110,7 +110,7 @@ class _Tools:
         """Tool calls through the gateway: counts, error rates, p50 and p95 latency, and trends."""
         async with self._caller(ctx) as user:
             query = UsageQuery(period, by, server, person=person, limit=limit)
-            return _in_format(await self._insights.usage(user, query), format, texts.usage)
+            return _in_format(await self._reports.usage(user, query), format, texts.usage)
 
     async def logs(
         self,
@@ -124,7 +124,7 @@ class _Tools:
         """The gateway's recent events by severity: failed, refused and answered calls, and sign-ins."""
         async with self._caller(ctx) as user:
             return _in_format(
-                await self._insights.logs(user, period, severity, server, limit), format, texts.logs
+                await self._reports.logs(user, period, severity, server, limit), format, texts.logs
             )
 
     async def catalog(
@@ -132,14 +132,14 @@ class _Tools:
     ) -> CallToolResult:
         """A tree of the gateway's servers and tools, the costliest definitions, and recent changes."""
         async with self._caller(ctx) as user:
-            return _in_format(self._insights.inventory(user, server, limit), format, texts.catalog)
+            return _in_format(self._reports.inventory(user, server, limit), format, texts.catalog)
 
     async def savings(
         self, ctx: Context, period: PeriodName = "7d", format: Format = "markdown"
     ) -> CallToolResult:
         """Context tokens that tool definitions cost with and without the gateway, net of searches."""
         async with self._caller(ctx) as user:
-            return _in_format(await self._insights.savings(user, period), format, texts.savings)
+            return _in_format(await self._reports.savings(user, period), format, texts.savings)
 
     async def overview(self, ctx: Context, period: PeriodName = "24h") -> CallToolResult:
         """Show the user an interactive dashboard of the gateway's server health, usage and savings."""
@@ -183,17 +183,17 @@ class _Tools:
     ) -> CallToolResult:
         """The figures behind one row of the overview."""
         async with self._caller(ctx) as user:
-            report = await self._insights.usage(
+            report = await self._reports.usage(
                 user, UsageQuery(period, "tool", server, tool, person, _APP_ROWS)
             )
         return _result(texts.usage(report), report)
 
     async def _snapshot(self, user: User, query: UsageQuery) -> dict[str, Any]:
-        health = await self._insights.health(user)
+        health = await self._reports.health(user)
         return {
             "view": "overview",
             "summary": health.summary,
             "health": health,
-            "usage": await self._insights.usage(user, query),
-            "savings": await self._insights.savings(user, query.period),
+            "usage": await self._reports.usage(user, query),
+            "savings": await self._reports.savings(user, query.period),
         }

@@ -9,13 +9,13 @@ from adapters.protocol.jsonrpc import JsonObject
 from gateway import IMPLEMENTATION
 from gateway.access.identity import Authenticator, Unauthenticated, User
 from gateway.catalog.search.search import ToolSearch
-from gateway.config.current import Live
-from gateway.console.pages.connect import terms_for
+from gateway.config.current import CurrentConfig
+from gateway.console.pages.connect import requirements_for
 from gateway.console.reports.health import Servers
 from gateway.infra.web.pages import NOT_STORED
-from gateway.infra.web.requests import Refused
+from gateway.infra.web.requests import PageError
 from gateway.store import StoreError
-from gateway.upstream.credentials import Broker, Connecting, ConnectingFailed
+from gateway.upstream.credentials import AccountLinking, Broker, LinkingFailed
 
 Handler = Callable[[User, Request], Awaitable[JsonObject]]
 
@@ -23,16 +23,16 @@ Handler = Callable[[User, Request], Awaitable[JsonObject]]
 class Api:
     def __init__(
         self,
-        live: Live,
+        current: CurrentConfig,
         authenticator: Authenticator,
         broker: Broker,
-        connecting: Connecting,
+        linking: AccountLinking,
         servers: Servers,
         search: ToolSearch,
     ) -> None:
         self.router = APIRouter(prefix="/api")
-        self._live, self._authenticator, self._broker = live, authenticator, broker
-        self._connecting, self._servers, self._search = connecting, servers, search
+        self._current, self._authenticator, self._broker = current, authenticator, broker
+        self._linking, self._servers, self._search = linking, servers, search
         self._add("GET", "/status", self._status)
         self._add("GET", "/connections/{server:path}", self._connection)
         self._add("DELETE", "/connections/{server:path}", self._disconnect)
@@ -42,9 +42,9 @@ class Api:
             try:
                 user = await self._authenticator.authenticate(request.headers.get("authorization"), "/mcp")
                 return JSONResponse(await handler(user, request), headers=NOT_STORED)
-            except (Unauthenticated, Refused) as refusal:
+            except (Unauthenticated, PageError) as refusal:
                 text, status = str(refusal), refusal.status
-            except ConnectingFailed as failure:
+            except LinkingFailed as failure:
                 text, status = str(failure), 502
             except StoreError:
                 text, status = "The gateway's database does not answer.", 503
@@ -74,14 +74,18 @@ class Api:
         }
 
     async def _connection(self, user: User, request: Request) -> JsonObject:
-        server = terms_for(self._live, self._broker, user, request.path_params["server"]).server
-        connected = self._broker.is_connected(server, user.id)
-        return {"server": server, "connected": connected, "url": self._broker.invitation(server, user).url}
+        server = requirements_for(self._current, self._broker, user, request.path_params["server"]).server
+        connected = self._broker.has_credentials(server, user.id)
+        return {
+            "server": server,
+            "connected": connected,
+            "url": self._broker.connect_prompt(server, user).url,
+        }
 
     async def _disconnect(self, user: User, request: Request) -> JsonObject:
         server = request.path_params["server"]
-        was_connected, revoked = await self._connecting.disconnect_own(server, user)
+        was_connected, revoked = await self._linking.disconnect_own(server, user)
         if not was_connected:
-            terms = terms_for(self._live, self._broker, user, server)
-            was_connected, revoked = await self._connecting.disconnect(terms, user)
+            requirements = requirements_for(self._current, self._broker, user, server)
+            was_connected, revoked = await self._linking.disconnect(requirements, user)
         return {"server": server, "wasConnected": was_connected, "revoked": revoked}

@@ -7,10 +7,10 @@ from typing import get_args
 from starlette.responses import Response
 
 from gateway.access.audit.records import Kind, Outcome
-from gateway.console.pages.layout import Frame
+from gateway.console.pages.layout import Layout
 from gateway.console.pages.site import Site, Visit
-from gateway.console.reports import Insights
-from gateway.infra.web.requests import Refused
+from gateway.console.reports import Reports
+from gateway.infra.web.requests import PageError
 from gateway.store import AuditFilter
 from gateway.store.rollup_sql import DAY
 
@@ -27,26 +27,26 @@ def _midnight(date: str | None, days_later: int = 0) -> float | None:
     try:
         return datetime.strptime(date, "%Y-%m-%d").replace(tzinfo=UTC).timestamp() + days_later * DAY
     except ValueError:
-        raise Refused("Write a date as year-month-day, such as 2026-12-24.") from None
+        raise PageError("Write a date as year-month-day, such as 2026-12-24.") from None
 
 
 def _position(after: str | None) -> tuple[float, int] | None:
     if after is None:
         return None
     if (parts := re.fullmatch(r"(\d{1,12}\.\d{1,20})_(\d{1,18})", after, re.ASCII)) is None:
-        raise Refused("This link to older entries is damaged. Open the audit trail again.")
+        raise PageError("This link to older entries is damaged. Open the audit trail again.")
     return float(parts[1]), int(parts[2])
 
 
-def add_audit(site: Site, frame: Frame, insights: Insights) -> None:
+def add_audit(site: Site, layout: Layout, reports: Reports) -> None:
     async def show(visit: Visit) -> Response:
         fields = visit.fields
         equal = {name: value for name in _TYPED if (value := fields.get(name, "").strip())}
         equal |= {name: word for name, choices in _CHOSEN.items() if (word := visit.one_of(name, choices))}
         wanted = AuditFilter(equal, _midnight(fields.get("from")), _midnight(fields.get("to"), 1))
-        entries = await insights.trail(visit.user, wanted, PAGE + 1, _position(fields.get("after")))
+        entries = await reports.audit(visit.user, wanted, PAGE + 1, _position(fields.get("after")))
         last = entries[PAGE - 1] if len(entries) > PAGE else None
-        return frame.page(
+        return layout.page(
             visit,
             _PATH,
             "audit.html",

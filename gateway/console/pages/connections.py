@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from gateway.config.current import Live
-from gateway.console.pages.connect import terms_for
-from gateway.console.pages.layout import Frame
+from gateway.config.current import CurrentConfig
+from gateway.console.pages.connect import requirements_for
+from gateway.console.pages.layout import Layout
 from gateway.console.pages.site import Site, Visit
 from gateway.console.reports import Servers
 from gateway.console.reports.health import ServerHealth
-from gateway.infra.web.requests import Refused
-from gateway.upstream.credentials import Broker, Connecting, ConnectingFailed, Terms
+from gateway.infra.web.requests import PageError
+from gateway.upstream.credentials import AccountLinking, AuthRequirements, Broker, LinkingFailed
 
 _PATH = "/connections"
 
@@ -20,36 +20,43 @@ _PATH = "/connections"
 class _Row:
     health: ServerHealth
     description: str
-    terms: Terms
+    requirements: AuthRequirements
     since: float | None
     page: str | None
     """None if only an admin can connect it."""
 
 
 def add_connections(
-    site: Site, frame: Frame, live: Live, broker: Broker, connecting: Connecting, servers: Servers
+    site: Site,
+    layout: Layout,
+    current: CurrentConfig,
+    broker: Broker,
+    linking: AccountLinking,
+    servers: Servers,
 ) -> None:
     async def show(visit: Visit) -> Response:
         user, rows = visit.user, []
         for health in servers.usable_by(user):
-            if (terms := broker.terms.get(health.name)) is None or terms.needs_nobody:
+            if (
+                requirements := broker.requirements.get(health.name)
+            ) is None or requirements.is_machine_grant:
                 continue
-            made = broker.roster.rows.get(terms.key(user.id))
-            if made or terms.must_connect or health.state == "unconnected":
+            made = broker.accounts.rows.get(requirements.key(user.id))
+            if made or requirements.must_connect or health.state == "unconnected":
                 description, page = (
-                    live.config.servers[health.name].description,
-                    broker.invitation(health.name, user).url,
+                    current.config.servers[health.name].description,
+                    broker.connect_prompt(health.name, user).url,
                 )
-                rows.append(_Row(health, description, terms, made.created if made else None, page))
-        return frame.page(visit, _PATH, "connections.html", rows=rows)
+                rows.append(_Row(health, description, requirements, made.created if made else None, page))
+        return layout.page(visit, _PATH, "connections.html", rows=rows)
 
     async def disconnect(visit: Visit) -> Response:
-        terms = terms_for(live, broker, visit.user, visit.fields.get("server", ""))
+        requirements = requirements_for(current, broker, visit.user, visit.fields.get("server", ""))
         try:
-            await connecting.disconnect(terms, visit.user)
-        except ConnectingFailed as failure:
-            raise Refused(str(failure), 502) from None
-        return frame.back_to(_PATH, "disconnected")
+            await linking.disconnect(requirements, visit.user)
+        except LinkingFailed as failure:
+            raise PageError(str(failure), 502) from None
+        return layout.back_to(_PATH, "disconnected")
 
     site.add("GET", _PATH, show)
     site.add("POST", f"{_PATH}/disconnect", disconnect)

@@ -3,19 +3,19 @@
 from starlette.responses import Response
 
 from gateway.config.built_in import is_built_in
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.console.client_setup import instructions
-from gateway.console.pages.layout import Frame
+from gateway.console.pages.layout import Layout
 from gateway.console.pages.site import Site, Visit
 from gateway.console.reports import Servers
 from gateway.infra.web.urls import Urls
 
 
-def add_home(site: Site, frame: Frame, live: Live, urls: Urls, servers: Servers) -> None:
+def add_home(site: Site, layout: Layout, current: CurrentConfig, urls: Urls, servers: Servers) -> None:
     async def home(visit: Visit) -> Response:
-        clients = instructions(urls.base, live.config.auth.enabled)
-        added = [s for s in servers.usable_by(visit.user) if not is_built_in(live.config.servers[s.name])]
-        return frame.page(
+        clients = instructions(urls.base, current.config.auth.enabled)
+        added = [s for s in servers.usable_by(visit.user) if not is_built_in(current.config.servers[s.name])]
+        return layout.page(
             visit,
             "/",
             "home.html",

@@ -4,7 +4,7 @@ from urllib.parse import urlencode, urlsplit
 
 from starlette.responses import Response
 
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.console.pages import charts
 from gateway.console.pages.site import Visit
 from gateway.console.reports import formatting
@@ -35,9 +35,9 @@ _NOTICES = {
 }
 
 
-class Frame:
-    def __init__(self, live: Live, urls: Urls) -> None:
-        self._live, self._urls = live, urls
+class Layout:
+    def __init__(self, current: CurrentConfig, urls: Urls) -> None:
+        self._current, self._urls = current, urls
 
     def href(self, path: str, **query: object) -> str:
         given = urlencode({name: value for name, value in query.items() if value})
@@ -55,7 +55,7 @@ class Frame:
             heading={**_OWN_PAGES, **_ADMIN_PAGES}[path],
             menus={"You": _OWN_PAGES, "Admin": _ADMIN_PAGES} if visit.user.admin else {"You": _OWN_PAGES},
             notice=_NOTICES.get(visit.fields.get("done", "")),
-            sign_in=self._live.config.auth.enabled,
+            sign_in=self._current.config.auth.enabled,
             href=self.href,
             w=formatting,
             charts=charts,

@@ -12,11 +12,11 @@ from starlette.responses import Response
 
 from gateway.access.browser_sessions import Browsers, Visitor
 from gateway.access.identity import User
-from gateway.config.current import Live
-from gateway.console.reports import Unanswerable
-from gateway.infra.rate_limit import Rates
+from gateway.config.current import CurrentConfig
+from gateway.console.reports import ReportError
+from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web import pages
-from gateway.infra.web.requests import Refused, body_of, parameters
+from gateway.infra.web.requests import PageError, body_of, parameters
 from gateway.infra.web.urls import Urls
 from gateway.store import StoreError
 
@@ -43,7 +43,7 @@ class Visit:
         for choice in choices:
             if choice == self.fields[field]:
                 return choice
-        raise Refused(f"The {field} must be one of: {', '.join(choices)}.")
+        raise PageError(f"The {field} must be one of: {', '.join(choices)}.")
 
     def page(self, template: str, status: int = 200, **values: object) -> Response:
         return pages.page(f"console/pages/templates/{template}", status, visit=self, **values)
@@ -55,10 +55,17 @@ AskToSignIn = Callable[[str, Visitor], Awaitable[Response]]
 
 
 class Site:
-    def __init__(self, live: Live, urls: Urls, browsers: Browsers, ask_to_sign_in: AskToSignIn) -> None:
+    def __init__(
+        self, current: CurrentConfig, urls: Urls, browsers: Browsers, ask_to_sign_in: AskToSignIn
+    ) -> None:
         self.router = APIRouter()
-        self._live, self._urls, self._browsers, self._ask_to_sign_in = live, urls, browsers, ask_to_sign_in
-        self._rates = Rates()
+        self._current, self._urls, self._browsers, self._ask_to_sign_in = (
+            current,
+            urls,
+            browsers,
+            ask_to_sign_in,
+        )
+        self._limiter = RateLimiter()
 
     def add(
         self, method: str, path: str, handler: Handler, *, resumes: bool = True, for_admins: bool = False
@@ -67,7 +74,7 @@ class Site:
 
         async def permitted(visit: Visit) -> Response:
             if for_admins and not visit.user.admin:
-                raise Refused("This page is for admins.", 403)
+                raise PageError("This page is for admins.", 403)
             return await handler(visit)
 
         async def guarded(request: Request) -> Response:
@@ -75,10 +82,10 @@ class Site:
             try:
                 response = await self._visit(request, visitor, permitted, resumes)
             except StoreError:
-                response = self._problem(Refused("The gateway's database does not answer.", 503))
-            except Unanswerable as error:
-                response = self._problem(Refused(str(error)))
-            except Refused as refusal:
+                response = self._problem(PageError("The gateway's database does not answer.", 503))
+            except ReportError as error:
+                response = self._problem(PageError(str(error)))
+            except PageError as refusal:
                 response = self._problem(refusal)
             return self._browsers.remember(visitor, response) if method == "GET" else response
 
@@ -91,20 +98,20 @@ class Site:
         if is_get and self._is_under_another_name(request):
             return pages.redirect(url)
         user = await self._browsers.user(visitor)
-        if seconds := self._rates.wait_for(user.id if user else f"from {visitor.address}", PER_MINUTE):
-            raise Refused(f"Too many requests. Try again in {math.ceil(seconds)} s.", 429)
+        if seconds := self._limiter.try_acquire(user.id if user else f"from {visitor.address}", PER_MINUTE):
+            raise PageError(f"Too many requests. Try again in {math.ceil(seconds)} s.", 429)
         if user is None:
             if is_get and resumes and len(url) <= 2_000:
                 return await self._ask_to_sign_in(url, visitor)
-            raise Refused("You are no longer signed in. Go back, reload the page and try again.", 403)
+            raise PageError("You are no longer signed in. Go back, reload the page and try again.", 403)
         fields, token = (
             parameters(query if is_get else await body_of(request)),
             self._browsers.form_token(visitor),
         )
         if is_get and any("\0" in value for value in fields.values()):  # PostgreSQL cannot filter by one
-            raise Refused("The address holds a NUL character.")
+            raise PageError("The address holds a NUL character.")
         if not is_get and not hmac.compare_digest(fields.pop("form_token", "").encode(), token.encode()):
-            raise Refused("This form is not from this browser's session. Go back and reload the page.", 403)
+            raise PageError("This form is not from this browser's session. Go back and reload the page.", 403)
         return await handler(
             Visit(user, visitor.browser, request.path_params, fields, url, token, not is_get)
         )
@@ -113,9 +120,9 @@ class Site:
         """Cookies that were set for localhost would be missing on our links, which name 127.0.0.1."""
         ours = urlsplit(self._urls.base)
         return (
-            self._live.config.public_url is None
+            self._current.config.public_url is None
             and request.headers.get("host") == f"localhost:{ours.port}" != ours.netloc
         )
 
-    def _problem(self, refusal: Refused) -> Response:
+    def _problem(self, refusal: PageError) -> Response:
         return pages.problem("That did not work", str(refusal), refusal.status, home=self._urls.to("/"))

@@ -8,22 +8,22 @@ from adapters.protocol.jsonrpc import JsonObject
 from gateway.catalog.schemas.arguments import BadArguments
 from gateway.catalog.search.search import ToolSearch
 from gateway.config.schema import BYTES_PER_TOKEN
-from gateway.console.pages.layout import Frame
+from gateway.console.pages.layout import Layout
 from gateway.console.pages.site import Site, Visit
-from gateway.console.reports import Insights
+from gateway.console.reports import Reports
 from gateway.console.reports.health import without_stderr
-from gateway.console.reports.savings import DEFAULT_AUDIENCE
-from gateway.infra.web.requests import Refused
+from gateway.console.reports.savings import DEFAULT_VARIANT
+from gateway.infra.web.requests import PageError
 
 _TOOLS_PER_SERVER = 8
 
 
-def add_tools(site: Site, frame: Frame, insights: Insights, search: ToolSearch) -> None:
+def add_tools(site: Site, layout: Layout, reports: Reports, search: ToolSearch) -> None:
     async def found(visit: Visit, arguments: JsonObject) -> dict[str, object]:
         try:
-            text = await search.answer(arguments, visit.user, DEFAULT_AUDIENCE)
+            text = await search.answer(arguments, visit.user, DEFAULT_VARIANT)
         except BadArguments as error:
-            raise Refused(f"That search cannot be made: {error}.") from None
+            raise PageError(f"That search cannot be made: {error}.") from None
         answer = json.loads(text)
         if "note" in answer:
             answer["note"] = without_stderr(answer["note"], visit.user)
@@ -40,10 +40,10 @@ def add_tools(site: Site, frame: Frame, insights: Insights, search: ToolSearch) 
             visit.fields.get("name"),
             visit.fields.get("server"),
         )
-        inventory = insights.inventory(visit.user, server, None if server else _TOOLS_PER_SERVER)
+        inventory = reports.inventory(visit.user, server, None if server else _TOOLS_PER_SERVER)
         arguments: JsonObject = {"names": [name]} if name else {"query": query, "server": server}
         result = await found(visit, arguments) if name or query else None
-        return frame.page(
+        return layout.page(
             visit, "/tools", "tools.html", query=query, server=server, inventory=inventory, result=result
         )
 

@@ -8,10 +8,10 @@ from typing import Literal
 from gateway.access.identity import User
 from gateway.access.policy import permits
 from gateway.catalog.catalog import Relisted
-from gateway.catalog.server_catalog import Offer
-from gateway.config.current import Live
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.config.current import CurrentConfig
 from gateway.console.reports.report import Report
-from gateway.infra.events.bus import Bus
+from gateway.infra.events.bus import EventBus
 from gateway.upstream.pool import Failed
 
 _KEPT = 200
@@ -41,9 +41,12 @@ class _Entry:
     """By tool, which is what the policy needs."""
 
 
-def differences(before: Offer | None, after: Offer | None) -> dict[ChangeKind, dict[str, bool]]:
+def differences(
+    before: ServerCatalog | None, after: ServerCatalog | None
+) -> dict[ChangeKind, dict[str, bool]]:
     old, new = (
-        {n: t for n, t in offer.tools.items() if t.for_model} if offer else {} for offer in (before, after)
+        {n: t for n, t in upstream.tools.items() if t.for_model} if upstream else {}
+        for upstream in (before, after)
     )
     return {
         "added": {name: tool.read_only for name, tool in new.items() if name not in old},
@@ -53,12 +56,12 @@ def differences(before: Offer | None, after: Offer | None) -> dict[ChangeKind, d
 
 
 class History:
-    def __init__(self, live: Live, bus: Bus) -> None:
+    def __init__(self, current: CurrentConfig, bus: EventBus) -> None:
         self.last_errors: dict[str, LastError] = {}
         """By server. They can quote a child's stderr, so they are for admins."""
-        self._live = live
+        self._current = current
         self._entries: deque[_Entry] = deque(maxlen=_KEPT)
-        self._yet_to_list = set(live.config.servers)
+        self._yet_to_list = set(current.config.servers)
         bus.subscribe(Relisted, self._relisted)
         bus.subscribe(Failed, self._failed)
 
@@ -68,7 +71,7 @@ class History:
     def _relisted(self, event: Relisted) -> None:
         if event.after is None:
             self.last_errors.pop(event.server, None)
-        if event.before.listing.locked or (event.after and event.after.listing.locked):
+        if event.before.listing.needs_auth or (event.after and event.after.listing.needs_auth):
             return  # somebody connected or disconnected, and the server is as it was
         if event.server in self._yet_to_list and not event.before.tools:
             if event.after and event.after.tools:
@@ -80,7 +83,7 @@ class History:
 
     def changes(self, user: User) -> list[Change]:
         """Newest first."""
-        config, changes = self._live.config, []
+        config, changes = self._current.config, []
         for entry in self._entries:
             if entry.owner in (None, user.id):
                 is_gone = user.admin and entry.server not in config.servers

@@ -6,10 +6,10 @@ from gateway.catalog.names import SEPARATOR
 from gateway.console.reports.periods import Period, PeriodName
 from gateway.console.reports.report import Report
 from gateway.console.reports.usage import total_of
-from gateway.console.reports.visibility import Sight
+from gateway.console.reports.visibility import AuditVisibility
 from gateway.store import AuditFilter, Store
 from gateway.store.rollup_sql import ANSWERED, BY_PERSON, BY_TOOL, ERRORS, REFUSED_ROUTE, WARNINGS
-from gateway.store.rollups import TallyFilter
+from gateway.store.rollups import RollupFilter
 
 Severity = Literal["error", "warning", "info"]
 
@@ -49,9 +49,9 @@ class Logs(Report, frozen=True):
     groups: list[EventGroup]
 
 
-def event_of(row: dict[str, Any], sight: Sight) -> Event:
+def event_of(row: dict[str, Any], visibility: AuditVisibility) -> Event:
     real = (row["server"] or "", row["target"] or "")
-    server, target = shown = sight.names(*real)
+    server, target = shown = visibility.names(*real)
     outcome = "invalid" if shown != real and row["outcome"] == "refused" else row["outcome"]
     return Event(
         row["time"],
@@ -69,16 +69,21 @@ def event_of(row: dict[str, Any], sight: Sight) -> Event:
 
 
 def read_logs(
-    store: Store, sight: Sight, period: Period, severity: Severity | None, server: str | None, limit: int
+    store: Store,
+    visibility: AuditVisibility,
+    period: Period,
+    severity: Severity | None,
+    server: str | None,
+    limit: int,
 ) -> Logs:
     """Blocks. `limit` is for each severity."""
-    person, equal = sight.whose(None), sight.narrowed_to(server)
-    counted = TallyFilter(
-        period.span, person or (BY_TOOL if equal else BY_PERSON), period.since, equal, sight.own_server
+    person, equal = visibility.whose(None), visibility.narrowed_to(server)
+    counted = RollupFilter(
+        period.span, person or (BY_TOOL if equal else BY_PERSON), period.since, equal, visibility.own_server
     )
     # Only a server that exists leaves such a row, so a member could tell it from a misspelling.
-    withheld = None if sight.user.admin else REFUSED_ROUTE
-    total = total_of(t for (kind,), t in store.tallies.totals(counted, ["kind"]).items() if kind != withheld)
+    withheld = None if visibility.user.admin else REFUSED_ROUTE
+    total = total_of(t for (kind,), t in store.rollups.totals(counted, ["kind"]).items() if kind != withheld)
     counts = {
         "error": total.errors,
         "warning": total.warnings,
@@ -89,9 +94,13 @@ def read_logs(
     groups = []
     for each, outcomes in _OUTCOMES.items():
         wanted = AuditFilter(
-            equal, period.since, outcomes=outcomes, without_server=sight.own_server, without_action=withheld
+            equal,
+            period.since,
+            outcomes=outcomes,
+            without_server=visibility.own_server,
+            without_action=withheld,
         )
         # Asking for more than there are would read the period to its end.
         rows = store.audit.page(wanted, min(limit, counts[each])) if severity in (None, each) else []
-        groups.append(EventGroup(each, counts[each], [event_of(row, sight) for row in rows]))
+        groups.append(EventGroup(each, counts[each], [event_of(row, visibility) for row in rows]))
     return Logs(period.name, person, equal.get("server"), groups)

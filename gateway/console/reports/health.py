@@ -7,10 +7,10 @@ from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.refresh.refresher import Refresher
 from gateway.config.built_in import is_built_in
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.console.reports.report import Report
 from gateway.upstream.credentials import Broker
-from gateway.upstream.pool import Link, Pool
+from gateway.upstream.pool import Pool, SupervisedConnection
 
 State = Literal["up", "idle", "starting", "unconnected", "down"]
 
@@ -67,48 +67,51 @@ class Servers:
     """Reads only what is in memory, and starts nothing."""
 
     def __init__(
-        self, live: Live, catalog: Catalog, refresher: Refresher, pool: Pool, broker: Broker
+        self, current: CurrentConfig, catalog: Catalog, refresher: Refresher, pool: Pool, broker: Broker
     ) -> None:
-        self._live, self._catalog, self._refresher = live, catalog, refresher
+        self._current, self._catalog, self._refresher = current, catalog, refresher
         self._pool, self._broker = pool, broker
 
     def usable_by(self, user: User) -> list[ServerHealth]:
-        return [self.one(server, user) for server in self._catalog.view(user).offers]
+        return [self.one(server, user) for server in self._catalog.for_user(user).servers]
 
     def seen_by(self, user: User) -> list[ServerHealth]:
         """An admin looks after them all, even those that the access rules keep from them."""
         if not user.admin:
             return self.usable_by(user)
-        return [self.one(server, user) for server in sorted(self._pool.targets, key=str.lower)]
+        return [self.one(server, user) for server in sorted(self._pool.specs, key=str.lower)]
 
     def owner_to_ask(self, server: str, user: User) -> str:
         """Whose link says most about the server. Where any will do, none is started for this person."""
         own = self._pool.owner(server, user.id)
-        is_theirs = self._pool.existing(server, own) or self._broker.is_connected(server, user.id)
-        return own if is_theirs else self._pool.lister
+        is_theirs = self._pool.existing(server, own) or self._broker.has_credentials(server, user.id)
+        return own if is_theirs else self._pool.shared_owner
 
     def one(self, server: str, user: User) -> ServerHealth:
-        if server not in self._pool.targets:  # a reload during a probe
+        if server not in self._pool.specs:  # a reload during a probe
             return ServerHealth(server, "down", "", 0, None, "It is no longer configured.", "Ask again.")
-        offer = self._catalog.view(user).offers.get(server)
-        listing = offer.listing if offer else self._catalog.listing(server, self._pool.lister)
-        tools = sum(tool.for_model for tool in offer.tools.values()) if offer else len(listing.tools)
-        link = self._pool.existing(server, self.owner_to_ask(server, user))
-        status, transport = link.status().state if link else None, self._transport(server, link)
-        problem = link.outage() if link else None
+        upstream = self._catalog.for_user(user).servers.get(server)
+        listing = upstream.listing if upstream else self._catalog.listing(server, self._pool.shared_owner)
+        tools = sum(tool.for_model for tool in upstream.tools.values()) if upstream else len(listing.tools)
+        supervised = self._pool.existing(server, self.owner_to_ask(server, user))
+        status, transport = (
+            supervised.status().state if supervised else None,
+            self._transport(server, supervised),
+        )
+        problem = supervised.outage() if supervised else None
         if status != "up" or not tools:
             problem = problem or self._refresher.failure(server, user.id)
         if problem:
             shown = without_stderr(problem, user)
             return ServerHealth(server, "down", transport, tools, None, shown, step_when_down(user))
-        if listing.locked or status == "locked":
-            return self._unconnected(server, transport, user, may_use=offer is not None)
+        if listing.needs_auth or status == "locked":
+            return self._needs_auth(server, transport, user, may_use=upstream is not None)
         state: State = "up" if status == "up" else "starting" if status else "idle"
         return ServerHealth(server, state, transport, tools)
 
-    def _unconnected(self, server: str, transport: str, user: User, *, may_use: bool) -> ServerHealth:
-        url = self._broker.invitation(server, user).url if may_use else None
-        if self._broker.is_connected(server, user.id):
+    def _needs_auth(self, server: str, transport: str, user: User, *, may_use: bool) -> ServerHealth:
+        url = self._broker.connect_prompt(server, user).url if may_use else None
+        if self._broker.has_credentials(server, user.id):
             problem = "It no longer accepts the saved credentials."
         else:
             problem = "It has not been connected yet."
@@ -118,10 +121,10 @@ class Servers:
             step = "Ask an admin to connect it." if may_use else "Those who may use it connect it themselves."
         return ServerHealth(server, "unconnected", transport, 0, None, problem, step, url)
 
-    def _transport(self, server: str, link: Link | None) -> str:
-        if link and (connection := link.open_connection):
+    def _transport(self, server: str, supervised: SupervisedConnection | None) -> str:
+        if supervised and (connection := supervised.open_connection):
             return connection.kind
-        entry = self._live.config.servers[server]
+        entry = self._current.config.servers[server]
         if is_built_in(entry):
             return "in-process"
         return "http" if entry.transport == "auto" else entry.transport

@@ -4,8 +4,8 @@ from weakref import WeakKeyDictionary
 
 from gateway.catalog.lists.deferral import deferred_tools, estimate_tokens
 from gateway.catalog.lists.directory import one_line
-from gateway.catalog.server_catalog import Offer
-from gateway.catalog.user_catalog import View
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import ToolSearchConfig
 from gateway.console.reports.changes import Change
 from gateway.console.reports.report import Report
@@ -37,20 +37,20 @@ class Inventory(Report, frozen=True):
     change_count: int
 
 
-class Stock:
+class InventoryCache:
     """Measures each view once. A view lasts no longer than the settings that it was made under."""
 
     def __init__(self) -> None:
-        self._measured: WeakKeyDictionary[View, list[ServerEntry]] = WeakKeyDictionary()
+        self._measured: WeakKeyDictionary[UserCatalog, list[ServerEntry]] = WeakKeyDictionary()
 
-    def of(self, view: View, settings: ToolSearchConfig) -> list[ServerEntry]:
-        if view not in self._measured:
-            deferred = {tool.name for tool in deferred_tools(view, settings, shows_apps=False)}
-            self._measured[view] = [_entry(offer, deferred) for offer in view.offers.values()]
-        return self._measured[view]
+    def of(self, visible: UserCatalog, settings: ToolSearchConfig) -> list[ServerEntry]:
+        if visible not in self._measured:
+            deferred = {tool.name for tool in deferred_tools(visible, settings, shows_apps=False)}
+            self._measured[visible] = [_entry(upstream, deferred) for upstream in visible.servers.values()]
+        return self._measured[visible]
 
 
-def _entry(offer: Offer, deferred: set[str]) -> ServerEntry:
+def _entry(upstream: ServerCatalog, deferred: set[str]) -> ServerEntry:
     tools = [
         ToolEntry(
             tool.name,
@@ -60,10 +60,10 @@ def _entry(offer: Offer, deferred: set[str]) -> ServerEntry:
             tool.read_only,
             tool.name in deferred,
         )
-        for tool in offer.tools.values()
+        for tool in upstream.tools.values()
         if tool.for_model
     ]
     tokens = sum(tool.tokens for tool in tools)
     return ServerEntry(
-        offer.server, offer.config.description, offer.listing.locked, len(tools), tokens, tools
+        upstream.server, upstream.config.description, upstream.listing.needs_auth, len(tools), tokens, tools
     )

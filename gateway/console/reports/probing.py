@@ -11,7 +11,7 @@ from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
 from gateway.access.identity import User
 from gateway.console.reports.health import ServerHealth, Servers, step_when_down
 from gateway.infra.web.safe_fetch import FetchRefused, Outbound
-from gateway.upstream.pool import Locked, Pool, Unavailable
+from gateway.upstream.pool import AuthRequired, Pool, Unavailable
 
 PATIENCE_SECONDS = 5.0
 
@@ -40,9 +40,9 @@ class Prober:
         return replace(after, latency_ms=latency)
 
     async def _ping(self, server: str, owner: str) -> float | None:
-        with self._pool.link(server, owner) as link, suppress(Locked, Unauthorized):
-            connection = await link.connection()
-            method, started = "server/discover" if connection.greeting.modern else "ping", time.monotonic()
+        with self._pool.get(server, owner) as supervised, suppress(AuthRequired, Unauthorized):
+            connection = await supervised.connection()
+            method, started = "server/discover" if connection.server_info.modern else "ping", time.monotonic()
             with suppress(RpcError):  # a refusal is an answer too
                 await connection.request(method, {}, timeout=2 * PATIENCE_SECONDS)
             return _milliseconds_since(started)

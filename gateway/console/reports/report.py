@@ -7,5 +7,5 @@ class Report(Struct, frozen=True, rename="camel"):
     """Plain data, which is also the JSON that callers get. Its texts can be other people's."""
 
 
-class Unanswerable(Exception):
+class ReportError(Exception):
     """The text gives the cause and the fix, and is safe to show."""

@@ -9,25 +9,25 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from gateway.access.audit import Trail
+from gateway.access.audit import AuditWriter
 from gateway.access.identity import LOCAL_USER, User
 from gateway.access.identity.admission import groups_of, may_enter
 from gateway.catalog.catalog import Catalog
-from gateway.catalog.user_catalog import View
+from gateway.catalog.user_catalog import UserCatalog
 from gateway.config.built_in import is_built_in
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.config.schema import DASHBOARD
 from gateway.console.reports.changes import History
 from gateway.console.reports.events import Event, Logs, Severity, event_of, read_logs
 from gateway.console.reports.health import Health, Servers
-from gateway.console.reports.inventory import Inventory, Stock
+from gateway.console.reports.inventory import Inventory, InventoryCache
 from gateway.console.reports.periods import Period, PeriodName
 from gateway.console.reports.probing import Prober
-from gateway.console.reports.report import Unanswerable
-from gateway.console.reports.savings import ListCost, Savings, list_cost, read_activity, reckon
+from gateway.console.reports.report import ReportError
+from gateway.console.reports.savings import ListCost, Savings, compute_savings, list_cost, read_activity
 from gateway.console.reports.usage import Usage, UsageQuery, read_usage
-from gateway.console.reports.visibility import Sight
-from gateway.infra.rate_limit import Rates
+from gateway.console.reports.visibility import AuditVisibility
+from gateway.infra.rate_limit import RateLimiter
 from gateway.store import AuditFilter, Store, StoreError
 
 PROBES_PER_MINUTE = 12
@@ -37,33 +37,37 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Insights:
-    """Raises `Unanswerable` and `StoreError`."""
+class Reports:
+    """Raises `ReportError` and `StoreError`."""
 
     def __init__(
         self,
-        live: Live,
+        current: CurrentConfig,
         store: Store,
-        trail: Trail,
+        audit: AuditWriter,
         catalog: Catalog,
         servers: Servers,
         prober: Prober,
         history: History,
     ) -> None:
         self.servers, self.history = servers, history
-        self._live, self._store, self._trail, self._catalog, self._prober = (
-            live,
+        self._current, self._store, self._audit, self._catalog, self._prober = (
+            current,
             store,
-            trail,
+            audit,
             catalog,
             prober,
         )
-        self._stock, self._probes, self._readers = Stock(), Rates(), asyncio.Semaphore(_READERS)
-        self._costs: WeakKeyDictionary[View, ListCost] = WeakKeyDictionary()
+        self._inventories, self._probes, self._readers = (
+            InventoryCache(),
+            RateLimiter(),
+            asyncio.Semaphore(_READERS),
+        )
+        self._costs: WeakKeyDictionary[UserCatalog, ListCost] = WeakKeyDictionary()
 
     async def person(self, name: str) -> User | None:
         """With their rights as they are now. None for anybody who may not enter."""
-        auth = self._live.config.auth
+        auth = self._current.config.auth
         if not auth.enabled:
             return LOCAL_USER if name == LOCAL_USER.id else None
         account = await asyncio.to_thread(self._store.users.find, name)
@@ -71,13 +75,13 @@ class Insights:
             return None
         return User(account.name, groups_of(account), admin=account.admin)
 
-    def _sight(self, user: User) -> Sight:
-        runs = is_built_in(self._live.config.servers.get(DASHBOARD))
-        return Sight(user, self._catalog.view(user), DASHBOARD if runs else None)
+    def _visibility(self, user: User) -> AuditVisibility:
+        runs = is_built_in(self._current.config.servers.get(DASHBOARD))
+        return AuditVisibility(user, self._catalog.for_user(user), DASHBOARD if runs else None)
 
     async def _read(self, read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         async with self._readers:
-            await self._trail.settle()
+            await self._audit.settle()
             return await asyncio.to_thread(read, *args, **kwargs)
 
     async def health(self, user: User, *, probe: bool = False, only: str | None = None) -> Health:
@@ -85,20 +89,22 @@ class Insights:
             busy = [] if probe else (await self.usage(user, UsageQuery(limit=10_000))).rows
         except StoreError:
             busy = []  # health is wanted most when something is broken
-        if only is not None and (offer := self._catalog.view(user).offer(only)):
-            only = offer.server  # the model knows it by its prefix
+        if only is not None and (upstream := self._catalog.for_user(user).find_server(only)):
+            only = upstream.server  # the model knows it by its prefix
         servers = [server for server in self.servers.seen_by(user) if only in (None, server.name)]
         urls = {
-            name: url for name, url in self._live.config.dashboard.probe_urls.items() if only in (None, name)
+            name: url
+            for name, url in self._current.config.dashboard.probe_urls.items()
+            if only in (None, name)
         }
         if only is not None and not servers and not urls:
-            raise Unanswerable(
+            raise ReportError(
                 "You have no server of that name. Only configured servers, and the names that the operator "
                 "listed under dashboard.probeUrls, can be checked. Leave out `server` to see them all."
             )
         if probe or (only is not None and urls):
-            if seconds := self._probes.wait_for(user.id, PROBES_PER_MINUTE):
-                raise Unanswerable(f"You have probed too often. Try again in {math.ceil(seconds)} s.")
+            if seconds := self._probes.try_acquire(user.id, PROBES_PER_MINUTE):
+                raise ReportError(f"You have probed too often. Try again in {math.ceil(seconds)} s.")
             probes = [self._prober.server(server, user) for server in servers]
             probes += (self._prober.url(name, url) for name, url in urls.items())
             return Health(list(await asyncio.gather(*probes)), probed=True)
@@ -108,34 +114,38 @@ class Insights:
         )
 
     async def usage(self, user: User, query: UsageQuery) -> Usage:
-        return await self._read(read_usage, self._store.tallies, self._sight(user), query, time.time())
+        return await self._read(read_usage, self._store.rollups, self._visibility(user), query, time.time())
 
     async def logs(
         self, user: User, period: PeriodName, severity: Severity | None, server: str | None, limit: int
     ) -> Logs:
-        sight = self._sight(user)
+        visibility = self._visibility(user)
         return await self._read(
-            read_logs, self._store, sight, Period(period, time.time()), severity, server, limit
+            read_logs, self._store, visibility, Period(period, time.time()), severity, server, limit
         )
 
-    async def trail(
+    async def audit(
         self, user: User, wanted: AuditFilter, count: int, after: tuple[float, int] | None
     ) -> list[tuple[int, Event]]:
         """Newest first, with their ids. `after` is the time and id of the last one on the page before."""
         if not user.admin:
-            raise Unanswerable("Only an admin sees the audit trail.")
-        sight = self._sight(user)
+            raise ReportError("Only an admin sees the audit trail.")
+        visibility = self._visibility(user)
         rows = await self._read(self._store.audit.page, wanted, count, after)
-        return [(row["id"], event_of(row, sight)) for row in rows]
+        return [(row["id"], event_of(row, visibility)) for row in rows]
 
     def inventory(self, user: User, server: str | None = None, limit: int | None = None) -> Inventory:
         """`limit` cuts each list."""
-        view = self._catalog.view(user)
+        visible = self._catalog.for_user(user)
         if server is not None:
-            if (offer := view.offer(server)) is None:
-                raise Unanswerable("You have no server of that name. Leave out `server` to see them all.")
-            server = offer.server
-        entries = [e for e in self._stock.of(view, self._live.config.tool_search) if server in (None, e.name)]
+            if (upstream := visible.find_server(server)) is None:
+                raise ReportError("You have no server of that name. Leave out `server` to see them all.")
+            server = upstream.server
+        entries = [
+            e
+            for e in self._inventories.of(visible, self._current.config.tool_search)
+            if server in (None, e.name)
+        ]
         costliest = sorted(
             (tool for entry in entries for tool in entry.tools), key=lambda t: (-t.tokens, t.name)
         )
@@ -144,18 +154,20 @@ class Insights:
         return Inventory(shown, costliest[:limit], changes[:limit], len(changes))
 
     async def savings(self, user: User, period_name: PeriodName, person: str | None = None) -> Savings:
-        sight, period = self._sight(user), Period(period_name, time.time())
-        person = sight.whose(person)
-        activity = await self._read(read_activity, self._store.tallies, sight, period, person)
+        visibility, period = self._visibility(user), Period(period_name, time.time())
+        person = visibility.whose(person)
+        activity = await self._read(read_activity, self._store.rollups, visibility, period, person)
         costs = {user.id: self._cost(user)}
         if others := {name for name, _ in activity.conversations} - {user.id}:
             for account in await asyncio.to_thread(self._store.users.all):
                 if account.name in others:
                     costs[account.name] = self._cost(User(account.name, groups_of(account)))
                     await asyncio.sleep(0)  # each new view takes a moment, and calls go first
-        return reckon(period, person, activity, costs[user.id], lambda name: costs.get(name, costs[user.id]))
+        return compute_savings(
+            period, person, activity, costs[user.id], lambda name: costs.get(name, costs[user.id])
+        )
 
     def _cost(self, user: User) -> ListCost:
-        if (view := self._catalog.view(user)) not in self._costs:
-            self._costs[view] = list_cost(view, self._live.config)
-        return self._costs[view]
+        if (visible := self._catalog.for_user(user)) not in self._costs:
+            self._costs[visible] = list_cost(visible, self._current.config)
+        return self._costs[visible]

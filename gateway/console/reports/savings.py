@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from gateway.catalog.lists.deferral import estimate_tokens
 from gateway.catalog.lists.gateway_tools import SEARCH
-from gateway.catalog.lists.lists import Audience, list_tools
+from gateway.catalog.lists.lists import ListVariant, list_tools
 from gateway.catalog.lists.routes import Route
-from gateway.catalog.user_catalog import View
+from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import Config
 from gateway.config.built_in import is_built_in
 from gateway.config.schema import BYTES_PER_TOKEN
 from gateway.console.reports.periods import Period, PeriodName
 from gateway.console.reports.report import Report
-from gateway.console.reports.visibility import Sight
+from gateway.console.reports.visibility import AuditVisibility
 from gateway.store.rollup_sql import BY_PERSON, BY_TOOL, DAY
-from gateway.store.rollups import Tallies, TallyFilter
+from gateway.store.rollups import RollupFilter, Rollups
 
-DEFAULT_AUDIENCE = Audience(Route("default"), shows_apps=False, modern=True)
+DEFAULT_VARIANT = ListVariant(Route("default"), shows_apps=False, modern=True)
 
 METHOD = (
     f"Tokens are estimated at {BYTES_PER_TOKEN} bytes of JSON each, from today's tool names, descriptions "
@@ -54,12 +54,12 @@ class Savings(Report, frozen=True):
     method: str = METHOD
 
 
-def list_cost(view: View, config: Config) -> ListCost:
+def list_cost(visible: UserCatalog, config: Config) -> ListCost:
     """Without the gateway there would be no dashboard, so its tools count only against it."""
-    offers = (offer for offer in view.offers.values() if not is_built_in(offer.config))
-    direct = [tool.definition for offer in offers for tool in offer.tools.values() if tool.for_model]
+    upstreams = (upstream for upstream in visible.servers.values() if not is_built_in(upstream.config))
+    direct = [tool.definition for upstream in upstreams for tool in upstream.tools.values() if tool.for_model]
     return ListCost(
-        len(direct), estimate_tokens(direct), estimate_tokens(list_tools(view, DEFAULT_AUDIENCE, config))
+        len(direct), estimate_tokens(direct), estimate_tokens(list_tools(visible, DEFAULT_VARIANT, config))
     )
 
 
@@ -70,22 +70,26 @@ class Activity(NamedTuple):
     search_tokens: dict[int, int]
 
 
-def read_activity(tallies: Tallies, sight: Sight, period: Period, person: str | None) -> Activity:
+def read_activity(
+    rollups: Rollups, visibility: AuditVisibility, period: Period, person: str | None
+) -> Activity:
     """Blocks."""
-    calls = TallyFilter(period.span, person or BY_PERSON, period.since, {"kind": "call"}, sight.own_server)
+    calls = RollupFilter(
+        period.span, person or BY_PERSON, period.since, {"kind": "call"}, visibility.own_server
+    )
     first: dict[tuple[str, int], int] = {}
-    for start, user, *_ in sorted(map(tuple, tallies.counts(calls, ("start", "user")))):
+    for start, user, *_ in sorted(map(tuple, rollups.counts(calls, ("start", "user")))):
         first.setdefault((user, start // DAY), start)
     searching = replace(calls, scope=person or BY_TOOL, equal={"kind": "call", "server": "", "tool": SEARCH})
-    searches = tallies.totals(searching, ["start"])
+    searches = rollups.totals(searching, ["start"])
     return Activity(
         [(user, start) for (user, _), start in first.items()],
-        sum(tally.count for tally in searches.values()),
-        {start: -(-tally.result_bytes // BYTES_PER_TOKEN) for (start,), tally in searches.items()},
+        sum(rollup.count for rollup in searches.values()),
+        {start: -(-rollup.result_bytes // BYTES_PER_TOKEN) for (start,), rollup in searches.items()},
     )
 
 
-def reckon(
+def compute_savings(
     period: Period, person: str | None, activity: Activity, own: ListCost, cost_for: Callable[[str], ListCost]
 ) -> Savings:
     without = dict.fromkeys(period.starts, 0)

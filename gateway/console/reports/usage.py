@@ -8,9 +8,9 @@ from typing import Literal
 
 from gateway.console.reports.periods import Period, PeriodName
 from gateway.console.reports.report import Report
-from gateway.console.reports.visibility import GATEWAY_ITSELF, UNKNOWN, Sight, tool_label
+from gateway.console.reports.visibility import GATEWAY_ITSELF, UNKNOWN, AuditVisibility, tool_label
 from gateway.store.rollup_sql import BIN_EDGES, BY_PERSON, BY_PERSON_AND_SERVER, BY_TOOL
-from gateway.store.rollups import Tallies, Tally, TallyFilter
+from gateway.store.rollups import Rollup, RollupFilter, Rollups
 
 Grouping = Literal["server", "tool", "person"]
 
@@ -60,21 +60,21 @@ class Usage(Report, frozen=True):
     row_count: int
 
 
-def percentile(tally: Tally, share: float) -> float | None:
+def percentile(rollup: Rollup, share: float) -> float | None:
     """Interpolated within the bin that holds it, and never beyond the extremes that were seen."""
-    if tally.fastest is None or tally.slowest is None:
+    if rollup.fastest is None or rollup.slowest is None:
         return None
-    rank, edges = share * sum(tally.bins), (0.0, *BIN_EDGES, tally.slowest)
-    for position, count in enumerate(tally.bins):
+    rank, edges = share * sum(rollup.bins), (0.0, *BIN_EDGES, rollup.slowest)
+    for position, count in enumerate(rollup.bins):
         if count and rank <= count:
-            low, high = max(edges[position], tally.fastest), min(edges[position + 1], tally.slowest)
+            low, high = max(edges[position], rollup.fastest), min(edges[position + 1], rollup.slowest)
             return round(low + (high - low) * rank / count, 2)
         rank -= count
-    return tally.slowest
+    return rollup.slowest
 
 
 def _figures(
-    name: str, subject: Subject | None, tally: Tally, calls: Mapping[int, int], period: Period
+    name: str, subject: Subject | None, rollup: Rollup, calls: Mapping[int, int], period: Period
 ) -> Figures:
     before = sum(
         count * period.weight_before(start) for start, count in calls.items() if start < period.since
@@ -82,11 +82,11 @@ def _figures(
     return Figures(
         name,
         subject,
-        tally.count,
-        tally.errors,
-        round(tally.errors / tally.count, 4) if tally.count else 0.0,
-        percentile(tally, 0.5),
-        percentile(tally, 0.95),
+        rollup.count,
+        rollup.errors,
+        round(rollup.errors / rollup.count, 4) if rollup.count else 0.0,
+        percentile(rollup, 0.5),
+        percentile(rollup, 0.95),
         round(before),
         [calls.get(start, 0) for start in period.starts],
     )
@@ -95,18 +95,18 @@ def _figures(
 Group = tuple[str, Subject | None]
 
 
-def _grouping(sight: Sight, by: Grouping) -> tuple[tuple[str, ...], Callable[..., Group]]:
+def _grouping(visibility: AuditVisibility, by: Grouping) -> tuple[tuple[str, ...], Callable[..., Group]]:
     """The columns to read, and what leads from their values to a row of the report."""
 
     def person(user: str) -> Group:
         return user or UNKNOWN, Subject(person=user) if user else None
 
     def server(name: str) -> Group:
-        name, _ = sight.names(name, "")
+        name, _ = visibility.names(name, "")
         return name or GATEWAY_ITSELF, Subject(name) if name else None
 
     def tool(server: str, tool: str) -> Group:
-        server, tool = sight.names(server, tool)
+        server, tool = visibility.names(server, tool)
         return tool_label(server, tool), Subject(server, tool) if tool else None
 
     if by == "person":
@@ -114,8 +114,8 @@ def _grouping(sight: Sight, by: Grouping) -> tuple[tuple[str, ...], Callable[...
     return (("server",), cache(server)) if by == "server" else (("server", "tool"), cache(tool))
 
 
-def total_of(tallies: Iterable[Tally]) -> Tally:
-    return sum(tallies, Tally())
+def total_of(rollups: Iterable[Rollup]) -> Rollup:
+    return sum(rollups, Rollup())
 
 
 def _team_scope(query: UsageQuery) -> str:
@@ -124,30 +124,32 @@ def _team_scope(query: UsageQuery) -> str:
     return BY_PERSON_AND_SERVER if query.server else BY_PERSON
 
 
-def read_usage(tallies: Tallies, sight: Sight, query: UsageQuery, now: float) -> Usage:
+def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery, now: float) -> Usage:
     """Blocks."""
-    period, person = Period(query.period, now), sight.whose(query.person)
-    equal = {"kind": "call", **sight.narrowed_to(query.server, query.tool)}
-    current = TallyFilter(period.span, person or _team_scope(query), period.since, equal, sight.own_server)
-    columns, group_of = _grouping(sight, query.by)
+    period, person = Period(query.period, now), visibility.whose(query.person)
+    equal = {"kind": "call", **visibility.narrowed_to(query.server, query.tool)}
+    current = RollupFilter(
+        period.span, person or _team_scope(query), period.since, equal, visibility.own_server
+    )
+    columns, group_of = _grouping(visibility, query.by)
 
-    parts = tallies.totals(current, columns)
-    groups: defaultdict[Group, Tally] = defaultdict(Tally)
-    for key, tally in parts.items():
-        groups[group_of(*key)] += tally
+    parts = rollups.totals(current, columns)
+    groups: defaultdict[Group, Rollup] = defaultdict(Rollup)
+    for key, rollup in parts.items():
+        groups[group_of(*key)] += rollup
     shown = sorted(groups, key=lambda group: (-groups[group].count, group[0]))[: query.limit]
 
     both_periods = replace(current, since=period.since_before)
-    steps = tallies.counts(both_periods, ["start"])
+    steps = rollups.counts(both_periods, ["start"])
     all_calls, errors = ({row[0]: row[n] for row in steps} for n in (1, 2))
 
     calls: dict[Group, defaultdict[int, int]] = {group: defaultdict(int) for group in shown}
     # Where names are withheld, a row can have a past under names that this period does not hold.
-    if all(subject for _, subject in shown) or sight.user.admin:
+    if all(subject for _, subject in shown) or visibility.user.admin:
         keys = [key for key in parts if group_of(*key) in calls]
         among = {column: {key[n] for key in keys} for n, column in enumerate(columns)}
         both_periods = replace(both_periods, among=among)
-    for start, *names, count, _ in tallies.counts(both_periods, ("start", *columns)):
+    for start, *names, count, _ in rollups.counts(both_periods, ("start", *columns)):
         if (series := calls.get(group_of(*names))) is not None:
             series[start] += count
 

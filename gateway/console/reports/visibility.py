@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from gateway.access.identity import User
 from gateway.catalog.names import SEPARATOR
-from gateway.catalog.user_catalog import View
-from gateway.console.reports.report import Unanswerable
+from gateway.catalog.user_catalog import UserCatalog
+from gateway.console.reports.report import ReportError
 
 UNKNOWN, OTHER = "(unknown)", "(other)"
 GATEWAY_ITSELF = "(gateway)"
@@ -13,11 +13,11 @@ GATEWAY_ITSELF = "(gateway)"
 
 
 @dataclass(frozen=True)
-class Sight:
+class AuditVisibility:
     """The trail has refused calls under their real names. To a member those must look like misspellings."""
 
     user: User
-    view: View
+    visible: UserCatalog
     own_server: str | None
     """The built-in server, if it runs. Looking at the figures is not counted in them."""
 
@@ -26,30 +26,30 @@ class Sight:
         if self.user.admin:
             # The team's own totals are kept under a star, and PostgreSQL cannot filter by a NUL.
             if person and (person.startswith("*") or "\0" in person):
-                raise Unanswerable("Nobody has that name. Leave out `person` to see everybody's calls.")
+                raise ReportError("Nobody has that name. Leave out `person` to see everybody's calls.")
             return person
         if person not in (None, self.user.id):
-            raise Unanswerable("Only an admin sees other people's calls. Leave out `person`.")
+            raise ReportError("Only an admin sees other people's calls. Leave out `person`.")
         return self.user.id
 
     def names(self, server: str, tool: str) -> tuple[str, str]:
         """Either is blank where there was none, or where it is not this person's to know."""
         if self.user.admin or not server:
             return server, tool
-        if (offer := self.view.offers.get(server)) is None:
+        if (upstream := self.visible.servers.get(server)) is None:
             return "", ""
-        return server, tool if tool in offer.tools or tool in offer.prompt_names else ""
+        return server, tool if tool in upstream.tools or tool in upstream.prompt_names else ""
 
     def narrowed_to(self, server: str | None, tool: str | None = None) -> dict[str, str]:
         """The columns to filter by."""
         if server is None:
             if tool is not None:
-                raise Unanswerable("Give `server` together with `tool`.")
+                raise ReportError("Give `server` together with `tool`.")
             return {}
-        offer = self.view.offer(server)
-        server = offer.server if offer else server
+        upstream = self.visible.find_server(server)
+        server = upstream.server if upstream else server
         if self.names(server, tool or "") != (server, tool or "") or "\0" in f"{server}{tool}":
-            raise Unanswerable("You have no server or tool of that name. `catalog` lists yours.")
+            raise ReportError("You have no server or tool of that name. `catalog` lists yours.")
         return {"server": server} if tool is None else {"server": server, "tool": tool}
 
 

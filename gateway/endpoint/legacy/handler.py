@@ -10,16 +10,16 @@ from typing import Any, ClassVar
 from mcp_types.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from adapters.client.caller import Question
+from adapters.client.caller import InputRequest
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
 from adapters.tasks import first_of
 from gateway import IMPLEMENTATION
-from gateway.catalog.lists.lists import Audience
+from gateway.catalog.lists.lists import ListVariant
 from gateway.endpoint.call import Call, Client, as_rpc_error
-from gateway.endpoint.in_flight import Traffic
-from gateway.endpoint.legacy.input_requests import Questions, round_trip
+from gateway.endpoint.in_flight import InFlightCalls
+from gateway.endpoint.legacy.input_requests import PendingInputRequests, round_trip
 from gateway.endpoint.legacy.session_states import (
     DEFAULT_LOG_LEVEL,
     SessionChanged,
@@ -27,17 +27,17 @@ from gateway.endpoint.legacy.session_states import (
     SessionStates,
 )
 from gateway.endpoint.legacy.sessions import NO_SESSION, SessionIds
-from gateway.endpoint.messages import Arrival, Message, Rejection, parse, without_envelope
+from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse, without_envelope
 from gateway.endpoint.methods import Methods
-from gateway.endpoint.response import Exchange
+from gateway.endpoint.response import ResponseWriter
 from gateway.endpoint.results import for_legacy
 from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
-from gateway.infra.events.bus import Bus
-from gateway.pipeline.connect_prompt import Invited
+from gateway.infra.events.bus import EventBus
+from gateway.pipeline.connect_prompt import UrlElicitationRequired
 from gateway.pipeline.pipeline import Pipeline
 from gateway.pipeline.request import Request
 from gateway.pipeline.results import needs_input
-from gateway.upstream.credentials import ConnectionChanged
+from gateway.upstream.credentials import AccountChanged
 from gateway.upstream.pool import Notified, Pool
 
 MAX_ROUNDS = 20
@@ -68,10 +68,10 @@ class ServerSaid:
 
 
 class LegacyCall(Call):
-    questions: Questions
+    input_requests: PendingInputRequests
 
-    async def ask(self, question: Question) -> JsonObject:
-        return await self.questions.ask(self.user, self.client_id, self.exchange, question)
+    async def ask(self, input_request: InputRequest) -> JsonObject:
+        return await self.input_requests.ask(self.user, self.client_id, self.response, input_request)
 
 
 @dataclass(frozen=True)
@@ -81,16 +81,16 @@ class _OutsideAnyCall:
     user: str
     client_id: str
     capabilities: Mapping[str, Any]
-    exchange: Exchange
-    questions: Questions
+    response: ResponseWriter
+    input_requests: PendingInputRequests
     log_level = None
     wants_progress = False
 
     def notify(self, method: str, params: JsonObject) -> None:
-        self.exchange.emit(jsonrpc.notification(method, params))
+        self.response.emit(jsonrpc.notification(method, params))
 
-    async def ask(self, question: Question) -> JsonObject:
-        return await self.questions.ask(self.user, self.client_id, self.exchange, question)
+    async def ask(self, input_request: InputRequest) -> JsonObject:
+        return await self.input_requests.ask(self.user, self.client_id, self.response, input_request)
 
 
 class Legacy:
@@ -101,51 +101,51 @@ class Legacy:
         pipeline: Pipeline,
         pool: Pool,
         streams: Streams,
-        traffic: Traffic,
-        questions: Questions,
-        bus: Bus,
+        in_flight: InFlightCalls,
+        input_requests: PendingInputRequests,
+        bus: EventBus,
     ) -> None:
         self.states, self._bus = SessionStates(bus), bus
         self._ids = SessionIds(key)
         self._methods, self._pipeline, self._pool = methods, pipeline, pool
-        self._streams, self._traffic, self._questions = streams, traffic, questions
+        self._streams, self._in_flight, self._input_requests = streams, in_flight, input_requests
         self._calls: dict[tuple[str, str, RequestId], LegacyCall] = {}
         bus.subscribe(SessionSaid, lambda said: self._take_note(said.user, said.client, parse(said.message)))
         bus.subscribe(Notified, self._relay)
         bus.subscribe(ServerSaid, self._tell_owner)
-        bus.subscribe(ConnectionChanged, self._announce_connection)
+        bus.subscribe(AccountChanged, self._announce_connection)
 
-    def _client(self, arrival: Arrival) -> Client:
-        if (session_id := arrival.headers.get(_SESSION_HEADER)) is None:
+    def _client(self, incoming: AuthenticatedRequest) -> Client:
+        if (session_id := incoming.headers.get(_SESSION_HEADER)) is None:
             return NO_SESSION
-        if client := self._ids.read(session_id, arrival.user.id):
+        if client := self._ids.read(session_id, incoming.user.id):
             return client
-        raise Rejection(404, INVALID_REQUEST, "Unknown session. Start a new one with initialize.")
+        raise HttpRpcError(404, INVALID_REQUEST, "Unknown session. Start a new one with initialize.")
 
-    async def post(self, arrival: Arrival, message: Message, exchange: Exchange) -> None:
-        user = arrival.user.id
-        client = NO_SESSION if message.method == "initialize" else self._client(arrival)
-        state = self.states.find(arrival.user, client.id)
+    async def post(self, incoming: AuthenticatedRequest, message: Message, response: ResponseWriter) -> None:
+        user = incoming.user.id
+        client = NO_SESSION if message.method == "initialize" else self._client(incoming)
+        state = self.states.find(incoming.user, client.id)
         if message.id is None or message.method is None:
             if client is not NO_SESSION and message.method in _NOTES:
                 self._bus.broadcast(SessionSaid(user, client, jsonrpc.encode(message.body)))
-            exchange.finish(status=202)
-            await exchange.deliver()
+            response.finish(status=202)
+            await response.deliver()
             return
-        call = LegacyCall(user, client, message, exchange, state.log_level if state else DEFAULT_LOG_LEVEL)
-        call.questions = self._questions
-        audience = Audience(arrival.route, client.shows_apps, modern=False)
+        call = LegacyCall(user, client, message, response, state.log_level if state else DEFAULT_LOG_LEVEL)
+        call.input_requests = self._input_requests
+        variant = ListVariant(incoming.route, client.shows_apps, modern=False)
         request = Request(
-            arrival.user, client.name, audience, call, message.method, without_envelope(message)
+            incoming.user, client.name, variant, call, message.method, without_envelope(message)
         )
         key = (user, client.id, message.id)
-        with self._traffic.slot():
-            self._traffic.start(call, arrival.user, self._answer(request, client, call))
+        with self._in_flight.slot():
+            self._in_flight.start(call, incoming.user, self._answer(request, client, call))
             call.task.add_done_callback(partial(self._ended, call))
             self._calls[key] = call
             try:
                 # In this era a dropped connection cancels nothing, so the call keeps its slot.
-                if not await exchange.deliver():
+                if not await response.deliver():
                     await first_of(call.task)
             finally:
                 if self._calls.get(key) is call:
@@ -153,28 +153,28 @@ class Legacy:
 
     def _ended(self, call: LegacyCall, task: asyncio.Task[None]) -> None:
         if task.cancelled():
-            call.exchange.finish(jsonrpc.error_reply(call.request_id, call.interruption.to_json()))
+            call.response.finish(jsonrpc.error_reply(call.request_id, call.interruption.to_json()))
 
     def _take_note(self, user: str, client: Client, message: Message) -> None:
         if message.method is None:
-            self._questions.answered(user, client.id, message)
+            self._input_requests.answered(user, client.id, message)
         elif message.method == mcp.PROGRESS:
-            self._questions.progressed(user, client.id, message.params)
+            self._input_requests.progressed(user, client.id, message.params)
         elif message.method == mcp.CANCELLED:
             request_id = message.params.get("requestId")
             if isinstance(request_id, int | str) and (call := self._calls.get((user, client.id, request_id))):
                 # A cancelled request gets no response, and only a stream can end without one.
-                call.exchange.open_stream()
-                call.exchange.finish()
+                call.response.open_stream()
+                call.response.finish()
                 call.task.cancel()
         else:
             streams = (s.stream for s in self.states.of(user) if s.client_id == client.id and s.stream)
             if stream := next(streams, None):
                 source = _OutsideAnyCall(
-                    user, client.id, client.capabilities, stream.exchange, self._questions
+                    user, client.id, client.capabilities, stream.response, self._input_requests
                 )
-                for link in self._pool.links():
-                    if link.owner == user and (connection := link.open_connection):
+                for supervised in self._pool.connections():
+                    if supervised.owner == user and (connection := supervised.open_connection):
                         connection.roots_changed(source)
 
     async def _answer(self, request: Request, client: Client, call: LegacyCall) -> None:
@@ -182,9 +182,9 @@ class Legacy:
             answer = jsonrpc.reply(call.request_id, await self._result(request, client, call))
         except Exception as error:
             answer = jsonrpc.error_reply(call.request_id, as_rpc_error(error).to_json())
-            if isinstance(error, Invited):
-                self.states.keep(request.user, client.id).invitations[error.server] = error.elicitation_id
-        call.exchange.finish(answer)
+            if isinstance(error, UrlElicitationRequired):
+                self.states.keep(request.user, client.id).connect_prompts[error.server] = error.elicitation_id
+        call.response.finish(answer)
 
     async def _result(self, request: Request, client: Client, call: LegacyCall) -> JsonObject:
         if request.method == "initialize":
@@ -206,10 +206,10 @@ class Legacy:
         if not isinstance(asked := request.params.get("protocolVersion"), str):
             raise RpcError(INVALID_PARAMS, 'initialize needs a "protocolVersion".')
         revision = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else mcp.LEGACY
-        call.exchange.add_headers(
+        call.response.add_headers(
             {_SESSION_HEADER: self._ids.issue(request.user.id, revision, request.params)}
         )
-        introduction = await self._methods.introduce(request.user, request.audience.route)
+        introduction = await self._methods.introduce(request.user, request.variant.route)
         return {"protocolVersion": revision, "serverInfo": IMPLEMENTATION, **introduction}
 
     async def _converse(self, request: Request) -> Result:
@@ -248,21 +248,21 @@ class Legacy:
     def _unsubscribe(self, state: SessionState, uri: str) -> None:
         self._bus.broadcast(SessionChanged(state.user.id, state.client_id, "unsubscribed", uri))
 
-    async def get(self, arrival: Arrival, exchange: Exchange) -> None:
+    async def get(self, incoming: AuthenticatedRequest, response: ResponseWriter) -> None:
         """The session's stream for what belongs to no request."""
-        if (client := self._client(arrival)) is NO_SESSION:
+        if (client := self._client(incoming)) is NO_SESSION:
             text = "This is an MCP endpoint: POST to it with Streamable HTTP. GET needs an Mcp-Session-Id."
-            raise Rejection(405, INVALID_REQUEST, text, headers={"allow": "POST"})
-        self._traffic.refuse_if_draining()
-        stream = Stream(arrival.user, Audience(arrival.route, client.shows_apps, modern=False), exchange)
+            raise HttpRpcError(405, INVALID_REQUEST, text, headers={"allow": "POST"})
+        self._in_flight.refuse_if_draining()
+        stream = Stream(incoming.user, ListVariant(incoming.route, client.shows_apps, modern=False), response)
         with self._streams.held(stream):
-            state = self.states.keep(arrival.user, client.id)
-            self._bus.broadcast(SessionChanged(arrival.user.id, client.id, "stream opened"))
+            state = self.states.keep(incoming.user, client.id)
+            self._bus.broadcast(SessionChanged(incoming.user.id, client.id, "stream opened"))
             state.stream = stream
             self._streams.follow(stream, mcp.LIST_CHANGED)
-            exchange.open_stream()
+            response.open_stream()
             try:
-                await exchange.deliver()
+                await response.deliver()
             finally:
                 if state.stream is stream:
                     state.stream = None
@@ -270,8 +270,8 @@ class Legacy:
 
     def _relay(self, event: Notified) -> None:
         """What a server says outside any call is for the connection's owner. A shared one has none."""
-        target = self._pool.targets.get(event.server)
-        if event.method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and target and not target.shared:
+        spec = self._pool.specs.get(event.server)
+        if event.method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and spec and not spec.shared:
             self._bus.broadcast(
                 ServerSaid(event.server, event.owner, event.method, jsonrpc.encode(event.params))
             )
@@ -281,8 +281,8 @@ class Legacy:
             if state.stream and self._streams.reaches(state.stream, said.server):
                 state.send_here(said.method, jsonrpc.decode(said.params))
 
-    def _announce_connection(self, event: ConnectionChanged) -> None:
+    def _announce_connection(self, event: AccountChanged) -> None:
         """Lets the client that was given the link repeat its call unasked."""
         for state in self.states.of(event.holder) if event.connected else ():
-            if elicitation_id := state.invitations.pop(event.server, None):
+            if elicitation_id := state.connect_prompts.pop(event.server, None):
                 self.states.send(state, mcp.ELICITATION_COMPLETE, {"elicitationId": elicitation_id})

@@ -14,7 +14,7 @@ from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.access.identity import User
 from gateway.endpoint.streams import Stream
-from gateway.infra.events.bus import Bus
+from gateway.infra.events.bus import EventBus
 
 MAX_KEPT = 10_000
 KEPT_SECONDS = 3600.0
@@ -50,7 +50,7 @@ class SessionState:
     stream: Stream | None = None
     subscriptions: dict[str, Callable[[], None]] = field(default_factory=dict)
     """For each URI, the function that ends its subscription."""
-    invitations: dict[str, str] = field(default_factory=dict)
+    connect_prompts: dict[str, str] = field(default_factory=dict)
     """For each server that it was asked to have connected, the elicitation's id."""
     last_seen: float = field(default_factory=time.monotonic)
     forgotten: bool = False
@@ -63,7 +63,7 @@ class SessionState:
 class SessionStates:
     """Capped and expiring, because hardly any client says when it leaves."""
 
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: EventBus) -> None:
         self._bus = bus
         self._states: OrderedDict[tuple[str, str], SessionState] = OrderedDict()  # longest unseen first
         bus.subscribe(ForSession, self._deliver)
@@ -91,7 +91,9 @@ class SessionStates:
         if state.stream:
             state.send_here(method, params)
         else:
-            self._bus.tell_others(ForSession(state.user.id, state.client_id, method, jsonrpc.encode(params)))
+            self._bus.publish_remote(
+                ForSession(state.user.id, state.client_id, method, jsonrpc.encode(params))
+            )
 
     def _deliver(self, event: ForSession) -> None:
         if state := self._states.get((event.user, event.client_id)):
@@ -104,7 +106,7 @@ class SessionStates:
         elif state and change.what == "unsubscribed":
             state.subscriptions.pop(change.value, lambda: None)()
         elif state and state.stream and change.what == "stream opened":
-            state.stream.exchange.finish()  # a message goes out on one stream only
+            state.stream.response.finish()  # a message goes out on one stream only
         if state:
             self._seen(state)
 
@@ -129,4 +131,4 @@ class SessionStates:
         for unsubscribe in state.subscriptions.values():
             unsubscribe()
         if state.stream:
-            state.stream.exchange.finish()
+            state.stream.response.finish()

@@ -6,7 +6,7 @@ from functools import lru_cache
 from adapters.protocol import mcp
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.endpoint.call import Client, client_name
-from gateway.endpoint.signing import Seal
+from gateway.endpoint.signing import Signer
 
 _REMEMBERED_IDS = 128
 _LONGEST_ID = 2_048  # none of ours is as long
@@ -27,7 +27,7 @@ NO_SESSION = Client("", "", {})
 
 class SessionIds:
     def __init__(self, key: bytes) -> None:
-        self._seal = Seal(key, "session")
+        self._signer = Signer(key, "session")
         # Checking the signature costs a tenth of a call, and an id never expires.
         self._remembered = lru_cache(maxsize=_REMEMBERED_IDS)(self._open)
 
@@ -37,13 +37,13 @@ class SessionIds:
             f for f, (*above, key) in _FLAGS.items() if isinstance(object_at(declared, *above).get(key), dict)
         )
         name = client_name(initialize.get("clientInfo"))
-        return self._seal.close([secrets.token_urlsafe(12), revision, flags, name], user)
+        return self._signer.sign([secrets.token_urlsafe(12), revision, flags, name], user)
 
     def read(self, session_id: str, user: str) -> Client | None:
         return self._remembered(session_id, user) if len(session_id) <= _LONGEST_ID else None
 
     def _open(self, session_id: str, user: str) -> Client | None:
-        if (value := self._seal.open(session_id, user)) is None:
+        if (value := self._signer.verify(session_id, user)) is None:
             return None
         random_id, _revision, flags, name = value
         capabilities: JsonObject = {}

@@ -20,17 +20,17 @@ from mcp_types.jsonrpc import (
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result, object_at
-from gateway.catalog.lists.lists import Audience
-from gateway.config.current import Live
+from gateway.catalog.lists.lists import ListVariant
+from gateway.config.current import CurrentConfig
 from gateway.endpoint.call import Client, as_rpc_error, client_name
-from gateway.endpoint.in_flight import Traffic
-from gateway.endpoint.messages import Arrival, Message, Rejection, without_envelope
+from gateway.endpoint.in_flight import InFlightCalls
+from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, without_envelope
 from gateway.endpoint.methods import Methods
 from gateway.endpoint.modern.parking import ParkableCall, ParkingLot, Reply, input_required, url_elicitations
-from gateway.endpoint.modern.replica_forwarding import Elsewhere
-from gateway.endpoint.response import Exchange
+from gateway.endpoint.modern.replica_forwarding import WrongReplica
+from gateway.endpoint.response import ResponseWriter
 from gateway.endpoint.results import for_modern
-from gateway.endpoint.signing import Seal
+from gateway.endpoint.signing import Signer
 from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
 from gateway.pipeline.pipeline import Pipeline
 from gateway.pipeline.request import Request
@@ -50,50 +50,52 @@ class Modern:
     def __init__(
         self,
         key: bytes,
-        live: Live,
+        current: CurrentConfig,
         methods: Methods,
         pipeline: Pipeline,
         streams: Streams,
-        traffic: Traffic,
+        in_flight: InFlightCalls,
         replica: str,
     ) -> None:
         self._replica = replica
-        self._seal = Seal(key, "request state")
-        self._lot = ParkingLot(live)
-        self._live, self._methods, self._pipeline = live, methods, pipeline
-        self._streams, self._traffic = streams, traffic
+        self._signer = Signer(key, "request state")
+        self._lot = ParkingLot(current)
+        self._current, self._methods, self._pipeline = current, methods, pipeline
+        self._streams, self._in_flight = streams, in_flight
 
-    async def post(self, arrival: Arrival, message: Message, exchange: Exchange, *, here: bool) -> None:
-        """Unless it must be served `here`, raises `Elsewhere` for the retry of another replica's call."""
+    async def post(
+        self, incoming: AuthenticatedRequest, message: Message, response: ResponseWriter, *, here: bool
+    ) -> None:
+        """Unless it must be served `here`, raises `WrongReplica` for the retry of another replica's call."""
         if message.method is None:
-            raise Rejection(
+            raise HttpRpcError(
                 400, INVALID_REQUEST, "This revision has no requests to the client, so no responses."
             )
         if message.id is None:
-            exchange.finish(status=202)  # it defines no notification that a server acts on
-            await exchange.deliver()
+            response.finish(status=202)  # it defines no notification that a server acts on
+            await response.deliver()
             return
-        client, log_level = _read_envelope(arrival, message)
-        call = ParkableCall(arrival.user.id, client, message, exchange, log_level)
-        audience = Audience(arrival.route, client.shows_apps, modern=True)
-        headers = {name: value for name, value in arrival.headers.items() if name.startswith("mcp-param-")}
+        client, log_level = _read_envelope(incoming, message)
+        call = ParkableCall(incoming.user.id, client, message, response, log_level)
+        variant = ListVariant(incoming.route, client.shows_apps, modern=True)
+        headers = {name: value for name, value in incoming.headers.items() if name.startswith("mcp-param-")}
         request = Request(
-            arrival.user, client.name, audience, call, message.method, without_envelope(message), headers
+            incoming.user, client.name, variant, call, message.method, without_envelope(message), headers
         )
         if message.method == "subscriptions/listen":
-            await self._listen(request, message.id, exchange)
+            await self._listen(request, message.id, response)
             return
-        parked = self._open_state(request, here)
-        with self._traffic.slot(resuming=parked is not None):
+        parked = self._verify_state(request, here)
+        with self._in_flight.slot(resuming=parked is not None):
             if parked:
                 call = parked
-                call.answer_on(message, exchange, log_level)
+                call.answer_on(message, response, log_level)
                 call.resume(object_at(request.params, "inputResponses"))
             else:
                 call.lot, call.input_required = self._lot, partial(self._ask_to_come_back, request)
-                self._traffic.start(call, arrival.user, self._answer(request, call))
+                self._in_flight.start(call, incoming.user, self._answer(request, call))
                 call.task.add_done_callback(partial(_ended, call))
-            if not await exchange.deliver():
+            if not await response.deliver():
                 call.task.cancel()  # in this era, closing the stream is how a client cancels
 
     async def _answer(self, request: Request, call: ParkableCall) -> None:
@@ -105,7 +107,7 @@ class Modern:
 
     async def _result(self, request: Request, call: ParkableCall) -> Result:
         if request.method == "server/discover":
-            introduction = await self._methods.introduce(request.user, request.audience.route)
+            introduction = await self._methods.introduce(request.user, request.variant.route)
             return jsonrpc.as_result({"supportedVersions": [mcp.MODERN], **introduction})
         try:
             result = await self._methods.answer(request)
@@ -114,49 +116,49 @@ class Modern:
                 raise
             return url_elicitations(error, call, object_at(request.params, "inputResponses"))
         if needs_input(result) and (state := jsonrpc.member(result, "requestState")) is not None:
-            result["requestState"] = jsonrpc.raw(self._seal_state(request, _UPSTREAMS, state))
+            result["requestState"] = jsonrpc.raw(self._sign_state(request, _UPSTREAMS, state))
         return result
 
-    def _ask_to_come_back(self, request: Request, questions: JsonObject, handle: str) -> Reply:
+    def _ask_to_come_back(self, request: Request, input_requests: JsonObject, handle: str) -> Reply:
         return _result_reply(
-            request.method, input_required(questions, self._seal_state(request, _PARKED, handle))
+            request.method, input_required(input_requests, self._sign_state(request, _PARKED, handle))
         )
 
-    def _seal_state(self, request: Request, whose: str, state: object) -> str:
+    def _sign_state(self, request: Request, whose: str, state: object) -> str:
         """An upstream may see all our users as one, so its state is bound to the user here."""
-        return self._seal.close([_digest(request), whose, state, self._replica], request.user.id)
+        return self._signer.sign([_digest(request), whose, state, self._replica], request.user.id)
 
-    def _open_state(self, request: Request, here: bool) -> ParkableCall | None:
+    def _verify_state(self, request: Request, here: bool) -> ParkableCall | None:
         """Give the upstream its own state back, or find the parked call that the retry is for."""
-        if (sealed := request.params.pop("requestState", None)) is None:
+        if (signed := request.params.pop("requestState", None)) is None:
             return None
-        seconds = math.ceil(self._live.config.limits.question_timeout / 1000)
+        seconds = math.ceil(self._current.config.limits.question_timeout / 1000)
         digest, whose, state, replica = (
-            isinstance(sealed, str) and self._seal.open(sealed, request.user.id, seconds)
+            isinstance(signed, str) and self._signer.verify(signed, request.user.id, seconds)
         ) or [None] * 4
         if digest == _digest(request):
             # A server's own state too may mean something only to the child process that made it.
             if replica != self._replica and not here:
-                raise Elsewhere(str(replica))
+                raise WrongReplica(str(replica))
             if whose == _UPSTREAMS:
                 request.params["requestState"] = state
                 return None
             if call := self._lot.take(request.user.id, state):
                 return call
         text = "This requestState has expired, was used, or is for another request. Start again without it."
-        raise Rejection(200, INVALID_PARAMS, text)
+        raise HttpRpcError(200, INVALID_PARAMS, text)
 
-    async def _listen(self, request: Request, request_id: RequestId, exchange: Exchange) -> None:
+    async def _listen(self, request: Request, request_id: RequestId, response: ResponseWriter) -> None:
         wanted = request.params.get("notifications")
         uris = object_at(wanted).get("resourceSubscriptions") or []
         if not isinstance(wanted, dict) or not isinstance(uris, list) or len(uris) > MAX_SUBSCRIPTIONS:
             text = (
                 f'"notifications" must be an object, with at most {MAX_SUBSCRIPTIONS} resourceSubscriptions.'
             )
-            raise Rejection(200, INVALID_PARAMS, text)
-        self._traffic.refuse_if_draining()
+            raise HttpRpcError(200, INVALID_PARAMS, text)
+        self._in_flight.refuse_if_draining()
         end = for_modern(request.method, jsonrpc.as_result({"_meta": {mcp.SUBSCRIPTION_KEY: request_id}}))
-        stream = Stream(request.user, request.audience, exchange, request_id, jsonrpc.reply(request_id, end))
+        stream = Stream(request.user, request.variant, response, request_id, jsonrpc.reply(request_id, end))
         kinds = [kind for kind in mcp.LIST_CHANGED if wanted.get(f"{kind}ListChanged") is True]
         accepted: JsonObject = {f"{kind}ListChanged": True for kind in kinds}
         acknowledged = False
@@ -167,7 +169,7 @@ class Modern:
 
         with self._streams.held(stream), ExitStack() as subscriptions:
             for uri in dict.fromkeys(uri for uri in uris if isinstance(uri, str)):
-                if exchange.closed:
+                if response.closed:
                     break
                 request.method, request.params = "resources/subscribe", {"uri": uri}
                 with suppress(RpcError):  # the acknowledgement says which ones were accepted
@@ -176,16 +178,16 @@ class Modern:
             stream.send(mcp.ACKNOWLEDGED, {"notifications": accepted})
             acknowledged = True
             self._streams.follow(stream, kinds)
-            await exchange.deliver()
+            await response.deliver()
 
 
-def _read_envelope(arrival: Arrival, message: Message) -> tuple[Client, str | None]:
-    verdict = inbound.classify_inbound_request(message.body, headers=arrival.headers)
+def _read_envelope(incoming: AuthenticatedRequest, message: Message) -> tuple[Client, str | None]:
+    verdict = inbound.classify_inbound_request(message.body, headers=incoming.headers)
     if isinstance(verdict, inbound.InboundLadderRejection):
-        raise Rejection(400, verdict.code, verdict.message, verdict.data)
+        raise HttpRpcError(400, verdict.code, verdict.message, verdict.data)
     log_level = message.meta.get(mcp.LOG_LEVEL_KEY)
     if not isinstance(verdict.client_capabilities, dict) or log_level not in (None, *mcp.LOG_LEVELS):
-        raise Rejection(
+        raise HttpRpcError(
             400, INVALID_PARAMS, "clientCapabilities must be an object, and logLevel a log level."
         )
     name = client_name(verdict.client_info)
@@ -196,7 +198,7 @@ def _read_envelope(arrival: Arrival, message: Message) -> tuple[Client, str | No
 def _digest(request: Request) -> str:
     asked = [request.params.get("name"), request.params.get("uri"), request.params.get("arguments") or {}]
     return hashlib.sha256(
-        jsonrpc.encode_sorted([request.audience.route.path, request.method, asked])
+        jsonrpc.encode_sorted([request.variant.route.path, request.method, asked])
     ).hexdigest()[:32]
 
 

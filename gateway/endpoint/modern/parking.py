@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 from mcp_types.jsonrpc import INTERNAL_ERROR
 
-from adapters.client.caller import Question
+from adapters.client.caller import InputRequest
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.endpoint.call import Call
 
 Reply = Callable[[RequestId], tuple[bytes, int]]
@@ -32,12 +32,12 @@ class _Spot:
 class ParkingLot:
     """Handles are random, work once, expire, and work only for the user whose call it is."""
 
-    def __init__(self, live: Live) -> None:
-        self._live = live
+    def __init__(self, current: CurrentConfig) -> None:
+        self._current = current
         self._spots: dict[tuple[str, str], _Spot] = {}
 
     def park(self, call: "ParkableCall") -> str:
-        limits = self._live.config.limits
+        limits = self._current.config.limits
         if len(self._spots) >= limits.max_parked_calls:
             raise RpcError(
                 INTERNAL_ERROR,
@@ -68,48 +68,50 @@ class ParkableCall(Call):
 
     _parked = False
     _reply: Reply | None = None
-    _questions: dict[str, tuple[Question, asyncio.Future[JsonObject]]] | None = None
+    _input_requests: dict[str, tuple[InputRequest, asyncio.Future[JsonObject]]] | None = None
     _keys = itertools.count(1)
 
     def notify(self, method: str, params: JsonObject) -> None:
         if method != mcp.ELICITATION_COMPLETE:  # gone from this era
             super().notify(method, params)
 
-    async def ask(self, question: Question) -> JsonObject:
-        self._questions = self._questions or {}
+    async def ask(self, input_request: InputRequest) -> JsonObject:
+        self._input_requests = self._input_requests or {}
         key = f"q{next(self._keys)}"
         answer: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
-        self._questions[key] = question, answer
+        self._input_requests[key] = input_request, answer
         try:
             if not self._parked:
                 self._park()
             return await answer
         finally:
-            self._questions.pop(key, None)
+            self._input_requests.pop(key, None)
 
     def _park(self) -> None:
-        if self.exchange.closed:
+        if self.response.closed:
             raise RpcError(INTERNAL_ERROR, "The client is no longer listening.")
         requests = {
             key: _input_request(q)
-            for key, (q, answer) in (self._questions or {}).items()
+            for key, (q, answer) in (self._input_requests or {}).items()
             if not answer.done()
         }
         reply = self.input_required(requests, self.lot.park(self))
         self._parked = True
-        self.exchange.finish(*reply(self.request_id))
+        self.response.finish(*reply(self.request_id))
 
     def conclude(self, reply: Reply) -> None:
         """Answer the request that is waiting, or else the retry that is yet to come."""
         if self._parked:
             self._reply = reply
         else:
-            self.exchange.finish(*reply(self.request_id))
+            self.response.finish(*reply(self.request_id))
 
     def resume(self, responses: JsonObject) -> None:
         """Go on with the retry that `answer_on` has attached. What is still unanswered is asked again."""
         self._parked = False
-        waiting = [(key, answer) for key, (_, answer) in (self._questions or {}).items() if not answer.done()]
+        waiting = [
+            (key, answer) for key, (_, answer) in (self._input_requests or {}).items() if not answer.done()
+        ]
         for key, answer in waiting:
             if isinstance(responses.get(key), dict):
                 answer.set_result(responses[key])
@@ -123,9 +125,11 @@ class ParkableCall(Call):
                     answer.set_exception(error)
 
 
-def _input_request(question: Question) -> JsonObject:
-    params = {key: value for key, value in question.params.items() if key not in ("elicitationId", "task")}
-    return {"method": question.method, "params": params}
+def _input_request(input_request: InputRequest) -> JsonObject:
+    params = {
+        key: value for key, value in input_request.params.items() if key not in ("elicitationId", "task")
+    }
+    return {"method": input_request.method, "params": params}
 
 
 def input_required(requests: JsonObject, state: str | None = None) -> Result:
@@ -136,12 +140,17 @@ def input_required(requests: JsonObject, state: str | None = None) -> Result:
 def url_elicitations(error: RpcError, call: Call, responses: JsonObject) -> Result:
     """Reword the legacy error "a URL elicitation is required", which the modern era forbids."""
     listed = jsonrpc.object_at(error.data).get("elicitations")
-    questions = [
-        Question(mcp.ELICITATION, jsonrpc.object_at(p)) for p in (listed if isinstance(listed, list) else ())
+    input_requests = [
+        InputRequest(mcp.ELICITATION, jsonrpc.object_at(p))
+        for p in (listed if isinstance(listed, list) else ())
     ]
     declined = any(jsonrpc.object_at(response).get("action") != "accept" for response in responses.values())
-    unable = any(mcp.missing_capability(call.capabilities, q.method, q.params) for q in questions)
-    if declined or unable or not questions:
-        links = "".join(f" Open {question.params.get('url')} and try again." for question in questions)
+    unable = any(mcp.missing_capability(call.capabilities, q.method, q.params) for q in input_requests)
+    if declined or unable or not input_requests:
+        links = "".join(
+            f" Open {input_request.params.get('url')} and try again." for input_request in input_requests
+        )
         raise RpcError(INTERNAL_ERROR, error.message + links)
-    return input_required({f"url{n}": _input_request(question) for n, question in enumerate(questions, 1)})
+    return input_required(
+        {f"url{n}": _input_request(input_request) for n, input_request in enumerate(input_requests, 1)}
+    )

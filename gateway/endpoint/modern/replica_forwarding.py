@@ -14,24 +14,24 @@ from mcp_types.jsonrpc import INTERNAL_ERROR
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from adapters.tasks import Tasks, first_of
-from gateway.endpoint.messages import Rejection
-from gateway.infra.events.bus import Bus
+from gateway.endpoint.messages import HttpRpcError
+from gateway.infra.events.bus import EventBus
 
 PULSE_SECONDS = 0.5
 SILENCE_SECONDS = 3.0
 """After so long without a pulse, the other replica counts as gone."""
 
-TUNNELLED = "toolbooth.tunnelled"
+FORWARDED = "toolbooth.tunnelled"
 """In the scope of a request that must not be passed on again."""
 
 
-class Elsewhere(Exception):
+class WrongReplica(Exception):
     def __init__(self, replica: str) -> None:
         self.replica = replica
 
 
 @dataclass(frozen=True)
-class Tunnelled:
+class ForwardedRequest:
     tag: ClassVar[str] = "Tunnelled"
     replica: str
     id: str
@@ -42,7 +42,7 @@ class Tunnelled:
 
 
 @dataclass(frozen=True)
-class TunnelPiece:
+class ResponsePiece:
     """The start of the response, a part of its body, or with neither only a pulse."""
 
     tag: ClassVar[str] = "TunnelPiece"
@@ -55,7 +55,7 @@ class TunnelPiece:
 
 
 @dataclass(frozen=True)
-class TunnelHeard:
+class ForwardingConfirmed:
     """Only now may the request run: an asker that hears nothing serves it itself."""
 
     tag: ClassVar[str] = "TunnelHeard"
@@ -63,34 +63,34 @@ class TunnelHeard:
 
 
 @dataclass(frozen=True)
-class TunnelLeft:
+class ForwardingEnded:
     tag: ClassVar[str] = "TunnelLeft"
     id: str
 
 
-class Tunnel:
+class ReplicaForwarder:
     app: ASGIApp
     """What serves the requests that other replicas pass on."""
 
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: EventBus) -> None:
         self._bus = bus
-        self._asked: dict[str, asyncio.Queue[TunnelPiece]] = {}
+        self._asked: dict[str, asyncio.Queue[ResponsePiece]] = {}
         self._left: dict[str, asyncio.Event] = {}
         self._heard: dict[str, asyncio.Event] = {}
         self._tasks = Tasks()
-        bus.subscribe(TunnelHeard, self._take_heard)
-        bus.subscribe(Tunnelled, self._take)
-        bus.subscribe(TunnelPiece, self._take_piece)
-        bus.subscribe(TunnelLeft, self._take_leave)
+        bus.subscribe(ForwardingConfirmed, self._take_heard)
+        bus.subscribe(ForwardedRequest, self._take)
+        bus.subscribe(ResponsePiece, self._take_piece)
+        bus.subscribe(ForwardingEnded, self._take_leave)
 
     async def forward(self, replica: str, scope: Scope, body: bytes, receive: Receive, send: Send) -> bool:
-        """False if no such replica answers. Raises `Rejection` if it does and then falls silent."""
+        """False if no such replica answers. Raises `HttpRpcError` if it does and then falls silent."""
         if self._bus.relay is None:
             return False
-        tunnel_id, peer = secrets.token_urlsafe(12), (scope.get("client") or [""])[0]
-        pieces = self._asked[tunnel_id] = asyncio.Queue()
-        self._bus.tell_others(
-            Tunnelled(replica, tunnel_id, scope["path"], list(scope["headers"]), peer, body)
+        forwarding_id, peer = secrets.token_urlsafe(12), (scope.get("client") or [""])[0]
+        pieces = self._asked[forwarding_id] = asyncio.Queue()
+        self._bus.publish_remote(
+            ForwardedRequest(replica, forwarding_id, scope["path"], list(scope["headers"]), peer, body)
         )
         expected, started, leaving = 0, False, None
         try:
@@ -103,7 +103,7 @@ class Tunnel:
                 if not is_next:
                     break  # one went missing, and a response with a hole must not pass for whole
                 if piece.number == 0:
-                    self._bus.tell_others(TunnelHeard(tunnel_id))
+                    self._bus.publish_remote(ForwardingConfirmed(forwarding_id))
                 leaving = leaving or asyncio.ensure_future(receive())
                 if leaving.done():
                     return True
@@ -113,34 +113,34 @@ class Tunnel:
             if started:
                 await send({"type": "http.response.body", "body": b""})
             elif expected:
-                raise Rejection(
+                raise HttpRpcError(
                     200, INTERNAL_ERROR, "The replica that had this call is gone. It may have run."
                 )
             return started
         finally:
-            del self._asked[tunnel_id]
-            self._bus.tell_others(TunnelLeft(tunnel_id))
+            del self._asked[forwarding_id]
+            self._bus.publish_remote(ForwardingEnded(forwarding_id))
             if leaving:
                 leaving.cancel()
 
-    def _take_piece(self, piece: TunnelPiece) -> None:
+    def _take_piece(self, piece: ResponsePiece) -> None:
         if pieces := self._asked.get(piece.id):
             pieces.put_nowait(piece)
 
-    def _take_heard(self, event: TunnelHeard) -> None:
+    def _take_heard(self, event: ForwardingConfirmed) -> None:
         if heard := self._heard.get(event.id):
             heard.set()
 
-    def _take_leave(self, event: TunnelLeft) -> None:
+    def _take_leave(self, event: ForwardingEnded) -> None:
         if left := self._left.get(event.id):
             left.set()
 
-    def _take(self, request: Tunnelled) -> None:
+    def _take(self, request: ForwardedRequest) -> None:
         if request.replica == self._bus.replica:
             self._left[request.id] = asyncio.Event()
             self._tasks.spawn(self._serve(request))
 
-    async def _serve(self, request: Tunnelled) -> None:
+    async def _serve(self, request: ForwardedRequest) -> None:
         unread, numbers = [request.body], itertools.count()
 
         async def receive() -> Message:
@@ -151,24 +151,24 @@ class Tunnel:
 
         async def send(message: Message) -> None:
             if message["type"] == "http.response.start":
-                piece = TunnelPiece(request.id, next(numbers), message["status"], tuple(message["headers"]))
+                piece = ResponsePiece(request.id, next(numbers), message["status"], tuple(message["headers"]))
             else:
                 last = not message.get("more_body")
-                piece = TunnelPiece(request.id, next(numbers), body=message["body"], last=last)
-            self._bus.tell_others(piece)
+                piece = ResponsePiece(request.id, next(numbers), body=message["body"], last=last)
+            self._bus.publish_remote(piece)
 
         async def serve_once_heard() -> None:
             with suppress(TimeoutError):
                 await asyncio.wait_for(heard.wait(), SILENCE_SECONDS)
             if heard.is_set():
-                await self.app({**scope, "client": (request.peer, 0), TUNNELLED: True}, receive, send)
+                await self.app({**scope, "client": (request.peer, 0), FORWARDED: True}, receive, send)
 
         left, heard = self._left[request.id], self._heard.setdefault(request.id, asyncio.Event())
         scope = {"type": "http", "method": "POST", "path": request.path, "headers": request.headers}
         serving = asyncio.ensure_future(serve_once_heard())
         try:
             while not serving.done():
-                self._bus.tell_others(TunnelPiece(request.id, next(numbers)))
+                self._bus.publish_remote(ResponsePiece(request.id, next(numbers)))
                 await first_of(serving, timeout=PULSE_SECONDS)
             serving.result()
         finally:
@@ -179,7 +179,7 @@ class Tunnel:
         await self._tasks.cancel()
 
 
-async def _pass_on(piece: TunnelPiece, send: Send) -> bool:
+async def _pass_on(piece: ResponsePiece, send: Send) -> bool:
     if piece.status is not None:
         await send({"type": "http.response.start", "status": piece.status, "headers": piece.headers})
     elif piece.body is not None:

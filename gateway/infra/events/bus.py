@@ -20,7 +20,7 @@ class Tagged(Protocol):
     tag: ClassVar[str]
 
 
-class Bus:
+class EventBus:
     """Publish and subscribe by the event's class. Handlers run at once and must not block.
 
     An event for other replicas is a `Tagged` dataclass of plain values. It may be lost, so it carries only
@@ -48,10 +48,10 @@ class Bus:
             except Exception:
                 logger.exception("Handling %s failed", type(event).__name__)
 
-    def tell_others(self, event: Tagged) -> None:
+    def publish_remote(self, event: Tagged) -> None:
         if self.relay:
             self.relay(event)
 
     def broadcast(self, event: Tagged) -> None:
         self.publish(event)
-        self.tell_others(event)
+        self.publish_remote(event)

@@ -20,7 +20,7 @@ def _pieces(text: str) -> list[str]:
     return [f"{len(starts) - n} {text[start : start + _PIECE]}" for n, start in enumerate(starts, start=1)]
 
 
-class Channel:
+class PgNotify:
     """A message is ASCII text of any length. Every listener gets it, its sender too."""
 
     def __init__(self, database: PostgresDatabase) -> None:

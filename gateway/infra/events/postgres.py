@@ -10,26 +10,26 @@ from contextlib import suppress
 import msgspec
 
 from adapters.tasks import Tasks
-from gateway.infra.events.bus import Bus, Tagged
-from gateway.infra.events.notify import Channel
+from gateway.infra.events.bus import EventBus, Tagged
+from gateway.infra.events.notify import PgNotify
 from gateway.store import StoreError
-from gateway.store.vault import seal, unseal
+from gateway.store.vault import decrypt, encrypt
 
 logger = logging.getLogger(__name__)
 
 MAX_WAITING_BYTES = 128 << 20
 _RETRY_SECONDS = 0.5
 _START_SECONDS = 10.0
-_SEALED_AS = "relay"
+_KEY_LABEL = "relay"
 
 _Batch = tuple[str, list[tuple[str, msgspec.Raw]]]
 """The sender, and each event after its tag."""
 
 
-class Relay:
+class PostgresEventBridge:
     """Events are encrypted: they hold people's answers, and any user of the database can listen."""
 
-    def __init__(self, bus: Bus, channel: Channel, secrets: Callable[[], Sequence[bytes]]) -> None:
+    def __init__(self, bus: EventBus, channel: PgNotify, secrets: Callable[[], Sequence[bytes]]) -> None:
         self._bus, self._channel, self._secrets = bus, channel, secrets
         self._waiting: list[tuple[str, msgspec.Raw]] = []
         self._waiting_bytes = 0
@@ -75,8 +75,8 @@ class Relay:
                 logger.warning("Other replicas missed %d events. %s", len(batch), error)
 
     def _send(self, batch: _Batch) -> None:
-        sealed = seal(self._secrets()[0], _SEALED_AS, msgspec.json.encode(batch).decode())
-        self._channel.send(base64.b64encode(sealed).decode())
+        encrypted = encrypt(self._secrets()[0], _KEY_LABEL, msgspec.json.encode(batch).decode())
+        self._channel.send(base64.b64encode(encrypted).decode())
 
     def _listen(self, loop: asyncio.AbstractEventLoop, listening: asyncio.Event) -> None:
         while not self._stop.is_set():
@@ -90,7 +90,7 @@ class Relay:
 
     def _open(self, text: str) -> list[tuple[str, msgspec.Raw]]:
         with suppress(ValueError):
-            if (opened := unseal(self._secrets(), _SEALED_AS, base64.b64decode(text))) is not None:
+            if (opened := decrypt(self._secrets(), _KEY_LABEL, base64.b64decode(text))) is not None:
                 sender, events = msgspec.json.decode(opened, type=_Batch)
                 return [] if sender == self._bus.replica else events
         if not self._has_warned:

@@ -9,7 +9,7 @@ MAX_BODY_BYTES = 32_768
 _BODY_SECONDS = 10.0
 
 
-class Refused(Exception):
+class PageError(Exception):
     """The text is ours alone, and never quotes a request."""
 
     def __init__(self, text: str, status: int = 400) -> None:
@@ -23,9 +23,9 @@ async def body_of(request: Request) -> bytes:
         async with asyncio.timeout(_BODY_SECONDS):
             async for chunk in request.stream():
                 if len(body := body + chunk) > MAX_BODY_BYTES:
-                    raise Refused(f"The request is over {MAX_BODY_BYTES:,} bytes.", 413)
+                    raise PageError(f"The request is over {MAX_BODY_BYTES:,} bytes.", 413)
     except (TimeoutError, ClientDisconnect):
-        raise Refused("The request did not arrive whole.", 408) from None
+        raise PageError("The request did not arrive whole.", 408) from None
     return body
 
 
@@ -34,7 +34,7 @@ def parameters(encoded: bytes) -> dict[str, str]:
     try:
         pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=50)
     except ValueError:
-        raise Refused("The parameters are not form-encoded UTF-8.") from None
+        raise PageError("The parameters are not form-encoded UTF-8.") from None
     if len(found := dict(pairs)) < len(pairs):
-        raise Refused("A parameter appears more than once.")
+        raise PageError("A parameter appears more than once.")
     return found

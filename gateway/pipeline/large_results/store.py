@@ -12,7 +12,7 @@ from adapters.protocol.jsonrpc import Result
 from gateway.access.identity import User, tokens
 from gateway.access.policy import permits
 from gateway.catalog.server_catalog import Tool
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.pipeline.large_results import paging
 from gateway.pipeline.large_results.truncate import cut
 from gateway.store import StoreError, Vault
@@ -35,15 +35,15 @@ class _Kept(msgspec.Struct):
     text: str
 
 
-class Overflow:
+class LargeResults:
     """The texts are in the vault: results can be as secret as the credentials that fetched them."""
 
-    def __init__(self, live: Live, vault: Vault) -> None:
-        self._live, self._vault = live, vault
+    def __init__(self, current: CurrentConfig, vault: Vault) -> None:
+        self._current, self._vault = current, vault
 
-    async def fitted(self, user: User, tool: Tool, result: Result) -> Result:
+    async def truncate(self, user: User, tool: Tool, result: Result) -> Result:
         """The result itself if it fits, and also if the rest cannot be kept: nothing is ever lost."""
-        budget = self._live.config.result_budget(tool.server)
+        budget = self._current.config.result_budget(tool.server)
         if not budget or sum(map(len, result.values())) <= budget:
             return result
         try:
@@ -73,7 +73,7 @@ class Overflow:
     def _read(self, user: User, result_id: str, offset: int, search: str) -> list[str]:
         stored = self._vault.get(_folder(user) + result_id) if result_id.isalnum() else None
         kept = msgspec.json.decode(stored, type=_Kept) if stored else None
-        if kept is None or not permits(self._live.config, user, kept.server, kept.tool, kept.read_only):
+        if kept is None or not permits(self._current.config, user, kept.server, kept.tool, kept.read_only):
             raise NotReadable("There is no result with this id, or no longer. They are kept for an hour.")
         if offset >= len(kept.text):
             raise NotReadable(f"The offset is past the end: the result has {len(kept.text)} characters.")

@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from gateway.access.audit import Record
+from gateway.access.audit import AuditRecord
 from gateway.pipeline.telemetry.request_ids import current_request
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class JsonFormatter(logging.Formatter):
         return json.dumps({name: value for name, value in fields.items() if value is not None})
 
 
-def log_record(record: Record) -> None:
+def log_record(record: AuditRecord) -> None:
     """What went well is logged only on request, since the audit trail has it anyway."""
     level = logging.DEBUG if record.outcome in ("ok", "input_required") else logging.INFO
     if logger.isEnabledFor(level):

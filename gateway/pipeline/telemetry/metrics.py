@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gateway.access.audit import Record
+from gateway.access.audit import AuditRecord
 from gateway.upstream.pool import Pool
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
@@ -38,7 +38,7 @@ class Metrics(Collector):
         ProcessCollector(registry=registry)
         registry.register(self)
 
-    def count(self, record: Record) -> None:
+    def count(self, record: AuditRecord) -> None:
         if record.kind == "sign-in":
             self._sign_ins.labels(record.outcome).inc()
         elif record.kind == "call":
@@ -54,12 +54,14 @@ class Metrics(Collector):
                 series[1].observe(record.milliseconds / 1000)
 
     def collect(self) -> Iterator[Metric]:
-        links = GaugeMetricFamily(
+        connections = GaugeMetricFamily(
             "toolbooth_upstream_connections", "By their state.", labels=["server", "state"]
         )
-        for labels, count in Tally((link.server, link.status().state) for link in self._pool.links()).items():
-            links.add_metric(labels, count)
-        yield links
+        for labels, count in Tally(
+            (supervised.server, supervised.status().state) for supervised in self._pool.connections()
+        ).items():
+            connections.add_metric(labels, count)
+        yield connections
         for name, (meaning, read) in self._gauges.items():
             yield GaugeMetricFamily(f"toolbooth_{name}", meaning, read())
 

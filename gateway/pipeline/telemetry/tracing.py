@@ -11,7 +11,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway import IMPLEMENTATION
-from gateway.access.audit import Record
+from gateway.access.audit import AuditRecord
 from gateway.pipeline.telemetry.request_ids import current_request
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Tracing:
         _PROPAGATOR.inject(meta, trace.set_span_in_context(span))
         return span
 
-    def end(self, span: trace.Span, record: Record) -> None:
+    def end(self, span: trace.Span, record: AuditRecord) -> None:
         request = current_request.get()
         attributes = {
             "mcp.method.name": record.action,

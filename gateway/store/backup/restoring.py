@@ -20,7 +20,7 @@ from gateway.store.database import Database
 from gateway.store.errors import StoreError
 from gateway.store.migrate import MIGRATIONS, VERSION_TABLE
 from gateway.store.tables import vault
-from gateway.store.vault import unseal
+from gateway.store.vault import decrypt
 
 LOCK_TIMEOUT_SECONDS = 15
 
@@ -73,7 +73,7 @@ def _count_unreadable(archive: Archive, keys: Sequence[bytes]) -> int:
             row = dict(zip(batch.columns, values, strict=True))
             try:
                 if row["expires"] is None or float(row["expires"]) > now:
-                    count += unseal(keys, row["name"], base64.b64decode(row["sealed"])) is None
+                    count += decrypt(keys, row["name"], base64.b64decode(row["sealed"])) is None
             except (AttributeError, KeyError, TypeError, ValueError):
                 raise archive.damaged("a sealed value is malformed") from None
     return count

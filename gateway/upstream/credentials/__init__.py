@@ -1,25 +1,24 @@
 """People's credentials for upstreams: OAuth tokens and personal secrets. Clients never see them.
 
-`Terms` say what one server asks for. Credentials belong to a holder: the person, or the gateway where
-the operator configured one account for everyone. The `Roster` knows who has connected to what, in every
-process. A `Provider` is the SDK's OAuth client for one server, over our vault and guarded transport.
+`AuthRequirements` say what one server asks for. Credentials belong to a holder: the person, or the gateway
+where one account serves everyone. The `LinkedAccountCache` knows who has authorized which server.
 
-The `Broker` lends credentials to connections, and words the `Invitation` for whoever has none.
-`Connecting` is what the connect page does with it.
+The `Broker` lends credentials to connections, and words the `ConnectPrompt` for whoever has none.
+`AccountLinking` is the connect page's side: it obtains and deletes them.
 """
 
-from gateway.upstream.credentials.broker import Broker, Credentials, Invitation
-from gateway.upstream.credentials.linked_accounts import ConnectionChanged, Roster
-from gateway.upstream.credentials.linking import Connecting, ConnectingFailed
-from gateway.upstream.credentials.requirements import Terms
+from gateway.upstream.credentials.broker import Broker, ConnectPrompt, Credentials
+from gateway.upstream.credentials.linked_accounts import AccountChanged, LinkedAccountCache
+from gateway.upstream.credentials.linking import AccountLinking, LinkingFailed
+from gateway.upstream.credentials.requirements import AuthRequirements
 
 __all__ = [
+    "AccountChanged",
+    "AccountLinking",
+    "AuthRequirements",
     "Broker",
-    "Connecting",
-    "ConnectingFailed",
-    "ConnectionChanged",
+    "ConnectPrompt",
     "Credentials",
-    "Invitation",
-    "Roster",
-    "Terms",
+    "LinkedAccountCache",
+    "LinkingFailed",
 ]

@@ -9,7 +9,7 @@ from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, 
 from adapters.protocol.errors import NotRun, Unauthorized
 from gateway.access.identity import GATEWAY
 from gateway.store import StoreError
-from gateway.upstream.credentials.oauth_client import Provider
+from gateway.upstream.credentials.oauth_client import UpstreamOAuthClient
 from gateway.upstream.credentials.oauth_errors import explain
 from gateway.upstream.credentials.storage import Storage
 
@@ -32,8 +32,10 @@ class PersonalSecretsOnly:
 class OAuthBearer:
     """Meets `adapters.bearer.Bearer`. The token comes from memory until it is about to expire."""
 
-    def __init__(self, provider: Provider, user: str, storage: Storage, *, connected: bool) -> None:
-        self._terms, self._auth = provider.terms, provider.auth(user)
+    def __init__(
+        self, oauth_client: UpstreamOAuthClient, user: str, storage: Storage, *, connected: bool
+    ) -> None:
+        self._requirements, self._auth = oauth_client.requirements, oauth_client.auth(user)
         self._user, self._storage, self._connected = user, storage, connected
         self._tokens: Tokens | None = None
         self._kept_challenge: Challenge | None = None
@@ -50,7 +52,7 @@ class OAuthBearer:
         with _as_upstream_error():
             token = await self._auth.get_access_token(rejected_token=rejected, challenge=challenge)
             tokens = await self._auth.get_tokens()
-        ceiling = self._terms.oauth and self._terms.oauth.scopes
+        ceiling = self._requirements.oauth and self._requirements.oauth.scopes
         if tokens and ceiling is not None and not set(tokens.requested_scopes) <= set(ceiling):
             raise Unauthorized("its grant has scopes that are no longer allowed")
         self._tokens = tokens
@@ -58,7 +60,7 @@ class OAuthBearer:
 
     async def replacement(self, token: str | None, status: int, challenge: str, *, last: bool) -> str | None:
         refusal = httpx2.Response(status, headers={b"www-authenticate": challenge.encode(errors="replace")})
-        if (asked := Challenge.from_response(refusal, self._terms.url)) is None:
+        if (asked := Challenge.from_response(refusal, self._requirements.url)) is None:
             if token:
                 raise NotRun(_FORBIDDEN)
             return None
@@ -72,25 +74,25 @@ class OAuthBearer:
             raise
 
     def _refuse_what_connecting_cannot_mend(self, asked: Challenge, *, last: bool) -> None:
-        terms = self._terms
-        assert terms.oauth is not None
-        if terms.only_if_asked and terms.one_connection and self._user == GATEWAY:
+        requirements = self._requirements
+        assert requirements.oauth is not None
+        if requirements.oauth_on_401 and requirements.shared_connection and self._user == GATEWAY:
             raise NotRun(
                 'it wants each person to sign in, but its "isolation" is "shared". Remove that, or let '
                 'everybody act as one account with "oauth": {"shared": true}'
             )
-        ceiling = terms.oauth.scopes
+        ceiling = requirements.oauth.scopes
         if asked.insufficient_scope and ceiling is not None and (over := set(asked.scopes) - set(ceiling)):
             raise NotRun(
                 f'it wants scopes that its "oauth.scopes" do not allow: {" ".join(sorted(over)):.200}'
             )
-        if terms.needs_nobody and last:
+        if requirements.is_machine_grant and last:
             raise NotRun("it refuses the tokens that its provider issues to the gateway")
 
     async def _keep(self, challenge: Challenge) -> None:
         """For the connect page, which without it would ask for the same scopes again."""
         if challenge != self._kept_challenge:
-            name = self._terms.vault_name("challenge", self._user)
+            name = self._requirements.vault_name("challenge", self._user)
             with suppress(StoreError):
                 await self._storage.put(name, challenge.model_dump_json(), _CHALLENGE_SECONDS)
                 self._kept_challenge = challenge

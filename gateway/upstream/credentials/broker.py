@@ -10,14 +10,14 @@ from adapters.protocol.errors import NotRun, Unauthorized
 from adapters.transports.bearer import Bearer
 from gateway.access.identity import User
 from gateway.config import ExpansionError, expand_server
-from gateway.config.current import Live
+from gateway.config.current import CurrentConfig
 from gateway.infra.web.safe_fetch import Outbound
 from gateway.infra.web.urls import Urls
 from gateway.store import StoreError, Vault
 from gateway.upstream.credentials.bearers import OAuthBearer, PersonalSecretsOnly
-from gateway.upstream.credentials.linked_accounts import Roster
-from gateway.upstream.credentials.oauth_client import Provider
-from gateway.upstream.credentials.requirements import Terms, terms_of
+from gateway.upstream.credentials.linked_accounts import LinkedAccountCache
+from gateway.upstream.credentials.oauth_client import UpstreamOAuthClient
+from gateway.upstream.credentials.requirements import AuthRequirements, requirements_of
 from gateway.upstream.credentials.storage import Storage
 
 CONNECT_PAGES = "/connect/"
@@ -30,7 +30,7 @@ class Credentials:
 
 
 @dataclass(frozen=True)
-class Invitation:
+class ConnectPrompt:
     text: str
     """For the model to pass on. It holds the link."""
     url: str | None
@@ -40,62 +40,84 @@ class Invitation:
 class Broker:
     def __init__(
         self,
-        live: Live,
+        current: CurrentConfig,
         environ: Mapping[str, str],
         urls: Urls,
         vault: Vault,
-        roster: Roster,
+        accounts: LinkedAccountCache,
         outbound: Outbound,
         key: bytes,
     ) -> None:
-        self.terms: dict[str, Terms] = {}
+        self.requirements: dict[str, AuthRequirements] = {}
         """Of the enabled servers that take, or may turn out to take, credentials from us."""
-        self.roster, self.storage = roster, Storage(vault)
-        self._live, self._environ, self._urls, self._outbound, self._key = live, environ, urls, outbound, key
-        self._providers: dict[str, Provider] = {}
+        self.accounts, self.storage = accounts, Storage(vault)
+        self._current, self._environ, self._urls, self._outbound, self._key = (
+            current,
+            environ,
+            urls,
+            outbound,
+            key,
+        )
+        self._oauth_clients: dict[str, UpstreamOAuthClient] = {}
 
     def reconcile(self) -> None:
         """Follow the configuration."""
-        self.terms = {}
-        for server, entry in self._live.config.servers.items():
+        self.requirements = {}
+        for server, entry in self._current.config.servers.items():
             try:
                 if not entry.disabled and (
-                    terms := terms_of(server, entry, expand_server(entry, self._environ))
+                    requirements := requirements_of(server, entry, expand_server(entry, self._environ))
                 ):
-                    self.terms[server] = terms
+                    self.requirements[server] = requirements
             except ExpansionError:
                 continue  # the pool reports it
-        self._providers = {s: kept for s, kept in self._providers.items() if kept.terms == self.terms.get(s)}
+        self._oauth_clients = {
+            s: kept
+            for s, kept in self._oauth_clients.items()
+            if kept.requirements == self.requirements.get(s)
+        }
 
-    def provider(self, terms: Terms) -> Provider:
-        if (kept := self._providers.get(terms.server)) is None or kept.terms != terms:
-            kept = self._providers[terms.server] = Provider(terms, self._urls, self.storage, self._outbound)
+    def oauth_client(self, requirements: AuthRequirements) -> UpstreamOAuthClient:
+        if (
+            kept := self._oauth_clients.get(requirements.server)
+        ) is None or kept.requirements != requirements:
+            kept = self._oauth_clients[requirements.server] = UpstreamOAuthClient(
+                requirements, self._urls, self.storage, self._outbound
+            )
         return kept
 
-    def is_connected(self, server: str, user: str) -> bool:
-        return (terms := self.terms.get(server)) is not None and terms.key(user) in self.roster.rows
+    def has_credentials(self, server: str, user: str) -> bool:
+        return (requirements := self.requirements.get(server)) is not None and requirements.key(
+            user
+        ) in self.accounts.rows
 
-    async def credentials(self, terms: Terms, owner: str) -> Credentials:
+    async def credentials(self, requirements: AuthRequirements, owner: str) -> Credentials:
         """For a connection of `owner`. Raises `UpstreamError`."""
-        connected = terms.needs_nobody or terms.key(owner) in self.roster.rows
-        if terms.must_connect and not connected:
+        connected = requirements.is_machine_grant or requirements.key(owner) in self.accounts.rows
+        if requirements.must_connect and not connected:
             raise Unauthorized("it has not been connected")
         try:
-            secrets = await self.personal_secrets(terms, owner)
+            secrets = await self.personal_secrets(requirements, owner)
         except StoreError:
             raise NotRun("its credentials cannot be read, because the database does not answer") from None
-        if len(secrets) < len(terms.secret_names):
+        if len(secrets) < len(requirements.secret_names):
             raise Unauthorized("a personal secret is missing")
-        if terms.oauth is None:
+        if requirements.oauth is None:
             return Credentials(secrets, PersonalSecretsOnly())
         return Credentials(
-            secrets, OAuthBearer(self.provider(terms), owner, self.storage, connected=connected)
+            secrets, OAuthBearer(self.oauth_client(requirements), owner, self.storage, connected=connected)
         )
 
-    async def personal_secrets(self, terms: Terms, user: str) -> dict[str, str]:
-        stored = await self.storage.get(terms.vault_name("secrets", user)) if terms.secret_names else None
+    async def personal_secrets(self, requirements: AuthRequirements, user: str) -> dict[str, str]:
+        stored = (
+            await self.storage.get(requirements.vault_name("secrets", user))
+            if requirements.secret_names
+            else None
+        )
         return {
-            name: value for name, value in json.loads(stored or "{}").items() if name in terms.secret_names
+            name: value
+            for name, value in json.loads(stored or "{}").items()
+            if name in requirements.secret_names
         }
 
     def tag(self, server: str, user: str) -> str:
@@ -105,13 +127,15 @@ class Broker:
     def page(self, server: str) -> str:
         return self._urls.base + CONNECT_PAGES + quote(server, safe="")
 
-    def invitation(self, server: str, user: User) -> Invitation:
-        terms = self.terms.get(server)
-        if terms and terms.is_for_everyone and not user.admin:
-            return Invitation(f'The server "{server}" has to be connected by an admin of this gateway.', None)
+    def connect_prompt(self, server: str, user: User) -> ConnectPrompt:
+        requirements = self.requirements.get(server)
+        if requirements and requirements.is_for_everyone and not user.admin:
+            return ConnectPrompt(
+                f'The server "{server}" has to be connected by an admin of this gateway.', None
+            )
         url = f"{self.page(server)}?for={self.tag(server, user.id)}"
-        again = " again" if self.is_connected(server, user.id) else ""
+        again = " again" if self.has_credentials(server, user.id) else ""
         text = (
             f'The server "{server}" needs connecting{again}. Ask the user to open {url} and then try again.'
         )
-        return Invitation(text, url)
+        return ConnectPrompt(text, url)

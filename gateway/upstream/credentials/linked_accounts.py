@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from adapters.tasks import first_of
-from gateway.infra.events.bus import Bus
-from gateway.store import ConnectionKey, ConnectionRow, Store, StoreError
+from gateway.infra.events.bus import EventBus
+from gateway.store import AccountKey, AccountRow, Store, StoreError
 
 _POLL_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
-class ConnectionChanged:
+class AccountChanged:
     """The holder has connected, connected anew or disconnected."""
 
     server: str
@@ -21,20 +21,20 @@ class ConnectionChanged:
     connected: bool
 
 
-class Roster:
-    def __init__(self, store: Store, bus: Bus) -> None:
-        self.rows: Mapping[ConnectionKey, ConnectionRow] = {}
+class LinkedAccountCache:
+    def __init__(self, store: Store, bus: EventBus) -> None:
+        self.rows: Mapping[AccountKey, AccountRow] = {}
         """Replaced whole with each change, so whoever keeps it can tell later what has changed."""
-        self._table, self._bus = store.connections, bus
+        self._table, self._bus = store.linked_accounts, bus
         self._checksum = (0, 0)
         self._looking = asyncio.Lock()
         self._changed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    async def add(self, key: ConnectionKey, made_by: str) -> None:
+    async def add(self, key: AccountKey, made_by: str) -> None:
         await asyncio.to_thread(self._table.put, key, made_by)
         await self.catch_up()
 
-    async def remove(self, key: ConnectionKey) -> bool:
+    async def remove(self, key: AccountKey) -> bool:
         existed = await asyncio.to_thread(self._table.remove, key)
         await self.catch_up()
         return existed
@@ -48,7 +48,7 @@ class Roster:
             self._checksum = len(self.rows), sum(row.stamp for row in self.rows.values())
             for key in () if quietly else before.keys() | self.rows.keys():
                 if before.get(key) != self.rows.get(key):
-                    self._bus.publish(ConnectionChanged(key.server, key.holder, key in self.rows))
+                    self._bus.publish(AccountChanged(key.server, key.holder, key in self.rows))
             self._changed.set_result(None)
             self._changed = asyncio.get_running_loop().create_future()
 
@@ -58,7 +58,7 @@ class Roster:
             with suppress(StoreError):  # the authenticator reports an outage
                 await self.catch_up()
 
-    async def renewed(self, key: ConnectionKey, known: ConnectionRow | None, seconds: float) -> bool:
+    async def renewed(self, key: AccountKey, known: AccountRow | None, seconds: float) -> bool:
         """Whether the holder has connected since `known`, or does so within the time."""
         with suppress(StoreError):
             await self.catch_up()

@@ -8,19 +8,19 @@ from urllib.parse import parse_qsl, urlsplit
 
 from mcp.client.oauth import Challenge, OAuthError
 
-from gateway.access.audit import Outcome, Record, Recorder
+from gateway.access.audit import AuditRecord, Outcome, Recorder
 from gateway.access.identity import GATEWAY, User
 from gateway.config import OAuthConfig
-from gateway.store import ConnectionKey
+from gateway.store import AccountKey
 from gateway.upstream.credentials.broker import Broker
 from gateway.upstream.credentials.oauth_errors import explain
-from gateway.upstream.credentials.requirements import Terms, digest
+from gateway.upstream.credentials.requirements import AuthRequirements, digest
 
 MAX_SECRET_LENGTH = 4_096
 _FLOW_SECONDS = 3_600
 
 
-class ConnectingFailed(Exception):
+class LinkingFailed(Exception):
     """The text is safe to show."""
 
 
@@ -32,47 +32,47 @@ class ProviderLink:
     redirect_uri: str
 
 
-class Connecting:
+class AccountLinking:
     """Whether the user may connect the server is for the caller to check. Raises `StoreError` too."""
 
     def __init__(self, broker: Broker, record: Recorder) -> None:
         self._broker, self._storage, self._record = broker, broker.storage, record
 
-    async def give_secrets(self, terms: Terms, user: User, given: Mapping[str, str]) -> None:
+    async def give_secrets(
+        self, requirements: AuthRequirements, user: User, given: Mapping[str, str]
+    ) -> None:
         """One that is left blank stays as it is."""
-        secrets = await self._broker.personal_secrets(terms, user.id)
-        for name in terms.secret_names:
+        secrets = await self._broker.personal_secrets(requirements, user.id)
+        for name in requirements.secret_names:
             if not (value := given.get(name, "").strip() or secrets.get(name)):
-                raise ConnectingFailed(f"{name} is empty. Fill it in.")
+                raise LinkingFailed(f"{name} is empty. Fill it in.")
             if not value.isprintable() or len(value) > MAX_SECRET_LENGTH:
-                raise ConnectingFailed(
-                    f"{name} must be one line of at most {MAX_SECRET_LENGTH:,} characters."
-                )
+                raise LinkingFailed(f"{name} must be one line of at most {MAX_SECRET_LENGTH:,} characters.")
             secrets[name] = value
-        await self._storage.put(terms.vault_name("secrets", user.id), json.dumps(secrets))
-        if terms.oauth is None or self._broker.is_connected(terms.server, user.id):
-            await self._connected(terms, user)
+        await self._storage.put(requirements.vault_name("secrets", user.id), json.dumps(secrets))
+        if requirements.oauth is None or self._broker.has_credentials(requirements.server, user.id):
+            await self._connected(requirements, user)
 
     async def begin(
-        self, terms: Terms, user: User, browser: str, *, register_anew: bool = False
+        self, requirements: AuthRequirements, user: User, browser: str, *, register_anew: bool = False
     ) -> ProviderLink:
-        provider = self._broker.provider(terms)
-        auth, challenge = provider.auth(user.id), await self._challenge(terms, user)
-        with self._reporting(terms, user):
+        oauth_client = self._broker.oauth_client(requirements)
+        auth, challenge = oauth_client.auth(user.id), await self._challenge(requirements, user)
+        with self._reporting(requirements, user):
             if register_anew:
-                await provider.forget_registration((await auth.discover()).authorization_server.issuer)
+                await oauth_client.forget_registration((await auth.discover()).authorization_server.issuer)
             request = await auth.start_authorization(challenge, session_id=_session(user, browser))
-        await self._storage.put(_flow_name(request.state), terms.server, _FLOW_SECONDS)
+        await self._storage.put(_flow_name(request.state), requirements.server, _FLOW_SECONDS)
         parts = urlsplit(request.url)
         asked = dict(parse_qsl(parts.query or parts.fragment.partition("?")[2]))
         return ProviderLink(
             request.url, parts.netloc, asked.get("scope", "").split(), asked.get("redirect_uri", "")
         )
 
-    async def _challenge(self, terms: Terms, user: User) -> Challenge | None:
+    async def _challenge(self, requirements: AuthRequirements, user: User) -> Challenge | None:
         """What the server last said to this person, or else to the gateway when it tried to list it."""
         for owner in (user.id, GATEWAY):
-            if kept := await self._storage.get(terms.vault_name("challenge", owner)):
+            if kept := await self._storage.get(requirements.vault_name("challenge", owner)):
                 return Challenge.model_validate_json(kept)
         return None
 
@@ -80,61 +80,71 @@ class Connecting:
         """Which server a provider's answer is about."""
         return await self._storage.get(_flow_name(state))
 
-    async def finish(self, terms: Terms, user: User, browser: str, callback_url: str) -> None:
-        with self._reporting(terms, user):
-            result = await self._broker.provider(terms).app.finish_authorization(
-                callback_url, user_id=terms.key(user.id).holder, session_id=_session(user, browser)
+    async def finish(
+        self, requirements: AuthRequirements, user: User, browser: str, callback_url: str
+    ) -> None:
+        with self._reporting(requirements, user):
+            result = await self._broker.oauth_client(requirements).app.finish_authorization(
+                callback_url, user_id=requirements.key(user.id).holder, session_id=_session(user, browser)
             )
         if not result.repeated:
-            await self._storage.put(terms.vault_name("challenge", user.id), None)
-            await self._connected(terms, user)
+            await self._storage.put(requirements.vault_name("challenge", user.id), None)
+            await self._connected(requirements, user)
 
-    async def disconnect(self, terms: Terms, user: User) -> tuple[bool, bool]:
+    async def disconnect(self, requirements: AuthRequirements, user: User) -> tuple[bool, bool]:
         """Whether they were connected, and whether the provider has revoked their tokens."""
-        was_connected, revoked = await self._broker.roster.remove(terms.key(user.id)), False
+        was_connected, revoked = await self._broker.accounts.remove(requirements.key(user.id)), False
         for kind in ("secrets", "challenge", "url"):
-            await self._storage.put(terms.vault_name(kind, user.id), None)
-        if terms.oauth:
-            with self._reporting(terms, user, "disconnect"):
-                revoked = await self._broker.provider(terms).auth(user.id).delete_tokens()
+            await self._storage.put(requirements.vault_name(kind, user.id), None)
+        if requirements.oauth:
+            with self._reporting(requirements, user, "disconnect"):
+                revoked = await self._broker.oauth_client(requirements).auth(user.id).delete_tokens()
         if was_connected:
-            self._note(terms, user, "disconnect", "ok", "revoked at the provider" if revoked else None)
+            self._note(requirements, user, "disconnect", "ok", "revoked at the provider" if revoked else None)
         return was_connected, revoked
 
     async def disconnect_own(self, server: str, user: User) -> tuple[bool, bool]:
         """Like `disconnect`, for all that they ever gave under this name, whatever its entry is now."""
-        await self._broker.roster.catch_up()
-        keys = [key for key in self._broker.roster.rows if (key.holder, key.server) == (user.id, server)]
-        outcomes = [await self.disconnect(await self._terms_then(key), user) for key in keys]
+        await self._broker.accounts.catch_up()
+        keys = [key for key in self._broker.accounts.rows if (key.holder, key.server) == (user.id, server)]
+        outcomes = [await self.disconnect(await self._former_requirements(key), user) for key in keys]
         return bool(outcomes), bool(outcomes) and all(revoked for _, revoked in outcomes)
 
-    async def _terms_then(self, key: ConnectionKey) -> Terms:
-        if (now := self._broker.terms.get(key.server)) and now.place == key.place:
+    async def _former_requirements(self, key: AccountKey) -> AuthRequirements:
+        if (now := self._broker.requirements.get(key.server)) and now.address_digest == key.place:
             return now
-        then = Terms(key.server, "", (), None, False, False, key.place)
+        then = AuthRequirements(key.server, "", (), None, False, False, key.place)
         url = await self._storage.get(then.vault_name("url", key.holder))
         return replace(then, url=url, oauth=OAuthConfig()) if url else then
 
-    async def _connected(self, terms: Terms, user: User) -> None:
-        if terms.oauth:
+    async def _connected(self, requirements: AuthRequirements, user: User) -> None:
+        if requirements.oauth:
             await self._storage.put(
-                terms.vault_name("url", user.id), terms.url
+                requirements.vault_name("url", user.id), requirements.url
             )  # the tokens are filed under it
-        await self._broker.roster.add(terms.key(user.id), user.id)
-        self._note(terms, user, "connect", "ok", "for everyone" if terms.is_for_everyone else None)
+        await self._broker.accounts.add(requirements.key(user.id), user.id)
+        self._note(
+            requirements, user, "connect", "ok", "for everyone" if requirements.is_for_everyone else None
+        )
 
     @contextmanager
-    def _reporting(self, terms: Terms, user: User, action: str = "connect") -> Iterator[None]:
+    def _reporting(
+        self, requirements: AuthRequirements, user: User, action: str = "connect"
+    ) -> Iterator[None]:
         try:
             yield
         except OAuthError as error:
-            self._note(terms, user, action, "error", error.error_code or error.reason)
-            raise ConnectingFailed(
-                f"Could not {action} {terms.server}: {explain(error).rstrip('.')}."
+            self._note(requirements, user, action, "error", error.error_code or error.reason)
+            raise LinkingFailed(
+                f"Could not {action} {requirements.server}: {explain(error).rstrip('.')}."
             ) from None
 
-    def _note(self, terms: Terms, user: User, action: str, outcome: Outcome, detail: str | None) -> None:
-        self._record(Record("sign-in", action, outcome, server=terms.server, detail=detail).by(user))
+    def _note(
+        self, requirements: AuthRequirements, user: User, action: str, outcome: Outcome, detail: str | None
+    ) -> None:
+        self._record(
+            AuditRecord("sign-in", action, outcome, server=requirements.server, detail=detail).by(user)
+        )
 
 
 def _session(user: User, browser: str) -> str:

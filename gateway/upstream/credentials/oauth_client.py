@@ -21,8 +21,8 @@ from adapters.protocol.jsonrpc import JsonObject
 from gateway.config import OAuthConfig
 from gateway.infra.web.safe_fetch import Outbound
 from gateway.infra.web.urls import Urls
-from gateway.upstream.credentials.oauth_hooks import Steps
-from gateway.upstream.credentials.requirements import Terms
+from gateway.upstream.credentials.oauth_hooks import OAuthHooks
+from gateway.upstream.credentials.requirements import AuthRequirements
 from gateway.upstream.credentials.storage import Storage
 from gateway.upstream.credentials.token_responses import StandardReplies
 
@@ -51,12 +51,14 @@ def client_document(urls: Urls) -> JsonObject:
     }
 
 
-class Provider:
-    def __init__(self, terms: Terms, urls: Urls, storage: Storage, outbound: Outbound) -> None:
-        assert terms.oauth is not None
-        self.terms, oauth = terms, terms.oauth
-        self._steps, self._settings = Steps(oauth, storage), _settings(oauth, urls)
-        trusted = (terms.url, oauth.issuer) if oauth.issuer else (terms.url,)
+class UpstreamOAuthClient:
+    def __init__(
+        self, requirements: AuthRequirements, urls: Urls, storage: Storage, outbound: Outbound
+    ) -> None:
+        assert requirements.oauth is not None
+        self.requirements, oauth = requirements, requirements.oauth
+        self._hooks, self._settings = OAuthHooks(oauth, storage), _settings(oauth, urls)
+        trusted = (requirements.url, oauth.issuer) if oauth.issuer else (requirements.url,)
         hosted = urls.to(CLIENT_DOCUMENT) if urls.base.startswith("https:") else None
 
         def http() -> httpx2.AsyncClient:
@@ -67,18 +69,22 @@ class Provider:
             _CLIENT_NAME,
             store=storage,
             client_metadata_url=oauth.client_metadata_url or hosted,
-            server_settings={terms.url: self._settings},
-            steps=self._steps,
+            server_settings={requirements.url: self._settings},
+            steps=self._hooks,
             http_client_factory=http,
         )
 
     def auth(self, user: str) -> UserAuth:
         # The account keeps apart two entries that have one URL.
-        return self.app.auth(self.terms.url, user_id=self.terms.key(user).holder, account=self.terms.server)
+        return self.app.auth(
+            self.requirements.url,
+            user_id=self.requirements.key(user).holder,
+            account=self.requirements.server,
+        )
 
     async def forget_registration(self, issuer: str) -> None:
-        context = StepContext(server_url=self.terms.url, settings=self._settings)
-        await self._steps.forget_registration(context, issuer)
+        context = StepContext(server_url=self.requirements.url, settings=self._settings)
+        await self._hooks.forget_registration(context, issuer)
 
 
 def _settings(oauth: OAuthConfig, urls: Urls) -> ServerSettings:

@@ -40,7 +40,7 @@ _ASKED_FOR = "toolbooth_scopes"
 """A provider that left a scope out once would do so again, so asking is what counts."""
 
 
-class Steps(OAuthSteps):
+class OAuthHooks(OAuthSteps):
     def __init__(self, settings: OAuthConfig, storage: Storage) -> None:
         self._settings, self._storage = settings, storage
         self._registering = asyncio.Lock()

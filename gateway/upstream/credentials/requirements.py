@@ -9,20 +9,20 @@ from urllib.parse import parse_qsl, urlsplit
 from gateway.access.identity import GATEWAY
 from gateway.config import ExpandedServer, OAuthConfig, ServerConfig
 from gateway.config.credentials import names_a_credential
-from gateway.store import ConnectionKey
+from gateway.store import AccountKey
 
 
 @dataclass(frozen=True)
-class Terms:
+class AuthRequirements:
     server: str
     url: str = field(repr=False)
     """As OAuth knows it, so http for a WebSocket too. Empty for a launched server."""
     secret_names: tuple[str, ...]
     oauth: OAuthConfig | None = field(repr=False, hash=False)
-    only_if_asked: bool
+    oauth_on_401: bool
     """The entry does not mention OAuth, so requests go without a token until one is refused."""
-    one_connection: bool
-    place: str
+    shared_connection: bool
+    address_digest: str
     """Stands for the address or the command. Credentials do not follow a server's name to another."""
 
     @property
@@ -30,17 +30,17 @@ class Terms:
         return self.oauth is not None and self.oauth.is_for_everyone
 
     @property
-    def needs_nobody(self) -> bool:
+    def is_machine_grant(self) -> bool:
         return self.oauth is not None and self.oauth.grant == "client_credentials"
 
     @property
     def must_connect(self) -> bool:
-        return not self.only_if_asked and not self.needs_nobody
+        return not self.oauth_on_401 and not self.is_machine_grant
 
-    def key(self, user: str) -> ConnectionKey:
+    def key(self, user: str) -> AccountKey:
         """Which credentials this user's requests run with."""
         holder = GATEWAY if self.is_for_everyone else user
-        return ConnectionKey(holder, self.server, self.place)
+        return AccountKey(holder, self.server, self.address_digest)
 
     def vault_name(self, kind: str, user: str) -> str:
         return f"{kind}/{digest(*self.key(user))}"
@@ -50,17 +50,17 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def terms_of(server: str, entry: ServerConfig, address: ExpandedServer) -> Terms | None:
+def requirements_of(server: str, entry: ServerConfig, address: ExpandedServer) -> AuthRequirements | None:
     """None if the entry holds all that the server will ever get."""
     url = re.sub("^ws", "http", address.url or "")
-    only_if_asked = bool(url) and entry.oauth is None and not entry.personal_secrets
-    only_if_asked = only_if_asked and not _holds_a_credential(url, address)
-    oauth = OAuthConfig() if only_if_asked else address.oauth
+    oauth_on_401 = bool(url) and entry.oauth is None and not entry.personal_secrets
+    oauth_on_401 = oauth_on_401 and not _holds_a_credential(url, address)
+    oauth = OAuthConfig() if oauth_on_401 else address.oauth
     if oauth is None and not entry.personal_secrets:
         return None
-    place = digest(url, entry.command, entry.args, oauth is not None and oauth.is_for_everyone)
-    return Terms(
-        server, url, entry.personal_secrets, oauth, only_if_asked, entry.isolation == "shared", place
+    address_digest = digest(url, entry.command, entry.args, oauth is not None and oauth.is_for_everyone)
+    return AuthRequirements(
+        server, url, entry.personal_secrets, oauth, oauth_on_401, entry.isolation == "shared", address_digest
     )
 
 

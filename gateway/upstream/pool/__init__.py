@@ -1,32 +1,37 @@
 """The gateway's connections to its upstreams.
 
-A `Link` is one supervised connection: it restarts with backoff, says why while it is down, and is
-`Locked` while its owner has no credentials that the server takes.
-The `Pool` keeps one link for each server and owner, opened on first use, stopped when idle, capped.
-The owner is the user, or the pool's `lister` for a shared server and for reading the catalogue.
-`Watches` are resource subscriptions, which outlive restarts of their link.
+A `SupervisedConnection` restarts with backoff, says why while it is down, and raises `AuthRequired` while
+its owner has no credentials that the server takes. The `Pool` keeps one for each server and owner: opened
+on first use, stopped when idle, and capped. The owner is the user, or the `shared_owner` for a shared
+server and for reading the catalogue. `Subscriptions` to resources outlive their connection's restarts.
 """
 
-from gateway.upstream.pool.connector import VIA_HEADER, Dialer, Target
+from gateway.upstream.pool.connector import VIA_HEADER, ConnectionSpec, Connector
 from gateway.upstream.pool.events import Connected, Failed, Notified, Stopped
 from gateway.upstream.pool.pool import Pool
-from gateway.upstream.pool.subscriptions import Watch, Watches
-from gateway.upstream.pool.supervisor import Link, LinkStatus, Locked, Unavailable, backoff
+from gateway.upstream.pool.subscriptions import Subscription, Subscriptions
+from gateway.upstream.pool.supervisor import (
+    AuthRequired,
+    ConnectionStatus,
+    SupervisedConnection,
+    Unavailable,
+    backoff,
+)
 
 __all__ = [
     "VIA_HEADER",
+    "AuthRequired",
     "Connected",
-    "Dialer",
+    "ConnectionSpec",
+    "ConnectionStatus",
+    "Connector",
     "Failed",
-    "Link",
-    "LinkStatus",
-    "Locked",
     "Notified",
     "Pool",
     "Stopped",
-    "Target",
+    "Subscription",
+    "Subscriptions",
+    "SupervisedConnection",
     "Unavailable",
-    "Watch",
-    "Watches",
     "backoff",
 ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from adapters.client.connection import Connection, TransportFactory, connect
-from adapters.client.handshake import Introduction
+from adapters.client.handshake import ClientInfo
 from adapters.client.incoming import OnNotification
 from adapters.protocol.errors import UpstreamError
 from adapters.protocol.jsonrpc import JsonObject
@@ -21,10 +21,10 @@ from adapters.transports.websocket import WebSocketTransport
 from gateway import IMPLEMENTATION
 from gateway.config import Config, ExpandedServer, ExpansionError, ServerConfig, expand_server
 from gateway.config.built_in import is_built_in
-from gateway.upstream.credentials import Broker, Terms
+from gateway.upstream.credentials import AuthRequirements, Broker
 
 VIA_HEADER = "toolbooth-via"
-"""Carries `Dialer.instance`, by which a gateway knows a request from itself."""
+"""Carries `Connector.instance`, by which a gateway knows a request from itself."""
 
 _WEB_TRANSPORTS: dict[str, tuple[type[WebTransport], ...]] = {
     "http": (HttpTransport,),
@@ -35,7 +35,7 @@ _WEB_TRANSPORTS: dict[str, tuple[type[WebTransport], ...]] = {
 
 
 @dataclass(frozen=True)
-class Target:
+class ConnectionSpec:
     """All that a connection depends on. A server restarts when its target changes, and only then."""
 
     address: ExpandedServer | SdkServer | str
@@ -45,7 +45,7 @@ class Target:
     keep_alive_seconds: float
     legacy_only: bool
     offers_roots: bool
-    terms: Terms | None
+    requirements: AuthRequirements | None
     entry: ServerConfig = field(compare=False, repr=False)
     """For filling in a person's secrets."""
     personal: tuple[str, ...] = field(default=(), repr=False)
@@ -56,7 +56,7 @@ class Target:
         return self.address.secrets if isinstance(self.address, ExpandedServer) else frozenset()
 
 
-class Dialer:
+class Connector:
     def __init__(
         self, environ: Mapping[str, str], in_process: Mapping[str, SdkServer], broker: Broker
     ) -> None:
@@ -65,7 +65,7 @@ class Dialer:
         """Set once it is made, since it reports on the pool that dials it."""
         self._environ, self._in_process, self._broker = environ, in_process, broker
 
-    def target(self, config: Config, server: str) -> Target:
+    def spec(self, config: Config, server: str) -> ConnectionSpec:
         entry = config.servers[server]
         try:
             address: ExpandedServer | SdkServer | str
@@ -77,37 +77,39 @@ class Dialer:
         # A server keeps the roots that it is given: a shared one would apply them to everybody, and
         # a team's child process would open whichever folder of our machine a person named.
         offers_roots = not shared and not (config.auth.enabled and entry.command)
-        terms = self._broker.terms.get(server) if isinstance(address, ExpandedServer) else None
+        requirements = self._broker.requirements.get(server) if isinstance(address, ExpandedServer) else None
         limit, keep_alive = config.limits.max_upstream_message_bytes, entry.keep_alive_timeout / 1000
-        return Target(address, shared, limit, keep_alive, entry.era == "legacy", offers_roots, terms, entry)
+        return ConnectionSpec(
+            address, shared, limit, keep_alive, entry.era == "legacy", offers_roots, requirements, entry
+        )
 
-    async def prepare(self, target: Target, owner: str) -> tuple[Target, Bearer | None]:
+    async def prepare(self, spec: ConnectionSpec, owner: str) -> tuple[ConnectionSpec, Bearer | None]:
         """The target with the owner's secrets filled in, and where the owner's tokens come from."""
-        if target.terms is None:
-            return target, None
-        credentials = await self._broker.credentials(target.terms, owner)
+        if spec.requirements is None:
+            return spec, None
+        credentials = await self._broker.credentials(spec.requirements, owner)
         if credentials.secrets:
             try:
-                address = expand_server(target.entry, self._environ, credentials.secrets)
+                address = expand_server(spec.entry, self._environ, credentials.secrets)
             except ExpansionError as error:
                 raise UpstreamError(str(error)) from None
-            target = replace(target, address=address, personal=tuple(credentials.secrets.values()))
-        return target, credentials.bearer
+            spec = replace(spec, address=address, personal=tuple(credentials.secrets.values()))
+        return spec, credentials.bearer
 
-    async def dial(
+    async def connect(
         self,
-        target: Target,
+        spec: ConnectionSpec,
         bearer: Bearer | None,
         on_notification: OnNotification,
         on_stderr: Callable[[bytes], None],
     ) -> Connection:
-        us = Introduction(IMPLEMENTATION, _capabilities(target), target.legacy_only, target.personal)
-        return await connect(self._transports(target, bearer, on_stderr), us, on_notification)
+        client_info = ClientInfo(IMPLEMENTATION, _capabilities(spec), spec.legacy_only, spec.personal)
+        return await connect(self._transports(spec, bearer, on_stderr), client_info, on_notification)
 
     def _transports(
-        self, target: Target, bearer: Bearer | None, on_stderr: Callable[[bytes], None]
+        self, spec: ConnectionSpec, bearer: Bearer | None, on_stderr: Callable[[bytes], None]
     ) -> list[TransportFactory]:
-        address, limit = target.address, target.max_message_bytes
+        address, limit = spec.address, spec.max_message_bytes
         if isinstance(address, str):
             raise UpstreamError(address)
         if not isinstance(address, ExpandedServer):
@@ -117,7 +119,7 @@ class Dialer:
             return [partial(StdioTransport, *launch, max_message_bytes=limit, on_stderr=on_stderr)]
         assert address.url is not None
         headers = {**address.headers, VIA_HEADER: self.instance}
-        kinds, alive = _WEB_TRANSPORTS[address.transport], target.keep_alive_seconds
+        kinds, alive = _WEB_TRANSPORTS[address.transport], spec.keep_alive_seconds
         return [
             partial(
                 kind, address.url, headers, max_message_bytes=limit, keep_alive_seconds=alive, bearer=bearer
@@ -126,7 +128,7 @@ class Dialer:
         ]
 
 
-def _capabilities(target: Target) -> JsonObject:
+def _capabilities(spec: ConnectionSpec) -> JsonObject:
     """Servers shape their lists by these, so we declare all, and decline what a caller cannot do."""
     declared = {"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}, "extensions": SHOWS_APPS}
-    return {**declared, "roots": {"listChanged": True}} if target.offers_roots else declared
+    return {**declared, "roots": {"listChanged": True}} if spec.offers_roots else declared

@@ -4,104 +4,108 @@ import time
 
 from adapters.tasks import Tasks
 from gateway.access.identity import GATEWAY
-from gateway.config.current import Live
-from gateway.infra.events.bus import Bus
-from gateway.upstream.credentials import ConnectionChanged
-from gateway.upstream.pool.connector import Dialer, Target
+from gateway.config.current import CurrentConfig
+from gateway.infra.events.bus import EventBus
+from gateway.upstream.credentials import AccountChanged
+from gateway.upstream.pool.connector import ConnectionSpec, Connector
 from gateway.upstream.pool.events import Stopped
-from gateway.upstream.pool.supervisor import Link, Unavailable
+from gateway.upstream.pool.supervisor import SupervisedConnection, Unavailable
 
 
 class Pool:
-    def __init__(self, live: Live, dialer: Dialer, bus: Bus, lister: str) -> None:
-        self.lister = lister
+    def __init__(
+        self, current: CurrentConfig, connector: Connector, bus: EventBus, shared_owner: str
+    ) -> None:
+        self.shared_owner = shared_owner
         """The owner of shared links and of those that the catalogue is read from."""
-        self.targets: dict[str, Target] = {}
+        self.specs: dict[str, ConnectionSpec] = {}
         """The enabled servers."""
-        self._live, self._dialer, self._bus = live, dialer, bus
-        self._links: dict[tuple[str, str], Link] = {}
+        self._current, self._connector, self._bus = current, connector, bus
+        self._connections: dict[tuple[str, str], SupervisedConnection] = {}
         self._stopping = Tasks()
-        bus.subscribe(ConnectionChanged, self._credentials_changed)
+        bus.subscribe(AccountChanged, self._credentials_changed)
 
     def reconcile(self) -> None:
         """Follow the configuration. Links to changed or removed servers finish their calls and stop."""
-        config = self._live.config
+        config = self._current.config
         enabled = [name for name, entry in config.servers.items() if not entry.disabled]
-        self.targets = {name: self._dialer.target(config, name) for name in enabled}
-        for link in self.links():
-            if link.target == self.targets.get(link.server):
-                link.startup_seconds = config.servers[link.server].startup_timeout / 1000
+        self.specs = {name: self._connector.spec(config, name) for name in enabled}
+        for supervised in self.connections():
+            if supervised.spec == self.specs.get(supervised.server):
+                supervised.startup_seconds = config.servers[supervised.server].startup_timeout / 1000
             else:
-                self._retire(link)
+                self._retire(supervised)
 
     def owner(self, server: str, user: str) -> str:
-        target = self.targets.get(server)
-        return self.lister if target and target.shared else user
+        spec = self.specs.get(server)
+        return self.shared_owner if spec and spec.shared else user
 
-    def links(self) -> list[Link]:
-        return list(self._links.values())
+    def connections(self) -> list[SupervisedConnection]:
+        return list(self._connections.values())
 
-    def existing(self, server: str, owner: str) -> Link | None:
-        return self._links.get((server, owner))
+    def existing(self, server: str, owner: str) -> SupervisedConnection | None:
+        return self._connections.get((server, owner))
 
-    def link(self, server: str, owner: str) -> Link:
+    def get(self, server: str, owner: str) -> SupervisedConnection:
         """The owner's link, started if need be. Hold it (`with`) before the next await."""
-        if link := self._links.get((server, owner)):
-            return link
-        if server not in self.targets:
+        if supervised := self._connections.get((server, owner)):
+            return supervised
+        if server not in self.specs:
             raise Unavailable(f'The server "{server}" is no longer configured.')
         self._make_room(server)
-        seconds = self._live.config.servers[server].startup_timeout / 1000
-        link = Link(server, owner, self.targets[server], seconds, self._dialer, self._bus)
-        self._links[server, owner] = link
-        return link
+        seconds = self._current.config.servers[server].startup_timeout / 1000
+        supervised = SupervisedConnection(
+            server, owner, self.specs[server], seconds, self._connector, self._bus
+        )
+        self._connections[server, owner] = supervised
+        return supervised
 
     def _make_room(self, server: str) -> None:
-        cap = self._live.config.limits.max_connections
-        while len(self._links) >= cap:
-            idle = [link for link in self._links.values() if not link.busy]
+        cap = self._current.config.limits.max_connections
+        while len(self._connections) >= cap:
+            idle = [supervised for supervised in self._connections.values() if not supervised.busy]
             if not idle:
                 raise Unavailable(
                     f'The server "{server}" cannot be started: all {cap} connections of the gateway are busy '
                     "(limits.maxConnections). Try again shortly."
                 )
-            self._retire(min(idle, key=lambda link: link.last_used))
+            self._retire(min(idle, key=lambda supervised: supervised.last_used))
 
-    def stop_idle_links(self) -> None:
-        idle_since = time.monotonic() - self._live.config.limits.idle_timeout / 1000
-        for link in self.links():
-            if not link.busy and link.last_used < idle_since:
-                self._retire(link)
+    def stop_idle_connections(self) -> None:
+        idle_since = time.monotonic() - self._current.config.limits.idle_timeout / 1000
+        for supervised in self.connections():
+            if not supervised.busy and supervised.last_used < idle_since:
+                self._retire(supervised)
 
-    def stop_links_of(self, user: str) -> None:
-        for link in self.links():
-            if link.owner == user:
-                self._retire(link)
+    def stop_connections_of(self, user: str) -> None:
+        for supervised in self.connections():
+            if supervised.owner == user:
+                self._retire(supervised)
 
     def restart(self, server: str) -> None:
         """Calls under way finish first. The lister's link starts now, and the others when they are used."""
-        for link in self.links():
-            if link.server == server:
-                self._retire(link)
-        self.link(server, self.lister)
+        for supervised in self.connections():
+            if supervised.server == server:
+                self._retire(supervised)
+        self.get(server, self.shared_owner)
 
-    def _credentials_changed(self, event: ConnectionChanged) -> None:
-        for link in self.links():
-            if link.server == event.server and event.holder in (link.owner, GATEWAY):
-                self._retire(link)
+    def _credentials_changed(self, event: AccountChanged) -> None:
+        for supervised in self.connections():
+            if supervised.server == event.server and event.holder in (supervised.owner, GATEWAY):
+                self._retire(supervised)
 
-    def _retire(self, link: Link) -> None:
-        del self._links[link.server, link.owner]
-        self._stopping.spawn(self._stop_once_released(link))
-        self._bus.publish(Stopped(link.server, link.owner))
+    def _retire(self, supervised: SupervisedConnection) -> None:
+        del self._connections[supervised.server, supervised.owner]
+        self._stopping.spawn(self._stop_once_released(supervised))
+        self._bus.publish(Stopped(supervised.server, supervised.owner))
 
-    async def _stop_once_released(self, link: Link) -> None:
-        await link.released()
-        await link.stop()
+    async def _stop_once_released(self, supervised: SupervisedConnection) -> None:
+        await supervised.released()
+        await supervised.stop()
 
     async def close(self) -> None:
         """Stop every link. Whoever held one must have let go."""
-        self.targets = {}
-        for link in self.links():
-            self._retire(link)
+        self.specs = {}
+        for supervised in self.connections():
+            self._retire(supervised)
         await self._stopping.join()

@@ -11,18 +11,18 @@ from adapters.protocol.jsonrpc import JsonObject
 from adapters.protocol.mcp import RESOURCE_UPDATED
 from adapters.tasks import Tasks
 from gateway.access.identity import User
-from gateway.infra.events.bus import Bus
+from gateway.infra.events.bus import EventBus
 from gateway.upstream.pool.events import Connected, Notified, Stopped
 from gateway.upstream.pool.pool import Pool
-from gateway.upstream.pool.supervisor import Link, Unavailable
+from gateway.upstream.pool.supervisor import SupervisedConnection, Unavailable
 
 logger = logging.getLogger(__name__)
 
-MAX_WATCHES = 10_000
+MAX_SUBSCRIPTIONS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Watch:
+class Subscription:
     server: str
     user: User
     uri: str
@@ -30,80 +30,80 @@ class Watch:
 
 
 @dataclass
-class _Watched:
+class _Group:
     """The watches on one link, which they hold so that it is not stopped as idle."""
 
-    link: Link
-    watches: set[Watch] = field(default_factory=set)
+    supervised: SupervisedConnection
+    subscriptions: set[Subscription] = field(default_factory=set)
     hold: ExitStack = field(default_factory=ExitStack)
 
     def uris(self) -> set[str]:
-        return {watch.uri for watch in self.watches}
+        return {subscription.uri for subscription in self.subscriptions}
 
 
-def covers(watched_uri: str, updated_uri: str) -> bool:
+def covers(subscribed_uri: str, updated_uri: str) -> bool:
     """An update may name a part of the resource that was subscribed to."""
-    return updated_uri == watched_uri or updated_uri.startswith(watched_uri.rstrip("/") + "/")
+    return updated_uri == subscribed_uri or updated_uri.startswith(subscribed_uri.rstrip("/") + "/")
 
 
-class Watches:
-    def __init__(self, pool: Pool, bus: Bus) -> None:
+class Subscriptions:
+    def __init__(self, pool: Pool, bus: EventBus) -> None:
         self._pool = pool
-        self._by_link: dict[tuple[str, str], _Watched] = {}
-        self._link_of: dict[Watch, tuple[str, str]] = {}
+        self._groups: dict[tuple[str, str], _Group] = {}
+        self._group_of: dict[Subscription, tuple[str, str]] = {}
         self._tasks = Tasks()
         bus.subscribe(Connected, self._renew)
-        bus.subscribe(Stopped, self._link_stopped)
+        bus.subscribe(Stopped, self._connection_stopped)
         bus.subscribe(Notified, self._deliver)
 
-    async def add(self, watch: Watch, connection: Connection) -> None:
+    async def add(self, subscription: Subscription, connection: Connection) -> None:
         """`connection` is the one of the watch's user, whose link the caller holds."""
-        if len(self._link_of) >= MAX_WATCHES:
-            raise Unavailable(f"The gateway already holds {MAX_WATCHES:,} subscriptions.")
-        self._place(watch)
+        if len(self._group_of) >= MAX_SUBSCRIPTIONS:
+            raise Unavailable(f"The gateway already holds {MAX_SUBSCRIPTIONS:,} subscriptions.")
+        self._place(subscription)
         try:
-            await connection.subscribe(watch.uri)
+            await connection.subscribe(subscription.uri)
         except BaseException:
-            self.remove(watch)
+            self.remove(subscription)
             raise
 
-    def _place(self, watch: Watch) -> None:
-        key = (watch.server, self._pool.owner(watch.server, watch.user.id))
-        if key not in self._by_link:
-            link = self._pool.link(*key)
-            self._by_link[key] = watched = _Watched(link)
-            watched.hold.enter_context(link)
-        self._by_link[key].watches.add(watch)
-        self._link_of[watch] = key
+    def _place(self, subscription: Subscription) -> None:
+        key = (subscription.server, self._pool.owner(subscription.server, subscription.user.id))
+        if key not in self._groups:
+            supervised = self._pool.get(*key)
+            self._groups[key] = group = _Group(supervised)
+            group.hold.enter_context(supervised)
+        self._groups[key].subscriptions.add(subscription)
+        self._group_of[subscription] = key
 
-    def remove(self, watch: Watch) -> None:
-        if (key := self._link_of.pop(watch, None)) is None:
+    def remove(self, subscription: Subscription) -> None:
+        if (key := self._group_of.pop(subscription, None)) is None:
             return
-        watched = self._by_link[key]
-        watched.watches.remove(watch)
-        if watch.uri not in watched.uris() and (connection := watched.link.open_connection):
-            self._tasks.spawn(connection.unsubscribe(watch.uri))
-        if not watched.watches:
-            self._by_link.pop(key).hold.close()
+        group = self._groups[key]
+        group.subscriptions.remove(subscription)
+        if subscription.uri not in group.uris() and (connection := group.supervised.open_connection):
+            self._tasks.spawn(connection.unsubscribe(subscription.uri))
+        if not group.subscriptions:
+            self._groups.pop(key).hold.close()
 
     def remove_those_of(self, is_meant: Callable[[User], bool]) -> None:
-        for watch in [watch for watch in self._link_of if is_meant(watch.user)]:
-            self.remove(watch)
+        for subscription in [subscription for subscription in self._group_of if is_meant(subscription.user)]:
+            self.remove(subscription)
 
-    def _link_stopped(self, event: Stopped) -> None:
+    def _connection_stopped(self, event: Stopped) -> None:
         """A held link stops only on a reload or a revocation. The watches that are left move on."""
-        if watched := self._by_link.pop((event.server, event.owner), None):
-            watched.hold.close()
-            for watch in watched.watches:
-                del self._link_of[watch]
+        if group := self._groups.pop((event.server, event.owner), None):
+            group.hold.close()
+            for subscription in group.subscriptions:
+                del self._group_of[subscription]
                 try:
-                    self._place(watch)
+                    self._place(subscription)
                 except Unavailable as error:
                     logger.info("A subscription ended: %s", error)
 
     def _renew(self, event: Connected) -> None:
-        if watched := self._by_link.get((event.server, event.owner)):
-            for uri in watched.uris():
+        if group := self._groups.get((event.server, event.owner)):
+            for uri in group.uris():
                 self._tasks.spawn(self._resubscribe(event, uri))
 
     async def _resubscribe(self, event: Connected, uri: str) -> None:
@@ -115,10 +115,12 @@ class Watches:
         self._deliver(Notified(event.server, event.owner, RESOURCE_UPDATED, {"uri": uri}))
 
     def _deliver(self, event: Notified) -> None:
-        uri, watched = event.params.get("uri"), self._by_link.get((event.server, event.owner))
-        if event.method == RESOURCE_UPDATED and watched and isinstance(uri, str):
-            for watch in [watch for watch in watched.watches if covers(watch.uri, uri)]:
-                watch.on_update(event.params)
+        uri, group = event.params.get("uri"), self._groups.get((event.server, event.owner))
+        if event.method == RESOURCE_UPDATED and group and isinstance(uri, str):
+            for subscription in [
+                subscription for subscription in group.subscriptions if covers(subscription.uri, uri)
+            ]:
+                subscription.on_update(event.params)
 
     async def close(self) -> None:
         self.remove_those_of(lambda user: True)

@@ -12,8 +12,8 @@ from adapters.client.connection import Connection
 from adapters.protocol.errors import NotDelivered, NotRun, Unauthorized, UpstreamError
 from adapters.protocol.jsonrpc import JsonObject
 from adapters.tasks import Tasks, first_of
-from gateway.infra.events.bus import Bus
-from gateway.upstream.pool.connector import Dialer, Target
+from gateway.infra.events.bus import EventBus
+from gateway.upstream.pool.connector import ConnectionSpec, Connector
 from gateway.upstream.pool.events import Connected, Failed, Notified
 from gateway.upstream.pool.stderr import StderrTail, scrub
 
@@ -33,7 +33,7 @@ class Unavailable(Exception):
     """A request could not be made or got no answer. The text is for the model, and holds no secret."""
 
 
-class Locked(Exception):
+class AuthRequired(Exception):
     """The request did not run, and will not until somebody connects the server."""
 
     def __init__(self, server: str) -> None:
@@ -42,7 +42,7 @@ class Locked(Exception):
 
 
 @dataclass(frozen=True)
-class LinkStatus:
+class ConnectionStatus:
     state: Literal["connecting", "up", "down", "locked"]
     transport: str | None
     revision: str | None
@@ -50,24 +50,30 @@ class LinkStatus:
     stderr: list[str]
 
 
-class Link:
+class SupervisedConnection:
     def __init__(
-        self, server: str, owner: str, target: Target, startup_seconds: float, dialer: Dialer, bus: Bus
+        self,
+        server: str,
+        owner: str,
+        spec: ConnectionSpec,
+        startup_seconds: float,
+        connector: Connector,
+        bus: EventBus,
     ) -> None:
-        self.server, self.owner, self.target = server, owner, target
+        self.server, self.owner, self.spec = server, owner, spec
         self.startup_seconds = startup_seconds
         self.last_used = time.monotonic()
-        self._secrets = target.secrets  # with the owner's own, once they are known
-        self._lockouts = 0
+        self._secrets = spec.secrets  # with the owner's own, once they are known
+        self._auth_refusals = 0
         self._wanted = asyncio.Event()  # clear while it is locked
         self._wanted.set()
         self._has_served = False  # an answered call shows that a later exit is no crash loop
-        self._dialer, self._bus = dialer, bus
+        self._connector, self._bus = connector, bus
         self._holders = 0
         self._connection: Connection | None = None
         self._down_because: str | None = None
         self._retry_at = 0.0
-        self._stderr = StderrTail(target.secrets)
+        self._stderr = StderrTail(spec.secrets)
         self._changed = asyncio.Event()
         self._closing = Tasks()
         self._supervisor = Tasks()
@@ -77,7 +83,7 @@ class Link:
     def busy(self) -> bool:
         return self._holders > 0
 
-    def __enter__(self) -> "Link":
+    def __enter__(self) -> "SupervisedConnection":
         """Hold the link: it is not stopped while anybody does."""
         self._holders += 1
         return self
@@ -95,11 +101,11 @@ class Link:
         """Wait for a start or a restart, but fail at once while the last attempt has failed."""
         if connection := self.open_connection:
             return connection
-        lockouts = self._lockouts
+        refusals = self._auth_refusals
         self._wanted.set()
         while (connection := self.open_connection) is None:
-            if self._lockouts > lockouts:
-                raise Locked(self.server)
+            if self._auth_refusals > refusals:
+                raise AuthRequired(self.server)
             if outage := self.outage():
                 raise Unavailable(outage)
             await self._changed.wait()
@@ -119,7 +125,7 @@ class Link:
                 )
                 raise Unavailable(self.outage() or reason) from None
             except Unauthorized:
-                raise Locked(self.server) from None
+                raise AuthRequired(self.server) from None
             except NotRun as error:
                 raise Unavailable(
                     f'The server "{self.server}" did not run this: {self.explain(error)}.'
@@ -145,19 +151,21 @@ class Link:
     def explain(self, error: Exception) -> str:
         return scrub(str(error), self._secrets)[:500].rstrip(".")  # cut last, or half a secret stays
 
-    def status(self) -> LinkStatus:
+    def status(self) -> ConnectionStatus:
         if connection := self.open_connection:
-            return LinkStatus("up", connection.kind, connection.greeting.revision, None, self._stderr.lines())
+            return ConnectionStatus(
+                "up", connection.kind, connection.server_info.revision, None, self._stderr.lines()
+            )
         if not self._wanted.is_set():
-            return LinkStatus("locked", None, None, None, [])
+            return ConnectionStatus("locked", None, None, None, [])
         state: Literal["down", "connecting"] = "down" if self._down_because else "connecting"
-        return LinkStatus(state, None, None, self._down_because, self._stderr.lines())
+        return ConnectionStatus(state, None, None, self._down_because, self._stderr.lines())
 
     async def _supervise(self) -> None:
         failures = 0
         while True:
             try:
-                connection = await self._dial()
+                connection = await self._connect()
             except Unauthorized:
                 await self._wait_until_wanted()
                 continue
@@ -180,18 +188,18 @@ class Link:
     async def _wait_until_wanted(self) -> None:
         """Time does not bring credentials, so a locked link tries again only when it is used."""
         self._down_because = None
-        self._lockouts += 1
+        self._auth_refusals += 1
         self._wanted.clear()
         self._announce()
         await self._wanted.wait()
 
-    async def _dial(self) -> Connection:
+    async def _connect(self) -> Connection:
         stderr = StderrTail(self._secrets)
         try:
             async with asyncio.timeout(self.startup_seconds):
-                target, bearer = await self._dialer.prepare(self.target, self.owner)
-                self._secrets, stderr = target.secrets, StderrTail(target.secrets)
-                return await self._dialer.dial(target, bearer, self._notified, stderr.write)
+                spec, bearer = await self._connector.prepare(self.spec, self.owner)
+                self._secrets, stderr = spec.secrets, StderrTail(spec.secrets)
+                return await self._connector.connect(spec, bearer, self._notified, stderr.write)
         except TimeoutError:
             raise UpstreamError(f"it did not answer within {self.startup_seconds:g} s of starting") from None
         except UpstreamError:
@@ -204,7 +212,7 @@ class Link:
 
     async def _serve(self, connection: Connection) -> str:
         self._connection, self._down_because, self._has_served = connection, None, False
-        logger.info("%r is up (%s, %s)", self.server, connection.kind, connection.greeting.revision)
+        logger.info("%r is up (%s, %s)", self.server, connection.kind, connection.server_info.revision)
         self._bus.publish(Connected(self.server, self.owner, connection))
         self._announce()
         await first_of(connection.failure)

@@ -6,11 +6,11 @@ from adapters.client.caller import possible_causes
 from adapters.protocol.mcp import missing_capability
 
 
-def call(client, questions=()):
-    return SimpleNamespace(caller=SimpleNamespace(client_id=client), questions=questions)
+def call(client, input_requests=()):
+    return SimpleNamespace(caller=SimpleNamespace(client_id=client), input_requests=input_requests)
 
 
-OUR_OWN = SimpleNamespace(caller=None, questions=())
+OUR_OWN = SimpleNamespace(caller=None, input_requests=())
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def answering(status, **more):
 @pytest.mark.parametrize(("path", "found"), [("http", "http"), ("sse", "sse")])
 async def test_a_url_without_a_type_tries_http_and_then_sse(gateway, upstream, path, found):
     gw = await gateway({"s": {"url": (await upstream()).entry(path)["url"]}})
-    assert gw.gateway.pool.links()[0].status().transport == found
+    assert gw.gateway.pool.connections()[0].status().transport == found
     assert (await (await gw.client()).value("s__echo"))["params"]["name"] == "echo"
 
 
@@ -117,7 +117,7 @@ async def test_a_call_cut_off_by_a_restart_is_not_replayed(gateway, upstream, tr
     await server.stop()
     await server.start()
     assert "may have run" in text_of((await held.next())["result"])
-    await until(lambda: gw.gateway.pool.links()[0].open_connection)
+    await until(lambda: gw.gateway.pool.connections()[0].open_connection)
     assert len(await client.value("s__seen", method="tools/call")) == 1
 
 
@@ -222,7 +222,7 @@ async def test_a_server_that_comes_back_in_the_other_era_is_greeted_again(gatewa
     await server.start()
     await client.call("s__echo")
     await client.value("s__echo")
-    assert gw.gateway.pool.links()[0].status().revision == "2025-11-25"
+    assert gw.gateway.pool.connections()[0].status().revision == "2025-11-25"
 
 
 async def test_a_long_secret_in_a_refused_handshake_is_blanked_out_before_the_text_is_cut(

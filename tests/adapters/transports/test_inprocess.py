@@ -20,7 +20,7 @@ def inside():
 
 
 async def test_the_server_learns_each_caller_and_not_from_the_request(gateway):
-    gw = await gateway(PLACE, team=True, around=inside())
+    gw = await gateway(PLACE, team=True, env=inside())
     for user in ("ann", "bob"):
         params = {"name": "inside__whoami", "_meta": {"user": "root"}}
         assert text_of(await (await gw.client(user=user)).result("tools/call", params)) == user
@@ -28,7 +28,7 @@ async def test_the_server_learns_each_caller_and_not_from_the_request(gateway):
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 async def test_an_sdk_client_calls_it_and_hears_its_progress(gateway, mode):
-    gw, heard = await gateway(PLACE, around=inside()), []
+    gw, heard = await gateway(PLACE, env=inside()), []
 
     async def on_progress(progress, total, message):
         heard.append((progress, total))

@@ -56,13 +56,13 @@ async def test_junk_on_stdout_is_skipped(gateway, junk):
 async def test_a_legacy_server_that_cannot_take_the_probe_still_connects(gateway, monkeypatch, script):
     monkeypatch.setattr(handshake, "PROBE_PATIENCE_SECONDS", 0.2)
     gw = await gateway({"s": child(script)})
-    assert gw.gateway.pool.links()[0].status().revision == "2025-11-25"
+    assert gw.gateway.pool.connections()[0].status().revision == "2025-11-25"
 
 
 async def test_a_modern_server_that_starts_slowly_is_still_found_modern(gateway, monkeypatch):
     monkeypatch.setattr(handshake, "PROBE_PATIENCE_SECONDS", 0.001)
     gw = await gateway({"s": child({"era": "modern"})})
-    assert gw.gateway.pool.links()[0].status().revision == "2026-07-28"
+    assert gw.gateway.pool.connections()[0].status().revision == "2026-07-28"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ async def test_the_tail_of_stderr_is_kept_without_its_secrets(gateway, caplog):
         {"s": {"command": "sh", "args": ["-c", noisy], "env": {"TOKEN": "${T}"}}},
         environ={"T": "ghp_0123456789"},
     )
-    assert gw.gateway.pool.links()[0].status().stderr[-2:] == ["5000", "bad token ***"]
+    assert gw.gateway.pool.connections()[0].status().stderr[-2:] == ["5000", "bad token ***"]
     assert "ghp_" not in caplog.text + await (await gw.client()).failure("s__x")
 
 

@@ -156,7 +156,7 @@ async def test_to_a_restricted_person_the_gateway_is_one_that_has_only_what_they
         bobs = await all_answers(restricted, "bob", era, path)
         assert bobs == await all_answers(small, "bob", era, path), path
         assert bobs != anns, path
-    reached = {link.server for link in restricted.gateway.pool.links() if link.owner == "bob"}
+    reached = {each.server for each in restricted.gateway.pool.connections() if each.owner == "bob"}
     assert reached == {"wiki"}
     refused = {
         (row["server"], row["target"]) for row in await restricted.audit(user="bob", outcome="refused")

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from aiohttp import web
 
-from gateway.access.audit.records import Record, as_row
+from gateway.access.audit.records import AuditRecord, as_row
 from gateway.store import open_store
 from gateway.store.audit import AuditFilter
 from tests.support.harness import is_gone
@@ -118,6 +118,6 @@ def test_a_configuration_that_serve_would_refuse_is_refused(cli):
 def test_it_deletes_nothing_from_an_audit_trail_that_another_configuration_keeps(cli, tmp_path):
     write(cli, {"s": child()})
     with closing(open_store(tmp_path / "data", None)) as store:
-        store.audit.add([{**as_row(Record("call", "tools/call")), "time": 1.0}])
+        store.audit.add([{**as_row(AuditRecord("call", "tools/call")), "time": 1.0}])
         cli("check", "--data-dir", tmp_path / "data")
         assert len(store.audit.latest(AuditFilter(), 9)) == 1

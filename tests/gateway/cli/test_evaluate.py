@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from gateway.access.audit.records import Record, as_row
+from gateway.access.audit.records import AuditRecord, as_row
 from gateway.store import AuditFilter
 from tests.gateway.catalog.search.test_search import SERVERS
 
@@ -70,6 +70,6 @@ async def test_it_deletes_no_audit_row(process):
     process.write({})
     (file := process.folder / "queries.jsonl").write_text(json.dumps(LINES[0]))
     with process.store() as store:
-        store.audit.add([as_row(Record("call", "tools/call", time=1))])
+        store.audit.add([as_row(AuditRecord("call", "tools/call", time=1))])
         assert (await process.command("eval", file, "--config", process.file))[0] == 0
         assert len(store.audit.latest(AuditFilter(), 5)) == 1

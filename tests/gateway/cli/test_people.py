@@ -7,7 +7,7 @@ import time
 import pytest
 from typer.testing import CliRunner
 
-from gateway.access.audit import Record
+from gateway.access.audit import AuditRecord
 from gateway.access.audit.records import as_row
 from gateway.cli.main import app
 from tests.support.harness import Running
@@ -90,7 +90,7 @@ def test_a_mistake_is_explained(toolbooth, arguments, status, message):
 
 def test_the_trail_is_filtered_and_exported(toolbooth, installation):
     records = [
-        Record(
+        AuditRecord(
             "call",
             "tools/call",
             "ok",
@@ -100,7 +100,7 @@ def test_the_trail_is_filtered_and_exported(toolbooth, installation):
             arguments=b'{"n":1.10}',
             time=86_400,
         ),
-        Record(
+        AuditRecord(
             "call",
             "tools/call",
             "refused",
@@ -110,7 +110,7 @@ def test_the_trail_is_filtered_and_exported(toolbooth, installation):
             target="drop",
             time=time.time() - 7200,
         ),
-        Record("sign-in", "key", "ok", "ann"),
+        AuditRecord("sign-in", "key", "ok", "ann"),
     ]
     with installation.store() as store:
         store.audit.add([as_row(record) for record in records])

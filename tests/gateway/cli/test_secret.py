@@ -3,14 +3,14 @@
 from sqlalchemy import select
 
 from gateway.store.tables import vault
-from gateway.store.vault import unseal
+from gateway.store.vault import decrypt
 
 OLD, NEW = "o" * 32, "n" * 32
 
 
 def opened_by(gw, key):
     with gw.store() as store, store.database.read() as connection:
-        return {unseal([key], row.name, row.sealed) is not None for row in connection.execute(select(vault))}
+        return {decrypt([key], row.name, row.sealed) is not None for row in connection.execute(select(vault))}
 
 
 async def test_the_key_file_is_rotated_under_a_running_gateway(gateway, guarded, connect):

@@ -5,7 +5,7 @@ import gc
 
 import pytest
 
-from gateway.endpoint.response import Exchange
+from gateway.endpoint.response import ResponseWriter
 from tests.support.clients import ERAS
 from tests.support.harness import until
 from tests.support.upstreams import child
@@ -16,7 +16,7 @@ async def test_a_response_that_cannot_even_begin_is_abandoned(monkeypatch):
         await asyncio.Event().wait()
 
     monkeypatch.setattr("gateway.endpoint.response.STALLED_SECONDS", 0.01)
-    response = Exchange(never, never)
+    response = ResponseWriter(never, never)
     response.finish(b"{}")
     assert await asyncio.wait_for(response.deliver(), 20) is False
 
@@ -24,7 +24,7 @@ async def test_a_response_that_cannot_even_begin_is_abandoned(monkeypatch):
 @pytest.mark.parametrize("era", ERAS)
 async def test_answers_are_freed_without_the_garbage_collector(gateway, era):
     def held():
-        return sum(type(each) is Exchange for each in gc.get_objects())
+        return sum(type(each) is ResponseWriter for each in gc.get_objects())
 
     client = await (await gateway({"s": child({})})).client(era)
     gc.collect()

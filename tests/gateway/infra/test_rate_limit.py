@@ -1,11 +1,11 @@
-from gateway.infra.rate_limit import Rates
+from gateway.infra.rate_limit import RateLimiter
 from tests.support.upstreams import child
 
 
 def test_a_minutes_worth_at_once_then_evenly_and_refusals_cost_nothing():
-    rates = Rates()
-    assert [rates.wait_for("a", 2, now) for now in (0, 0, 0, 15, 30, 30)] == [0, 0, 30, 15, 0, 30]
-    assert [rates.wait_for("a", 2, 6000) for _ in range(3)] == [0, 0, 30]
+    rates = RateLimiter()
+    assert [rates.try_acquire("a", 2, now) for now in (0, 0, 0, 15, 30, 30)] == [0, 0, 30, 15, 0, 30]
+    assert [rates.try_acquire("a", 2, 6000) for _ in range(3)] == [0, 0, 30]
 
 
 async def test_a_persons_limit_spans_their_clients_and_touches_nobody_else(gateway):

@@ -36,7 +36,7 @@ async def test_a_result_arrives_byte_for_byte_on_every_route(gateway, upstream, 
     gw = await gateway(
         {"s": child(script) if transport == "stdio" else (await upstream(**script)).entry(transport)}
     )
-    assert (gw.gateway.pool.links()[0].status().revision == "2026-07-28") == (upstream_era == "modern")
+    assert (gw.gateway.pool.connections()[0].status().revision == "2026-07-28") == (upstream_era == "modern")
     for era in ERAS:
         for path, name, arguments in WAYS:
             response = await (await gw.client(era, path)).start(

@@ -5,12 +5,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import Engine, event
 
-from gateway.access.audit.records import Record, as_row
+from gateway.access.audit.records import AuditRecord, as_row
 from gateway.store.audit import AuditFilter
 
 TEXTS = st.sampled_from(["null", "007", "1e3", '{"a": 1}', "\\u0000", '\0"\\\n', "é😀\ud800"]) | st.text()
 RECORDS = st.builds(
-    Record,
+    AuditRecord,
     kind=st.just("call"),
     action=TEXTS,
     user=st.none() | TEXTS,
@@ -41,7 +41,7 @@ def test_a_batch_is_one_statement_however_many_rows_it_has(store):
 
     event.listen(Engine, "before_cursor_execute", note)
     try:
-        store.audit.add([as_row(Record("call", "tools/call"))] * 2_000)
+        store.audit.add([as_row(AuditRecord("call", "tools/call"))] * 2_000)
     finally:
         event.remove(Engine, "before_cursor_execute", note)
     assert repeated == [False]

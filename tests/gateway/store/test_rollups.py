@@ -2,22 +2,24 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from gateway.access.audit.records import Record, as_row
+from gateway.access.audit.records import AuditRecord, as_row
 from gateway.store import open_store
 from gateway.store.rollup_sql import BY_PERSON, BY_TOOL, DAY, FIVE_MINUTES, HOUR
-from gateway.store.rollups import TallyFilter
+from gateway.store.rollups import RollupFilter
 
 
 def call(user="ann", outcome="ok", ms=10.0, tool="find", age=0):
-    record = Record("call", "tools/call", outcome, user, server="wiki", target=tool, milliseconds=ms)
+    record = AuditRecord("call", "tools/call", outcome, user, server="wiki", target=tool, milliseconds=ms)
     record.time, record.result_bytes = time.time() - age, 100
     return as_row(record)
 
 
 def totals(store, scope=BY_TOOL, by="tool", span=DAY):
-    while store.tallies.catch_up():
+    while store.rollups.catch_up():
         pass
-    return {key: tally for (key,), tally in store.tallies.totals(TallyFilter(span, scope, 0), [by]).items()}
+    return {
+        key: rollup for (key,), rollup in store.rollups.totals(RollupFilter(span, scope, 0), [by]).items()
+    }
 
 
 def test_rows_are_counted_once_in_every_span_and_scope(store):
@@ -40,7 +42,7 @@ def test_several_processes_write_and_count_without_loss_or_double(store, data_di
         with closing(open_store(data_dir, database_url)) as own:
             for _ in range(8):
                 own.audit.add([call() for _ in range(50)])
-                own.tallies.catch_up()
+                own.rollups.catch_up()
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
@@ -49,13 +51,13 @@ def test_several_processes_write_and_count_without_loss_or_double(store, data_di
 
 def test_a_backlog_is_worked_off_in_batches(store):
     store.audit.add([call(f"user{n}") for n in range(3500)])
-    assert store.tallies.catch_up()
+    assert store.rollups.catch_up()
     assert totals(store)["find"].count == 3500
 
 
 def test_rows_that_add_to_the_same_totals_go_in_a_larger_batch(store):
     store.audit.add([call()] * 3500)
-    assert not store.tallies.catch_up()
+    assert not store.rollups.catch_up()
     assert totals(store)["find"].count == 3500
 
 
@@ -65,6 +67,6 @@ def test_totals_expire_with_their_rows_and_counting_goes_on(store):
     assert totals(store, span=HOUR) == {}
 
     store.audit.delete_before(time.time() - 5 * DAY)
-    store.tallies.delete_before(time.time() - 5 * DAY)
+    store.rollups.delete_before(time.time() - 5 * DAY)
     store.audit.add([call()])
     assert totals(store)["find"].count == 1

@@ -4,7 +4,7 @@ import time
 import pytest
 from sqlalchemy import text
 
-from gateway.access.audit import Record, writer
+from gateway.access.audit import AuditRecord, writer
 from gateway.access.audit.records import as_row, payload
 from gateway.store import AuditFilter
 from tests.support.signin import status_with
@@ -65,14 +65,14 @@ async def test_when_asked_they_are_kept_without_the_secrets(gateway):
     ],
 )
 def test_credentials_in_well_known_forms_are_blanked_out(value):
-    assert "hunter2" not in as_row(Record("call", "x", arguments=payload(value)))["arguments"]
+    assert "hunter2" not in as_row(AuditRecord("call", "x", arguments=payload(value)))["arguments"]
 
 
 async def test_rows_past_their_retention_are_deleted(gateway, database, monkeypatch):
     monkeypatch.setattr("gateway.store.audit._BATCH", 2)
     gw = await gateway({}, audit={"retentionDays": 2}, environ=database)
     for days in (9, 8, 7, 2.1, 1.9, 1, 0):
-        gw.gateway.trail.record(Record("admin", str(days), time=time.time() - days * 86_400))
+        gw.gateway.audit.record(AuditRecord("admin", str(days), time=time.time() - days * 86_400))
     await gw.audit()
     await gw.gateway.tidy_store()
     assert [row["action"] for row in await gw.audit()] == ["1.9", "1", "0"]
@@ -88,8 +88,8 @@ async def test_records_wait_out_a_database_fault_and_a_gap_is_itself_recorded(ga
 
     rename("audit", "away")
     for n in range(5):
-        gw.gateway.trail.record(Record("admin", str(n)))
-        await gw.gateway.trail.flush()
+        gw.gateway.audit.record(AuditRecord("admin", str(n)))
+        await gw.gateway.audit.flush()
     rename("away", "audit")
     assert [(row["action"], row["detail"]) for row in await gw.audit()] == [
         ("0", None),
@@ -107,4 +107,4 @@ async def test_bad_tokens_are_recorded_but_cannot_flood_the_trail(gateway):
 
 
 def test_the_rest_between_tallies_grows_with_their_cost_within_bounds():
-    assert [writer.rest_after_tallying(seconds) for seconds in (0, 0.1, 9)] == [5, 10, 20]
+    assert [writer.rest_after_rollup(seconds) for seconds in (0, 0.1, 9)] == [5, 10, 20]

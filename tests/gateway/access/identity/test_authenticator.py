@@ -46,7 +46,7 @@ async def test_a_command_ends_a_persons_calls_streams_and_connections(gateway, o
         await stream.rest()
     assert await status_with(gw, secret) == 401
     await until(lambda: is_gone(anns_child))
-    assert {link.owner for link in gw.gateway.pool.links()} == {"(gateway)", "bob"}
+    assert {each.owner for each in gw.gateway.pool.connections()} == {"(gateway)", "bob"}
     assert (await bob.value("s__process"))["pid"] == bobs_child
     await bob.call("s__touch", uri="note://1")
     assert (await bobs_stream.next())["params"]["uri"] == URI

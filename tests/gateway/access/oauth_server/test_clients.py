@@ -70,7 +70,7 @@ async def published(gateway, oauth_client, website, resolver):
         "redirect_uris": ["http://127.0.0.1/callback"],
     }
     website.answer = lambda: web.json_response(website.document)
-    gw = await gateway({}, auth={"privateNetworks": ["127.0.0.1/32"]}, around={"resolve": resolver})
+    gw = await gateway({}, auth={"privateNetworks": ["127.0.0.1/32"]}, env={"resolve": resolver})
     return await oauth_client(gw, url)
 
 

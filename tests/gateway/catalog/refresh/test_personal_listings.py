@@ -12,7 +12,7 @@ from tests.support.harness import until
 
 async def test_connecting_at_the_cap_heals_once_there_is_room(gateway, guarded, connect):
     gw = await gateway({"s": (await guarded()).entry()}, team=True, limits={"maxConnections": 1})
-    with gw.gateway.pool.link("s", "(gateway)"):
+    with gw.gateway.pool.get("s", "(gateway)"):
         assert "are busy" in (await connect(gw, "ann")).html
     await works(await gw.client(user="ann"))
 
@@ -30,7 +30,7 @@ async def test_a_passing_refusal_of_the_list_does_not_last(gateway, guarded, con
     gw = await gateway({"s": server.entry()}, team=True)
     server.faults["tools/list"] = status(code)
     assert "You can use" not in (await connect(gw, "ann")).html
-    gw.gateway.pool.stop_links_of("ann")
+    gw.gateway.pool.stop_connections_of("ann")
     server.faults.clear()
     await works(await gw.client(user="ann"))
 
@@ -40,7 +40,7 @@ async def test_somebody_connected_does_not_depend_on_the_anonymous_listing(gatew
     server.open_to_all = LISTING
     gw = await gateway({"s": server.entry()}, team=True)
     await connect(gw, "ann")
-    gw.gateway.pool.stop_links_of("ann")
+    gw.gateway.pool.stop_connections_of("ann")
     server.open_to_all = ()
     await gw.gateway.refresher.relist_tools("s", "(gateway)")
     await works(await gw.client(user="ann"))
@@ -56,7 +56,7 @@ async def test_a_slow_first_listing_is_not_called_unconnected(gateway, guarded, 
 
     server.faults["tools/list"] = slow
     connecting = asyncio.create_task(connect(gw, "ann"))
-    await until(lambda: gw.gateway.broker.is_connected("s", "ann"))
+    await until(lambda: gw.gateway.broker.has_credentials("s", "ann"))
     assert "still starting" in (await (await gw.client(user="ann")).search(server="s"))["note"]
     released.set()
     await connecting
@@ -77,6 +77,6 @@ async def test_a_server_whose_401_was_a_slip_is_listed_again(gateway, guarded, m
     monkeypatch.setattr(refresher, "_RELIST_SECONDS", 0.1)
     server = await guarded()
     gw = await gateway({"s": server.entry()}, team=True)
-    assert gw.gateway.catalog.listing("s", "(gateway)").locked
+    assert gw.gateway.catalog.listing("s", "(gateway)").needs_auth
     server.open_to_all = LISTING
     assert (await until(lambda: gw.gateway.catalog.listing("s", "(gateway)").tools))[0]["name"]

@@ -163,9 +163,9 @@ async def test_what_one_users_connection_lists_is_theirs_alone_and_goes_with_it(
     assert (await bob.search(query="diary"))["tools"] == []
     assert "diary" not in str(await bob.tools())
     assert (await bob.error("tools/call", {"name": "s__diary"}))["code"] == -32602
-    assert {link.owner for link in gw.gateway.pool.links()} == {"(gateway)", "ann"}
+    assert {each.owner for each in gw.gateway.pool.connections()} == {"(gateway)", "ann"}
     gw.reload({"s": child()}, limits={"idleTimeout": 50})
-    await until(lambda: not gw.gateway.pool.links())
+    await until(lambda: not gw.gateway.pool.connections())
     assert "diary" not in str(await ann.tools())
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.protocol import jsonrpc
-from gateway.catalog.schemas.arguments import BadArguments, fit, unwrap
+from gateway.catalog.schemas.arguments import BadArguments, unwrap, validate_and_coerce
 from gateway.catalog.schemas.validation import compile_schema
 
 SCHEMA = {
@@ -24,7 +24,9 @@ SCHEMA = {
 
 
 def fitted(text, schema=SCHEMA):
-    return jsonrpc.encode(fit(jsonrpc.decode_strictly(text), schema, compile_schema(schema))).decode()
+    return jsonrpc.encode(
+        validate_and_coerce(jsonrpc.decode_strictly(text), schema, compile_schema(schema))
+    ).decode()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.console.dashboard.datasets import MAX_ROWS, as_text, dataset
-from gateway.console.reports import Unanswerable
+from gateway.console.reports import ReportError
 
 
 def test_ragged_rows_become_regular_and_exact():
@@ -24,7 +24,7 @@ def test_ragged_rows_become_regular_and_exact():
     ],
 )
 def test_what_cannot_be_drawn_is_refused_with_the_fix(rows, x, y, said):
-    with pytest.raises(Unanswerable, match=said):
+    with pytest.raises(ReportError, match=said):
         dataset(rows, "", "line", x, y)
 
 

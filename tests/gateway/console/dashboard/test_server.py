@@ -59,7 +59,7 @@ async def test_access_rules_apply_to_it(gateway):
 
 async def test_it_refuses_without_a_caller_from_the_adapter(gateway):
     gw = await gateway({}, **ON)
-    async with Client(dashboard_server(gw.gateway.insights)) as client:
+    async with Client(dashboard_server(gw.gateway.reports)) as client:
         for tool in (await client.list_tools()).tools:
             arguments = {"rows": []} if tool.name == "visualize" else {}
             result = await client.call_tool(tool.name, arguments, meta={"user": "(local)"})

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from gateway.access.audit.records import Record, as_row
+from gateway.access.audit.records import AuditRecord, as_row
 from tests.support.dashboards import CRASHES, ON, WITHHOLDING, Console, wiki
 from tests.support.harness import until
 from tests.support.signin import bearer, status_with
@@ -76,14 +76,14 @@ async def test_bad_input_gets_its_cause(gw, cleanup):
         page = await root.get(path)
         assert (page.status, said in page.html) == (400, True), path
     assert (await root.post("/admin/servers/restart", server="new", command="true")).status == 404
-    assert "new" not in gw.gateway.pool.targets
+    assert "new" not in gw.gateway.pool.specs
 
 
 async def test_the_audit_trail_pages_through_rows_of_one_instant(gateway, cleanup, database):
     gw = await gateway({}, environ=database)
     now = time.time()
     gw.gateway.store.audit.add(
-        [as_row(Record("call", "tools/call", "error", target=f"t{n}x", time=now)) for n in range(120)]
+        [as_row(AuditRecord("call", "tools/call", "error", target=f"t{n}x", time=now)) for n in range(120)]
     )
     console, path, seen = await Console.of(gw, cleanup), ["/admin/audit?outcome=error"], []
     while path:
@@ -103,7 +103,7 @@ async def test_links_keep_to_the_sub_path(gateway):
 async def test_a_servers_last_error_outlasts_its_recovery(gateway, cleanup):
     gw = await gateway({"shaky": child()})
     await (await gw.client()).failure("shaky__exit")
-    await until(lambda: gw.gateway.pool.links()[0].open_connection)
+    await until(lambda: gw.gateway.pool.connections()[0].open_connection)
     text = await (await Console.of(gw, cleanup)).text("/admin/servers")
     assert "shaky Up" in text
     assert re.search(r"Last error, .* UTC: .*exit", text)

@@ -24,7 +24,7 @@ async def test_a_probe_measures_now_and_finds_a_server_that_has_gone_silent(gate
         "wiki": ("up", True),
     }
     assert "last words" not in str(servers)
-    assert "ann" not in {link.owner for link in gw.gateway.pool.links()}
+    assert "ann" not in {each.owner for each in gw.gateway.pool.connections()}
 
 
 async def test_only_listed_urls_are_probed_and_none_is_shown(gateway, upstream, caplog):

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import pytest
 
-from gateway.access.audit.records import Record, as_row
+from gateway.access.audit.records import AuditRecord, as_row
 from gateway.access.identity import LOCAL_USER
-from gateway.catalog.user_catalog import View
+from gateway.catalog.user_catalog import UserCatalog
 from gateway.console.reports import UsageQuery
 from gateway.console.reports.periods import Period
 from gateway.console.reports.usage import read_usage
-from gateway.console.reports.visibility import Sight
+from gateway.console.reports.visibility import AuditVisibility
 from gateway.store import open_store
 from tests.support.dashboards import ON, WITHHOLDING, report, wiki
 
@@ -22,14 +22,14 @@ def usage_of(tmp_path):
 
     def read(calls, now):
         records = (
-            Record("call", "tools/call", "ok", "ann", server="a", milliseconds=ms, time=at)
+            AuditRecord("call", "tools/call", "ok", "ann", server="a", milliseconds=ms, time=at)
             for at, ms in calls
         )
         with closing(open_store(tmp_path, None)) as store:
             store.audit.add([as_row(record) for record in records])
-            store.tallies.catch_up()
-            sight = Sight(LOCAL_USER, View([], lambda *_: True), None)
-            return read_usage(store.tallies, sight, UsageQuery("24h"), now).total
+            store.rollups.catch_up()
+            visibility = AuditVisibility(LOCAL_USER, UserCatalog([], lambda *_: True), None)
+            return read_usage(store.rollups, visibility, UsageQuery("24h"), now).total
 
     return read
 
@@ -123,8 +123,8 @@ async def test_one_servers_people_and_expiry_with_the_audit_trail(gateway):
     gw = await gateway({"wiki": wiki()}, audit={"retentionDays": 2}, **ON)
     now, client = time.time(), await gw.client()
     for user, server, days in [("ann", "wiki", 9), ("ann", "wiki", 0), ("bob", "docs", 0)]:
-        gw.gateway.trail.record(
-            Record("call", "tools/call", "ok", user, server=server, time=now - days * 86_400)
+        gw.gateway.audit.record(
+            AuditRecord("call", "tools/call", "ok", user, server=server, time=now - days * 86_400)
         )
 
     async def calls():

@@ -11,7 +11,7 @@ import pytest
 
 from gateway.endpoint.modern import replica_forwarding
 from gateway.store.examples import Examples
-from gateway.store.vault import unseal
+from gateway.store.vault import decrypt
 from tests.gateway.pipeline.large_results.test_store import id_in
 from tests.support.clients import ANSWERS_ALL, ERAS, text_of
 from tests.support.harness import until
@@ -60,7 +60,7 @@ async def test_a_modern_answer_of_any_size_finds_its_call(replicas, upstream_era
     retry = answering(await client.call("s__ask", **SAMPLING), answer)
     assert (await (await other.client(user="bob")).error("tools/call", retry))["code"] == -32602
     assert json.loads(text_of(await at(other, client).result("tools/call", retry))) == [{"result": answer}]
-    assert [link.owner for link in other.gateway.pool.links()] == ["(gateway)"]
+    assert [each.owner for each in other.gateway.pool.connections()] == ["(gateway)"]
 
 
 async def test_the_retry_of_a_replica_that_is_gone_is_told_to_start_again(replicas, monkeypatch):
@@ -131,7 +131,7 @@ async def test_a_list_change_reaches_a_replica_that_has_no_connection(replicas, 
     one, other = await replicas(server.entry())
     stream = await (await other.client(path="/mcp/full", user="bob")).listen()
     for replica in (one, other):
-        replica.gateway.pool.stop_links_of("(gateway)")
+        replica.gateway.pool.stop_connections_of("(gateway)")
     await until(lambda: not server.latest.listeners)
     client = await one.client(user="ann")
     await client.call("s__echo")
@@ -165,15 +165,15 @@ async def test_an_event_travels_under_its_tag_and_not_without_one(replicas, post
     for each in (renamed, untagged):
         other.gateway.bus.subscribe(each, heard.put_nowait)
     with pytest.raises(AttributeError, match="tag"):
-        one.gateway.bus.tell_others(untagged("not sent"))
+        one.gateway.bus.publish_remote(untagged("not sent"))
     with psycopg.connect(postgres_url, autocommit=True) as listener:
         listener.execute("LISTEN toolbooth")
-        one.gateway.bus.tell_others(kind("Local", tag="Local")("not taken"))
-        one.gateway.bus.tell_others(kind("OldName", tag="Said")("hello"))
+        one.gateway.bus.publish_remote(kind("Local", tag="Local")("not taken"))
+        one.gateway.bus.publish_remote(kind("OldName", tag="Said")("hello"))
         assert await heard.get() == renamed("hello")
         [sent] = listener.notifies(timeout=5, stop_after=1)
     # This is how a replica of the release reads it.
-    batch = json.loads(unseal([b"k" * 32], "relay", base64.b64decode(sent.payload.removeprefix("0 "))))
+    batch = json.loads(decrypt([b"k" * 32], "relay", base64.b64decode(sent.payload.removeprefix("0 "))))
     assert batch == [one.gateway.bus.replica, [["Local", {"text": "not taken"}], ["Said", {"text": "hello"}]]]
 
 
@@ -205,7 +205,7 @@ async def test_through_an_outage_nobody_gets_in_and_no_record_is_lost(
             await asyncio.sleep(0.05)
         assert (await status(), (await one.http.get(f"{one.url}/readyz")).status) == (503, 200)
         held[1].close()
-        await until(lambda: one.gateway.trail.backlog)
+        await until(lambda: one.gateway.audit.backlog)
         admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         listening = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND query LIKE 'LISTEN%%'"
         await until(lambda: admin.execute(listening, [name]).fetchone() == (2,))

@@ -64,7 +64,7 @@ async def test_a_dead_grant_gives_the_link_again(connected, connect):
     gw, server, client = connected
     server.provider.end_grants()
     links = {link_in(await client.failure("s__whoami")) for _ in range(3)}
-    gw.gateway.pool.stop_links_of("ann")
+    gw.gateway.pool.stop_connections_of("ann")
     links.add(link_in(await client.failure("s__whoami")))
     assert (len(links), len(server.provider.refreshes)) == (1, 1)
     await connect(gw, "ann", link=links.pop())

@@ -149,7 +149,7 @@ async def test_connections_outlast_idleness_and_restarts_and_not_a_new_url(
     await connect(gw, "ann")
     client = await gw.client(path="/mcp/full", user="ann")
     listed = await client.tools()
-    gw.gateway.pool.stop_links_of("ann")
+    gw.gateway.pool.stop_connections_of("ann")
     assert await client.tools() == listed
     await gw.stop()
 
@@ -157,7 +157,7 @@ async def test_connections_outlast_idleness_and_restarts_and_not_a_new_url(
     again.keys = gw.keys
     client = await again.client(path="/mcp/full", user="ann")
     assert await client.tools() == listed
-    assert [link.owner for link in again.gateway.pool.links()] == ["(gateway)"]
+    assert [each.owner for each in again.gateway.pool.connections()] == ["(gateway)"]
     assert await client.value("s__whoami") == "ann"
     again.reload({"s": server.entry(headers={"X-Toolsets": "all"})})
     assert await client.tools() == listed

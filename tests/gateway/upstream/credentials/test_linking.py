@@ -34,7 +34,7 @@ async def test_a_flow_ends_only_in_the_browser_that_began_it(gw, server, visit, 
     browser, _ = await visit(gw, finisher)
     answer = await approve(browser, page, "victim")
     assert (answer.status in (400, 403), server.provider.token_requests) == (True, [])
-    assert gw.gateway.broker.roster.rows == {}
+    assert gw.gateway.broker.accounts.rows == {}
     assert "is connected" in (await approve(own_browser, page, "ann")).html
 
 
@@ -52,14 +52,14 @@ async def test_an_old_answer_cannot_undo_a_disconnect(gw, visit):
     await browser.get(back)
     await gw.http.delete(f"{gw.url}/api/connections/s", headers=bearer(gw.key("ann")))
     assert "is connected" not in (await follow(browser, await browser.get(back))).html
-    assert gw.gateway.broker.roster.rows == {}
+    assert gw.gateway.broker.accounts.rows == {}
 
 
 async def test_a_form_needs_the_token_of_its_own_session(gw, visit):
     (anns, _), (_, bobs_page) = await visit(gw, "ann", "kid"), await visit(gw, "bob", "kid")
     assert (await post_form(anns, bobs_page, **{"secret.T": "planted"})).status == 403
     assert (await anns.http.post(f"{gw.url}/connect/kid", data={"secret.T": "planted"})).status == 403
-    assert gw.gateway.broker.roster.rows == {}
+    assert gw.gateway.broker.accounts.rows == {}
 
 
 async def test_signing_in_to_a_client_signs_the_browser_in_until_the_key_goes(gw, oauth_client):

@@ -135,7 +135,7 @@ async def test_the_hosted_document_is_the_client_where_the_provider_takes_it(gat
     server.provider.metadata = lambda: described
     gw = await gateway({"s": server.entry()}, team=True, publicUrl="https://gw.example/team")
     document = await (await gw.http.get(f"{gw.url}/team/oauth/upstream/client.json")).json()
-    auth = gw.gateway.broker.provider(gw.gateway.broker.terms["s"]).auth("ann")
+    auth = gw.gateway.broker.oauth_client(gw.gateway.broker.requirements["s"]).auth("ann")
     asked = URL((await auth.start_authorization(session_id="x")).url).query
     assert asked["client_id"] == document["client_id"] == "https://gw.example/team/oauth/upstream/client.json"
     assert ([asked["redirect_uri"]], server.provider.registrations) == (document["redirect_uris"], [])
@@ -182,7 +182,7 @@ async def test_a_server_cannot_choose_who_gets_the_secret_or_what_a_token_is_for
 async def test_a_provider_at_a_private_address_is_not_fetched(gateway, guarded, visit, website, resolver):
     server = await guarded()
     server.listed_issuer = website.url
-    gw = await gateway({"s": server.entry()}, around={"resolve": resolver})
+    gw = await gateway({"s": server.entry()}, env={"resolve": resolver})
     assert "auth.privateNetworks" in problem_on((await visit(gw))[1])
     assert website.requests == []
 

@@ -16,7 +16,7 @@ async def test_connections_are_per_user_unless_shared_and_listing_starts_none(ga
     gw = await gateway({"s": child(), "common": child(isolation="shared")}, team=True)
     ann, ann_again, bob = [await gw.client(user=user) for user in ("ann", "ann", "bob")]
     await ann.tools(), await bob.search(query="echo")
-    assert {link.owner for link in gw.gateway.pool.links()} == {"(gateway)"}
+    assert {each.owner for each in gw.gateway.pool.connections()} == {"(gateway)"}
     assert await pid(ann) == await pid(ann_again) != await pid(bob)
     assert await pid(ann, "common") == await pid(bob, "common")
 
@@ -42,7 +42,7 @@ async def test_at_the_cap_the_longest_idle_connection_stops_and_never_a_busy_one
     async def pid_once_listed(client):
         """A new connection is busy while it is listed."""
         found = await pid(client)
-        await until(lambda: not any(link.busy for link in gw.gateway.pool.links()))
+        await until(lambda: not any(each.busy for each in gw.gateway.pool.connections()))
         return found
 
     anns, bobs = await pid_once_listed(ann), await pid_once_listed(bob)

@@ -45,7 +45,7 @@ async def test_while_a_server_is_down_its_tools_stay_listed_and_calls_say_why(ga
     )
     assert await client.tools() == listed
     await server.start()
-    await until(lambda: gw.gateway.pool.links()[0].open_connection)
+    await until(lambda: gw.gateway.pool.connections()[0].open_connection)
     await client.value("s__echo")
 
 
