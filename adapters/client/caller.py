@@ -16,11 +16,18 @@ class InputRequest:
     report_progress: Callable[[JsonObject], None] = lambda params: None
 
 
+class Principal(Protocol):
+    """An authenticated user. An in-process server is handed the whole object."""
+
+    @property
+    def id(self) -> str: ...
+
+
 class Caller(Protocol):
     """The client behind a request, as far as an upstream can reach it."""
 
     @property
-    def user(self) -> str: ...
+    def user(self) -> Principal: ...
 
     @property
     def client_id(self) -> str:

@@ -79,7 +79,7 @@ class JsonRpcClient:
         )
         self.pending[pending.id] = pending
         if user is not None:
-            self.users.add(user)
+            self.users.add(user.id)
         try:
             with Deadline(timeout) as pending.deadline:
                 await self.transport.send(frame)

@@ -17,7 +17,7 @@ class Frame:
     request_id: int | None = None
     answered: asyncio.Future[Any] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
-    user: str | None = None
+    user: object = None
 
 
 class Receiver(Protocol):

@@ -1,7 +1,7 @@
-"""A server written with the SDK that runs inside the gateway.
+"""The transport to a server that is written with the SDK and runs inside the gateway.
 
-Its handlers find the calling user's name in `ctx.request`. It travels beside the message and not
-in `_meta`, because clients write `_meta`.
+The server's handlers find the calling user in `ctx.request_context.request`. The user travels beside the
+message and not in `_meta`, because clients write `_meta`.
 """
 
 import asyncio

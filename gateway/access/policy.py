@@ -1,6 +1,7 @@
 """What a user may use. Listing, search, suggestions and every call ask `permits`, and nothing else."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -11,15 +12,30 @@ from gateway.config.team import readings
 EVERYONE = "*"
 
 ANY_TOOL = ""
-"""Stands for some tool of a server that has yet to say which it has. No real one has this name."""
+"""The tool name that stands for some tool of a server which has yet to list them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Permissions:
+    """All that decides what a user may use. Users with equal ones share their cached catalogue."""
+
+    groups: frozenset[str]
+    """The user's groups that an access rule names, `EVERYONE` included."""
+
+
+def permissions_of(config: Config, user: User) -> Permissions:
+    """Compute the user's permissions. They hold for this `config` alone, so never keep them over a reload."""
+    return Permissions((user.groups | {EVERYONE}).intersection(config.access or ()))
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def permits(config: Config, user: User, server: str, tool: str | None, read_only: bool = True) -> bool:
-    """`tool` is the upstream's own name for it; None stands for the server's resources and prompts."""
+def permits(
+    config: Config, permissions: Permissions, server: str, tool: str | None, read_only: bool = True
+) -> bool:
+    """Whether a tool, by its server's own name for it, may be used. None stands for resources and prompts."""
     entry = config.servers.get(server)
     if entry is None or entry.disabled:
         return False
@@ -30,7 +46,7 @@ def permits(config: Config, user: User, server: str, tool: str | None, read_only
     if config.access is None:
         return True
     allowed = False
-    for rule in _rules_for(config, user):
+    for rule in _rules_for(config, permissions):
         if _covers(rule.deny, server, tool):
             return False
         if tool == ANY_TOOL:
@@ -40,16 +56,14 @@ def permits(config: Config, user: User, server: str, tool: str | None, read_only
     return allowed
 
 
-def calls_per_minute(config: Config, user: User) -> int | None:
-    """The most generous figure among the user's rules, or else the general one."""
-    stated = [rule.calls_per_minute for rule in _rules_for(config, user) if rule.calls_per_minute]
+def calls_per_minute(config: Config, permissions: Permissions) -> int | None:
+    """The rate limit: the most generous figure among the user's rules, or else the general one."""
+    stated = [rule.calls_per_minute for rule in _rules_for(config, permissions) if rule.calls_per_minute]
     return max(stated, default=config.limits.calls_per_minute)
 
 
-def _rules_for(config: Config, user: User) -> list[Rule]:
-    return [
-        rule for group, rule in (config.access or {}).items() if group == EVERYONE or group in user.groups
-    ]
+def _rules_for(config: Config, permissions: Permissions) -> list[Rule]:
+    return [config.access[group] for group in permissions.groups] if config.access else []
 
 
 @lru_cache(maxsize=16_384)

@@ -7,7 +7,7 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from gateway.access.identity import User
-from gateway.access.policy import permits
+from gateway.access.policy import Permissions, permissions_of, permits
 from gateway.catalog import names
 from gateway.catalog.listing import UpstreamListing
 from gateway.catalog.server_catalog import ServerCatalog, Tool, make_server_catalog
@@ -41,8 +41,8 @@ class Catalog:
         self._current, self._bus, self._shared_owner = current, bus, shared_owner
         self._prefixes: dict[str, str] = {}
         self._upstreams: dict[str, dict[str, ServerCatalog]] = {shared_owner: {}}  # by owner, then server
-        self._views: dict[tuple[str, frozenset[str]], UserCatalog] = {}
-        self._twins: WeakValueDictionary[tuple[frozenset[ServerCatalog], frozenset[str]], UserCatalog] = (
+        self._views: dict[tuple[str, Permissions], UserCatalog] = {}
+        self._twins: WeakValueDictionary[tuple[frozenset[ServerCatalog], Permissions], UserCatalog] = (
             WeakValueDictionary()
         )
         self._announcing = False
@@ -109,14 +109,15 @@ class Catalog:
             self.forget(server, owner)
 
     def for_user(self, user: User) -> UserCatalog:
-        # The policy reads only a user's groups, so users with the same listings and groups share a view.
+        """What the user may see. Users with the same listings and permissions get the same object."""
+        permissions = permissions_of(self._current.config, user)
         owner = user.id if user.id in self._upstreams else self._shared_owner
-        key = (owner, user.groups)
+        key = (owner, permissions)
         if key not in self._views:
             upstreams = {**self._upstreams[self._shared_owner], **self._upstreams[owner]}
-            content = (frozenset(upstreams.values()), user.groups)
+            content = (frozenset(upstreams.values()), permissions)
             visible = self._twins.get(content) or UserCatalog(
-                upstreams.values(), partial(permits, self._current.config, user)
+                upstreams.values(), partial(permits, self._current.config, permissions)
             )
             self._views[key] = self._twins[content] = visible
         return self._views[key]

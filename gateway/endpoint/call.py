@@ -13,6 +13,7 @@ from adapters.client.caller import InputRequest
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject
+from gateway.access.identity import User
 from gateway.endpoint.messages import Message
 from gateway.endpoint.response import ResponseWriter
 
@@ -44,7 +45,7 @@ class Call(ABC):
     """What its client is told if the task is cancelled."""
 
     def __init__(
-        self, user: str, client: Client, message: Message, response: ResponseWriter, log_level: str | None
+        self, user: User, client: Client, message: Message, response: ResponseWriter, log_level: str | None
     ) -> None:
         self.user, self.client_id, self.capabilities = user, client.id, client.capabilities
         self.answer_on(message, response, log_level)

@@ -27,7 +27,7 @@ class InFlightCalls:
         self._quiet = asyncio.Event()
         self._quiet.set()
         self._calls = Tasks()
-        self._users: dict[Call, User] = {}
+        self._running: set[Call] = set()
 
     def refuse_if_draining(self) -> None:
         if self.draining:
@@ -50,15 +50,15 @@ class InFlightCalls:
         if not self.count:
             self._quiet.set()
 
-    def start(self, call: Call, user: User, work: Coroutine[Any, Any, None]) -> None:
+    def start(self, call: Call, work: Coroutine[Any, Any, None]) -> None:
         call.task = self._calls.spawn(work)
-        self._users[call] = user
-        call.task.add_done_callback(lambda _: self._users.pop(call))
+        self._running.add(call)
+        call.task.add_done_callback(lambda _: self._running.remove(call))
 
     def end_those_of(self, is_meant: Callable[[User], bool]) -> None:
         """Parked calls too."""
-        for call, user in self._users.items():
-            if is_meant(user):
+        for call in self._running:
+            if is_meant(call.user):
                 call.interruption = RpcError(
                     INTERNAL_ERROR, "Your access changed during the call. It may have run."
                 )

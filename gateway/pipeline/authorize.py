@@ -3,7 +3,7 @@
 from mcp.shared.inbound import validate_mcp_param_headers
 
 from adapters.protocol import jsonrpc
-from gateway.access.policy import permits
+from gateway.access.policy import permissions_of, permits
 from gateway.catalog.lists.gateway_tools import CALL, CALL_READ
 from gateway.catalog.schemas import arguments
 from gateway.catalog.server_catalog import Tool
@@ -15,7 +15,7 @@ from gateway.pipeline.request import CallError, Destination, Request
 
 def authorize(config: Config, request: Request, visible: UserCatalog, to: Destination) -> None:
     tool, read_only = (to.tool.original, to.tool.read_only) if to.tool else (None, True)
-    if not permits(config, request.user, to.server, tool, read_only):
+    if not permits(config, permissions_of(config, request.user), to.server, tool, read_only):
         # The client learns no more than it would of something that does not exist.
         refusal = (
             resolve.no_such_tool(request, visible, to.asked_as, to.via)

@@ -18,7 +18,7 @@ from adapters.protocol.jsonrpc import JsonObject, Result
 from gateway.access.audit import AuditRecord, Outcome, Recorder
 from gateway.access.audit.records import payload
 from gateway.access.identity import User
-from gateway.access.policy import calls_per_minute, permits
+from gateway.access.policy import calls_per_minute, permissions_of, permits
 from gateway.catalog import uris
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.lists.gateway_tools import READ_RESULT, SEARCH
@@ -107,7 +107,9 @@ class Pipeline:
     def _relay(
         self, user: User, to: Destination, on_update: Callable[[JsonObject], None], params: JsonObject
     ) -> None:
-        if permits(self._current.config, user, to.server, None):  # the rules may have changed since
+        if permits(
+            self._current.config, permissions_of(self._current.config, user), to.server, None
+        ):  # the rules may have changed since
             exposed = to.exposes_uris and to.upstream
             on_update({**params, "uri": uris.expose(exposed.prefix, params["uri"])} if exposed else params)
 
@@ -139,7 +141,7 @@ class Pipeline:
                 self._tracing.end(span, record)
 
     def _keep_to_rate(self, user: User) -> None:
-        per_minute = calls_per_minute(self._current.config, user)
+        per_minute = calls_per_minute(self._current.config, permissions_of(self._current.config, user))
         if per_minute and (seconds := self._limiter.try_acquire(user.id, per_minute)):
             text = f"Your limit is {per_minute} calls a minute. Try again in {math.ceil(seconds)} s."
             raise CallError("limited", text)
@@ -197,7 +199,12 @@ class Pipeline:
         if (
             upstream
             and upstream.listing.needs_auth
-            and permits(self._current.config, request.user, upstream.server, None)
+            and permits(
+                self._current.config,
+                permissions_of(self._current.config, request.user),
+                upstream.server,
+                None,
+            )
         ):
             record.server = upstream.server
             self._views.refuse_unlisted(request, upstream)
@@ -205,7 +212,9 @@ class Pipeline:
             to = (resolve.prompt if kind == "prompts" else resolve.resource)(request, visible, asked)
         except CallError as refusal:
             record.server = server = visible.withheld_server(prefix_in(kind, asked))
-            if server and not permits(self._current.config, request.user, server, None):
+            if server and not permits(
+                self._current.config, permissions_of(self._current.config, request.user), server, None
+            ):
                 refusal.outcome = "refused"
             raise
         record.server, record.target = to.server, to.name

@@ -74,9 +74,9 @@ class _Tools:
 
     @asynccontextmanager
     async def _caller(self, ctx: Context) -> AsyncIterator[User]:
-        name = ctx.request_context.request  # from the in-process adapter, out of any client's reach
+        user = ctx.request_context.request  # from the in-process adapter, out of any client's reach
         try:
-            if not isinstance(name, str) or (user := await self._reports.person(name)) is None:
+            if not isinstance(user, User):
                 raise ToolError("The dashboard answers only a person whom the gateway has let in.")
             yield user
         except ReportError as error:

@@ -5,7 +5,7 @@ import hmac
 from starlette.responses import JSONResponse, Response
 
 from gateway.access.identity import User
-from gateway.access.policy import ANY_TOOL, permits
+from gateway.access.policy import ANY_TOOL, permissions_of, permits
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.refresh.refresher import Refresher
 from gateway.config.current import CurrentConfig
@@ -29,7 +29,7 @@ def requirements_for(current: CurrentConfig, broker: Broker, user: User, server:
     if (
         requirements is None
         or requirements.is_machine_grant
-        or not permits(current.config, user, server, ANY_TOOL)
+        or not permits(current.config, permissions_of(current.config, user), server, ANY_TOOL)
     ):
         raise PageError("There is no server of that name that needs connecting.", 404)
     if requirements.is_for_everyone and not user.admin:

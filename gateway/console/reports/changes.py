@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gateway.access.identity import User
-from gateway.access.policy import permits
+from gateway.access.policy import permissions_of, permits
 from gateway.catalog.catalog import Relisted
 from gateway.catalog.server_catalog import ServerCatalog
 from gateway.config.current import CurrentConfig
@@ -84,13 +84,14 @@ class History:
     def changes(self, user: User) -> list[Change]:
         """Newest first."""
         config, changes = self._current.config, []
+        permissions = permissions_of(config, user)
         for entry in self._entries:
             if entry.owner in (None, user.id):
                 is_gone = user.admin and entry.server not in config.servers
                 tools = [
                     t
                     for t, ro in entry.read_only.items()
-                    if is_gone or permits(config, user, entry.server, t, ro)
+                    if is_gone or permits(config, permissions, entry.server, t, ro)
                 ]
                 if tools:
                     changes.append(Change(entry.time, entry.server, entry.kind, tools))

@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 from msgspec.structs import replace
 
 from gateway.access.audit import AuditWriter
-from gateway.access.identity import LOCAL_USER, User
-from gateway.access.identity.admission import groups_of, may_enter
+from gateway.access.identity import User
+from gateway.access.identity.admission import groups_of
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config.built_in import is_built_in
@@ -64,16 +64,6 @@ class Reports:
             asyncio.Semaphore(_READERS),
         )
         self._costs: WeakKeyDictionary[UserCatalog, ListCost] = WeakKeyDictionary()
-
-    async def person(self, name: str) -> User | None:
-        """With their rights as they are now. None for anybody who may not enter."""
-        auth = self._current.config.auth
-        if not auth.enabled:
-            return LOCAL_USER if name == LOCAL_USER.id else None
-        account = await asyncio.to_thread(self._store.users.find, name)
-        if account is None or not may_enter(auth, account):
-            return None
-        return User(account.name, groups_of(account), admin=account.admin)
 
     def _visibility(self, user: User) -> AuditVisibility:
         runs = is_built_in(self._current.config.servers.get(DASHBOARD))

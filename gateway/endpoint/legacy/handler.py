@@ -16,6 +16,7 @@ from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
 from adapters.tasks import first_of
 from gateway import IMPLEMENTATION
+from gateway.access.identity import User
 from gateway.catalog.lists.lists import ListVariant
 from gateway.endpoint.call import Call, Client, as_rpc_error
 from gateway.endpoint.in_flight import InFlightCalls
@@ -71,14 +72,14 @@ class LegacyCall(Call):
     input_requests: PendingInputRequests
 
     async def ask(self, input_request: InputRequest) -> JsonObject:
-        return await self.input_requests.ask(self.user, self.client_id, self.response, input_request)
+        return await self.input_requests.ask(self.user.id, self.client_id, self.response, input_request)
 
 
 @dataclass(frozen=True)
 class _OutsideAnyCall:
     """A session as a `Caller`, reached over its GET stream."""
 
-    user: str
+    user: User
     client_id: str
     capabilities: Mapping[str, Any]
     response: ResponseWriter
@@ -90,7 +91,7 @@ class _OutsideAnyCall:
         self.response.emit(jsonrpc.notification(method, params))
 
     async def ask(self, input_request: InputRequest) -> JsonObject:
-        return await self.input_requests.ask(self.user, self.client_id, self.response, input_request)
+        return await self.input_requests.ask(self.user.id, self.client_id, self.response, input_request)
 
 
 class Legacy:
@@ -132,7 +133,9 @@ class Legacy:
             response.finish(status=202)
             await response.deliver()
             return
-        call = LegacyCall(user, client, message, response, state.log_level if state else DEFAULT_LOG_LEVEL)
+        call = LegacyCall(
+            incoming.user, client, message, response, state.log_level if state else DEFAULT_LOG_LEVEL
+        )
         call.input_requests = self._input_requests
         variant = ListVariant(incoming.route, client.shows_apps, modern=False)
         request = Request(
@@ -140,7 +143,7 @@ class Legacy:
         )
         key = (user, client.id, message.id)
         with self._in_flight.slot():
-            self._in_flight.start(call, incoming.user, self._answer(request, client, call))
+            self._in_flight.start(call, self._answer(request, client, call))
             call.task.add_done_callback(partial(self._ended, call))
             self._calls[key] = call
             try:
@@ -171,7 +174,7 @@ class Legacy:
             streams = (s.stream for s in self.states.of(user) if s.client_id == client.id and s.stream)
             if stream := next(streams, None):
                 source = _OutsideAnyCall(
-                    user, client.id, client.capabilities, stream.response, self._input_requests
+                    stream.user, client.id, client.capabilities, stream.response, self._input_requests
                 )
                 for supervised in self._pool.connections():
                     if supervised.owner == user and (connection := supervised.open_connection):

@@ -76,7 +76,7 @@ class Modern:
             await response.deliver()
             return
         client, log_level = _read_envelope(incoming, message)
-        call = ParkableCall(incoming.user.id, client, message, response, log_level)
+        call = ParkableCall(incoming.user, client, message, response, log_level)
         variant = ListVariant(incoming.route, client.shows_apps, modern=True)
         headers = {name: value for name, value in incoming.headers.items() if name.startswith("mcp-param-")}
         request = Request(
@@ -93,7 +93,7 @@ class Modern:
                 call.resume(object_at(request.params, "inputResponses"))
             else:
                 call.lot, call.input_required = self._lot, partial(self._ask_to_come_back, request)
-                self._in_flight.start(call, incoming.user, self._answer(request, call))
+                self._in_flight.start(call, self._answer(request, call))
                 call.task.add_done_callback(partial(_ended, call))
             if not await response.deliver():
                 call.task.cancel()  # in this era, closing the stream is how a client cancels

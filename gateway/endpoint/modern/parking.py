@@ -45,9 +45,9 @@ class ParkingLot:
             )
         handle = secrets.token_urlsafe(16)
         expiry = asyncio.get_running_loop().call_later(
-            limits.question_timeout / 1000, self._expire, call.user, handle
+            limits.question_timeout / 1000, self._expire, call.user.id, handle
         )
-        self._spots[call.user, handle] = _Spot(call, expiry)
+        self._spots[call.user.id, handle] = _Spot(call, expiry)
         return handle
 
     def take(self, user: str, handle: str) -> "ParkableCall | None":

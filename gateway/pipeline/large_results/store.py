@@ -10,7 +10,7 @@ from adapters.protocol import jsonrpc
 from adapters.protocol.errors import UpstreamError
 from adapters.protocol.jsonrpc import Result
 from gateway.access.identity import User, tokens
-from gateway.access.policy import permits
+from gateway.access.policy import permissions_of, permits
 from gateway.catalog.server_catalog import Tool
 from gateway.config.current import CurrentConfig
 from gateway.pipeline.large_results import paging
@@ -73,7 +73,10 @@ class LargeResults:
     def _read(self, user: User, result_id: str, offset: int, search: str) -> list[str]:
         stored = self._vault.get(_folder(user) + result_id) if result_id.isalnum() else None
         kept = msgspec.json.decode(stored, type=_Kept) if stored else None
-        if kept is None or not permits(self._current.config, user, kept.server, kept.tool, kept.read_only):
+        config = self._current.config
+        if kept is None or not permits(
+            config, permissions_of(config, user), kept.server, kept.tool, kept.read_only
+        ):
             raise NotReadable("There is no result with this id, or no longer. They are kept for an hour.")
         if offset >= len(kept.text):
             raise NotReadable(f"The offset is past the end: the result has {len(kept.text)} characters.")

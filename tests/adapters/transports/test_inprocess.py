@@ -14,7 +14,7 @@ def inside():
     @server.tool()
     async def whoami(ctx: Context) -> str:
         await ctx.report_progress(1, 2)
-        return ctx.request_context.request
+        return ctx.request_context.request.id
 
     return {"in_process": {"inside": server}}
 

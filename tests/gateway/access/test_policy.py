@@ -51,7 +51,18 @@ DESIGN = {
 def test_rules(access, groups, server, name, read_only, permitted):
     rules = None if access is None else {group: Rule(**rule) for group, rule in access.items()}
     config = Config(servers=SERVERS, access=rules)
-    assert policy.permits(config, User("ann", frozenset(groups)), server, name, read_only) is permitted
+    permissions = policy.permissions_of(config, User("ann", frozenset(groups)))
+    assert policy.permits(config, permissions, server, name, read_only) is permitted
+
+
+async def test_people_share_a_catalogue_until_a_rule_names_the_group_that_parts_them(gateway):
+    servers, everybody = {"s": child({"tools": [tool("get"), tool("drop")]})}, {"*": {"allow": ["*"]}}
+    gw = await gateway(servers, team=True, access=everybody)
+    ann, bob = User("ann", frozenset({"chess"})), User("bob", frozenset({"choir"}))
+    catalog = gw.gateway.catalog
+    assert catalog.for_user(ann) is catalog.for_user(bob)
+    gw.reload(servers, access={**everybody, "choir": {"deny": ["s__drop"]}})
+    assert [list(catalog.for_user(user).tools) for user in (ann, bob)] == [["s__drop", "s__get"], ["s__get"]]
 
 
 READS = {"annotations": {"readOnlyHint": True}}
