@@ -66,7 +66,9 @@ from gateway.pipeline.telemetry.tracing import tracing_for
 from gateway.store import Store, StoreError, Vault, derive_key, open_store, secret_keys
 from gateway.store.postgresql import PostgresDatabase
 from gateway.upstream.credentials import AccountLinking, Broker, LinkedAccountCache
-from gateway.upstream.pool import Connector, Pool, Subscriptions
+from gateway.upstream.pool import Pool
+from gateway.upstream.pool.connector import Connector
+from gateway.upstream.pool.subscriptions import Subscriptions
 
 logger = logging.getLogger(__name__)
 

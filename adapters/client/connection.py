@@ -45,7 +45,7 @@ async def connect(
                 return await _open(make_transport(), client_info, on_notification, probe=False)
         except WrongTransport as error:
             refusals.append(str(error))
-    raise WrongTransport(", and ".join(refusals))
+    raise WrongTransport(", and ".join(refusals), "wrong_transport")
 
 
 async def _open(

@@ -89,7 +89,7 @@ async def negotiate(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
             return await initialize(rpc, client_info)
         except UpstreamError as error:
             if rpc.failure.done() and not rpc.transport.stream_per_request:
-                raise ProbeEndedConnection(str(rpc.failure.result())) from None
+                raise ProbeEndedConnection.like(rpc.failure.result()) from None
             if isinstance(error.__cause__, RpcError):
                 await asyncio.wait([probe], timeout=PROBE_PATIENCE_SECONDS)
                 if probe.done() and isinstance(server_info := probe.result(), ServerInfo):

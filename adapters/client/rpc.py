@@ -72,7 +72,7 @@ class JsonRpcClient:
         timeout: float | None = None,
     ) -> Result:
         if self.failure.done():
-            raise NotDelivered(str(self.failure.result()))
+            raise NotDelivered.like(self.failure.result())
         user = pending.caller.user if pending.caller else None
         frame = Frame(
             jsonrpc.request(pending.id, method, params), pending.id, pending.outcome, headers or {}, user
@@ -86,7 +86,7 @@ class JsonRpcClient:
                 outcome = await pending.outcome
         except TimeoutError:
             self._abandon(pending)
-            raise TimedOut(f"it did not answer within {timeout:g} s") from None
+            raise TimedOut(f"it did not answer within {timeout:g} s", "timeout") from None
         except asyncio.CancelledError:
             self._abandon(pending)
             raise
@@ -170,7 +170,7 @@ class JsonRpcClient:
     def ended(self, error: UpstreamError) -> None:
         self.expired(error)
         for request_id in self.pending:
-            self._settle(request_id, UpstreamError(str(error)))
+            self._settle(request_id, UpstreamError.like(error))
 
     async def close(self) -> None:
         self.ended(UpstreamError("its connection was closed"))

@@ -1,6 +1,25 @@
 """The ways in which a request can fail, told apart by what it is safe to do next."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
+
+FailureKind = Literal[
+    "command_not_found",
+    "command_failed",
+    "bad_cwd",
+    "exited",
+    "timeout",
+    "credentials_refused",
+    "tls_certificate",
+    "tls_handshake",
+    "proxy_unreachable",
+    "host_not_found",
+    "unreachable",
+    "wrong_transport",
+    "connection_broke",
+    "server_error",
+    "other",
+]
+"""The cause of an `UpstreamError`, for code that picks advice by it."""
 
 
 class RpcError(Exception):
@@ -31,6 +50,15 @@ class UpstreamError(Exception):
     The text is a clause about the server, such as "it exited with status 1".
     """
 
+    def __init__(self, text: str, kind: FailureKind = "other") -> None:
+        super().__init__(text)
+        self.kind: FailureKind = kind
+
+    @classmethod
+    def like(cls, error: "UpstreamError") -> Self:
+        """An error of this class with another's text and kind."""
+        return cls(str(error), error.kind)
+
 
 class NotDelivered(UpstreamError):
     """The server certainly did not run the request, so it can go out on a new connection."""
@@ -53,4 +81,5 @@ class Unauthorized(NotRun):
 
 
 def refused_credentials(status: int) -> NotRun:
-    return NotRun(f"it refused the gateway's credentials (HTTP {status}); check its url and headers")
+    text = f"it refused the gateway's credentials (HTTP {status}); check its url and headers"
+    return NotRun(text, "credentials_refused")

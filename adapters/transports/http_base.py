@@ -15,7 +15,13 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from adapters.protocol.errors import NotDelivered, UpstreamError, WrongTransport, refused_credentials
+from adapters.protocol.errors import (
+    FailureKind,
+    NotDelivered,
+    UpstreamError,
+    WrongTransport,
+    refused_credentials,
+)
 from adapters.tasks import Tasks
 from adapters.transports.base import Receiver, Transport
 from adapters.transports.bearer import Authorizer, Bearer
@@ -172,26 +178,32 @@ class WebTransport(Transport):
         """aiohttp's own texts quote the URL, which can hold a secret, so none of them is passed on."""
         address = f"{self._url.host}:{self._url.port}"
         first_hop = f"the proxy {self._proxy.host}:{self._proxy.port}" if self._proxy else address
+        unreachable: FailureKind = "proxy_unreachable" if self._proxy else "unreachable"
         try:
             yield
         except aiohttp.ClientHttpProxyError as error:
             raise self._proxy_refusal(error.status) from None
         except aiohttp.ClientConnectorCertificateError:
-            raise NotDelivered(f"the TLS certificate of {address} is not trusted") from None
+            raise NotDelivered(
+                f"the TLS certificate of {address} is not trusted", "tls_certificate"
+            ) from None
         except aiohttp.ClientSSLError:
-            raise NotDelivered(f"the TLS handshake with {address} failed") from None
+            raise NotDelivered(f"the TLS handshake with {address} failed", "tls_handshake") from None
         except aiohttp.ClientConnectorDNSError:
             host = f"the proxy {self._proxy.host}" if self._proxy else f"the host {self._url.host}"
-            raise NotDelivered(f"{host} was not found") from None
+            raise NotDelivered(
+                f"{host} was not found", unreachable if self._proxy else "host_not_found"
+            ) from None
         except aiohttp.ClientConnectorError as error:
             cause = os.strerror(error.errno) if error.errno else "no connection"
-            raise NotDelivered(f"{first_hop} cannot be reached: {cause}") from None
+            raise NotDelivered(f"{first_hop} cannot be reached: {cause}", unreachable) from None
         except aiohttp.ConnectionTimeoutError:
-            raise NotDelivered(f"{first_hop} cannot be reached: connecting timed out") from None
+            raise NotDelivered(f"{first_hop} cannot be reached: connecting timed out", unreachable) from None
         except aiohttp.WSServerHandshakeError as error:
             raise refusal(error.status, self.kind) from None
         except (aiohttp.ClientError, OSError) as error:
-            raise UpstreamError(f"the connection to {address} broke ({type(error).__name__})") from None
+            text = f"the connection to {address} broke ({type(error).__name__})"
+            raise UpstreamError(text, "connection_broke") from None
         except ValueError:
             raise UpstreamError("its url and headers do not make a valid request; check both") from None
         except RuntimeError:
@@ -211,7 +223,6 @@ def refusal(status: int, kind: str) -> UpstreamError:
     if status == HTTPStatus.LOOP_DETECTED:
         return UpstreamError("its url leads back to this gateway, which cannot be its own upstream")
     if status in (200, 400, 404, 405, 406, 415, 426):
-        return WrongTransport(
-            f'it does not speak MCP as type "{kind}" (HTTP {status}); check its url and type'
-        )
-    return UpstreamError(f"it answered HTTP {status}")
+        text = f'it does not speak MCP as type "{kind}" (HTTP {status}); check its url and type'
+        return WrongTransport(text, "wrong_transport")
+    return UpstreamError(f"it answered HTTP {status}", "server_error" if status >= 500 else "other")

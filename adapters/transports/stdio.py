@@ -60,7 +60,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
 
     async def _start(self) -> None:
         if self._cwd is not None and not Path(self._cwd).is_dir():
-            raise UpstreamError(f"its cwd, {self._cwd}, is not a folder")
+            raise UpstreamError(f"its cwd, {self._cwd}, is not a folder", "bad_cwd")
         try:
             self._process, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
@@ -75,7 +75,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
             )
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise UpstreamError(f"{self._named()} cannot be started: {reason}") from None
+            raise UpstreamError(f"{self._named()} cannot be started: {reason}", "command_failed") from None
         self._stdin = GatheringWriter(cast(asyncio.WriteTransport, self._process.get_pipe_transport(_STDIN)))
         self._tree = ProcessTree(self._process.get_pid())
         self._tasks.spawn(self._keep_surveying())
@@ -94,7 +94,8 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
             return str(Path(self._cwd or "", self._command).absolute())
         if found := shutil.which(self._command, path=self._env.get("PATH")):
             return found
-        raise UpstreamError(f"{self._named()} was not found: install it, or give its full path")
+        text = f"{self._named()} was not found: install it, or give its full path"
+        raise UpstreamError(text, "command_not_found")
 
     def _named(self) -> str:
         """A whole command line in the place of the command can hold a secret, so it is not quoted."""
@@ -108,7 +109,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
         if self._stdin.is_closing():
             self._end_soon()
             await self._ended.wait()  # for the exit status
-            raise NotDelivered(self._why_ended())
+            raise NotDelivered(self._why_ended(), "exited")
         self._stdin.write(frame.data + b"\n")
 
     async def close(self) -> None:
@@ -160,7 +161,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._writable.set()
         self._ended.set()
-        self._receiver.ended(UpstreamError(self._why_ended()))
+        self._receiver.ended(UpstreamError(self._why_ended(), "exited"))
 
     def _why_ended(self) -> str:
         status = self._process.get_returncode() if self._process else None

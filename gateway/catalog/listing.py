@@ -64,6 +64,12 @@ class Fetched:
     """A later page failed, so another try may bring more."""
 
 
+def announces(connection: Connection, capability: str) -> bool:
+    """Whether the server has lists of this kind. One that announces nothing may have tools all the same."""
+    capabilities = connection.server_info.capabilities
+    return capability in capabilities or (capability == "tools" and not capabilities)
+
+
 async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetched:
     """Raises only if not even the first page can be had."""
     items: list[Raw] = []

@@ -13,10 +13,10 @@ from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import TextContent
 
-from adapters.protocol.jsonrpc import JsonObject
+from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.access.identity import User
 from gateway.app import Environment, running
-from gateway.catalog.lists.gateway_tools import NO_LEARNING, SEARCH
+from gateway.catalog.lists.gateway_tools import NO_LEARNING, SEARCH, TRIAL_REPORT
 from gateway.catalog.lists.lists import ListVariant
 from gateway.catalog.lists.routes import Route
 from gateway.catalog.schemas.arguments import BadArguments
@@ -45,9 +45,10 @@ async def search_here(config_file: Path | None, data_dir: Path | None) -> AsyncI
 
         async def search(arguments: JsonObject) -> JsonObject:
             try:
-                return dict(json.loads(await gateway.search.answer(arguments, user, variant)))
+                text, warnings = await gateway.search.answer(arguments, user, variant)
             except BadArguments:
                 return {}
+            return {**json.loads(text), "warnings": warnings}
 
         yield search
 
@@ -79,6 +80,7 @@ async def _search_over_mcp(base: str, headers: dict[str, str]) -> AsyncIterator[
 async def _search_with(client: Client, arguments: JsonObject) -> JsonObject:
     result = await client.call_tool(SEARCH, arguments, meta=cast(Any, {NO_LEARNING: True}))
     text = "".join(block.text for block in result.content if isinstance(block, TextContent))
-    if result.is_error and not text.startswith("Bad arguments"):
+    report = object_at(result.meta, TRIAL_REPORT)
+    if result.is_error and not report.get("badArguments"):
         raise CommandFailed(text)
-    return {} if result.is_error else dict(json.loads(text))
+    return {} if result.is_error else json.loads(text) | report

@@ -9,7 +9,7 @@ from adapters.protocol.jsonrpc import JsonObject
 from gateway.config.source import LINE_BREAK
 
 Search = Callable[[JsonObject], Awaitable[JsonObject]]
-"""From the arguments of `search_tools` to its answer. One that is refused gets no tools."""
+"""Takes the arguments of `search_tools`, and returns its `tools` and `warnings`. Bad arguments get none."""
 
 _EXAMPLE = '{"query": "open a bug report", "relevant": ["github__create_issue"]}'
 
@@ -67,7 +67,7 @@ async def evaluate(cases: list[Case], search: Search, limit: int) -> JsonObject:
         ranks.append(next((rank for rank, name in enumerate(found, start=1) if name in right), 0))
         if not ranks[-1]:
             misses.append({"line": case.line, "query": case.query, "relevant": case.relevant, "found": found})
-        notes |= {n for n in answer.get("note", "").split("\n") if n.startswith(("Keyword", "Not searched,"))}
+        notes.update(answer.get("warnings", ()))
     return {
         "queries": len(cases),
         "limit": limit,

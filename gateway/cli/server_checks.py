@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,45 +12,45 @@ from typing import Literal
 
 from adapters.client.connection import connect as open_connection
 from adapters.client.handshake import ClientInfo
-from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
+from adapters.protocol.errors import FailureKind, RpcError, Unauthorized, UpstreamError
 from adapters.transports.http import HttpTransport
 from adapters.transports.sse import SseTransport
 from gateway import IMPLEMENTATION
 from gateway.app import Environment, Gateway, running
-from gateway.catalog.listing import LISTS, fetch
+from gateway.catalog.listing import LISTS, announces, fetch
 from gateway.cli.remote import DEFAULT_URL
 from gateway.config import Config, ExpandedServer, ExpansionError, ServerConfig, expand_server
 from gateway.config.team import KEEP_EVERY_RECORD
 from gateway.infra.web.urls import Urls
 from gateway.server import check_exposure
 from gateway.store import default_data_dir
-from gateway.upstream.pool import AuthRequired, SupervisedConnection, Unavailable
+from gateway.upstream.pool import AuthRequired, ConnectionSpec, Failure, Unavailable
 
 _OTHER_TRANSPORT = {"http": SseTransport, "sse": HttpTransport}
 _SECOND_OPINION_SECONDS = 5
 
-# The first that matches the cause. A child's own words come last in it, so its kinds of fault come first.
-_FIXES = {
-    r"^the command (npx|node|npm) was not found": "It comes with Node.js: https://nodejs.org",
-    r"^the command (uvx|uv) was not found": "It comes with uv: https://docs.astral.sh/uv",
-    r"^the command .* was not found": "It is looked for on the PATH of the shell that starts the gateway.",
-    r"^the command .* cannot be started": "Check that the file exists and that you may run it.",
-    r"^its cwd": 'Create the folder, or correct "cwd". A relative one starts at the config file\'s folder.',
-    r"^it (exited|was ended|closed its standard)": "Run its command by hand to see why. It gets only the "
-    'variables in its "env".',
-    r"^it did not answer within": 'If it is only slow to start, raise its "startupTimeout". A command must '
-    "speak MCP on its standard input and output.",
-    r"refused the gateway's credentials": "The token is wrong, has expired or lacks a permission. Replace "
-    "it, or remove the header to sign in with OAuth.",
-    r"TLS certificate": "Check the host name and that the certificate is current. For a company's own "
+_INSTALLED_WITH = {
+    **dict.fromkeys(("npx", "node", "npm"), "It comes with Node.js: https://nodejs.org"),
+    **dict.fromkeys(("uvx", "uv"), "It comes with uv: https://docs.astral.sh/uv"),
+}
+_FIXES: dict[FailureKind, str] = {
+    "command_not_found": "It is looked for on the PATH of the shell that starts the gateway.",
+    "command_failed": "Check that the file exists and that you may run it.",
+    "bad_cwd": 'Create the folder, or correct "cwd". A relative one starts at the config file\'s folder.',
+    "exited": 'Run its command by hand to see why. It gets only the variables in its "env".',
+    "timeout": 'If it is only slow to start, raise its "startupTimeout". A command must speak MCP on its '
+    "standard input and output.",
+    "credentials_refused": "The token is wrong, has expired or lacks a permission. Replace it, or remove the "
+    "header to sign in with OAuth.",
+    "tls_certificate": "Check the host name and that the certificate is current. For a company's own "
     "authority, name its PEM file in SSL_CERT_FILE.",
-    r"TLS handshake": "If the server has no TLS, write http:// in its url.",
-    r"^the proxy .*(reached|found)": "Check HTTPS_PROXY and HTTP_PROXY.",
-    r"^the host .* was not found": "Check the spelling in its url. Behind a proxy, set HTTPS_PROXY.",
-    r"cannot be reached": "Check that it is running, and the host and port in its url.",
-    r"does not speak MCP": "The url usually ends in /mcp, or in /sse for an older server.",
-    r"^the connection to .* broke": "If the server has TLS, write https:// in its url.",
-    r"^it answered HTTP 5": "The fault is on the server's side. Try again later.",
+    "tls_handshake": "If the server has no TLS, write http:// in its url.",
+    "proxy_unreachable": "Check HTTPS_PROXY and HTTP_PROXY.",
+    "host_not_found": "Check the spelling in its url. Behind a proxy, set HTTPS_PROXY.",
+    "unreachable": "Check that it is running, and the host and port in its url.",
+    "wrong_transport": "The url usually ends in /mcp, or in /sse for an older server.",
+    "connection_broke": "If the server has TLS, write https:// in its url.",
+    "server_error": "The fault is on the server's side. Try again later.",
 }
 
 
@@ -62,11 +61,6 @@ class Verdict:
     detail: str = ""
     fix: str = ""
     tools: int | None = None
-
-
-def fix_for(cause: str) -> str:
-    """Empty for a cause that names its own fix."""
-    return next((fix for pattern, fix in _FIXES.items() if re.search(pattern, cause)), "")
 
 
 async def try_servers(
@@ -120,18 +114,18 @@ async def _check(gateway: Gateway, name: str) -> Verdict:
     with gateway.pool.get(name, gateway.pool.shared_owner) as supervised:
         try:
             connection = await supervised.connection()
-            offered = (
-                "tools" in connection.server_info.capabilities or not connection.server_info.capabilities
-            )
+            has_tools = announces(connection, "tools")
             listed = (
-                await fetch(connection, LISTS["tools"][0], supervised.startup_seconds) if offered else None
+                await fetch(connection, LISTS["tools"][0], supervised.startup_seconds) if has_tools else None
             )
         except (AuthRequired, Unauthorized):
             return _needs_auth(gateway.current.config, name)
         except Unavailable as error:
-            return await _failure(supervised, supervised.status().error or str(error))
+            return await _failed(supervised.spec, error.failure)
         except (RpcError, UpstreamError) as error:
-            return await _failure(supervised, f"its tools could not be listed: {supervised.explain(error)}")
+            kind = error.kind if isinstance(error, UpstreamError) else "other"
+            cause = UpstreamError(f"its tools could not be listed: {error}", kind)
+            return await _failed(supervised.spec, supervised.explain("failed", cause))
     count = len(listed.entries) if listed else 0
     detail = f"{count} tool{'s' * (count != 1)} ({connection.kind}, {connection.server_info.revision})"
     return Verdict(name, "ok", detail, "; ".join(listed.problems[:3] if listed else ()), count)
@@ -148,23 +142,25 @@ def _needs_auth(config: Config, name: str) -> Verdict:
     return Verdict(name, "unconnected", detail, fix)
 
 
-async def _failure(supervised: SupervisedConnection, cause: str) -> Verdict:
-    fix = fix_for(cause)
-    if "does not speak MCP" in cause and (kind := await _transport_that_works(supervised)):
-        fix = f'It does answer as {kind}. Set "type": "{kind}".'
-    return Verdict(supervised.server, "failed", f"{cause[:1].upper()}{cause[1:]}.", fix)
+async def _failed(spec: ConnectionSpec, failure: Failure) -> Verdict:
+    fix, cause = _FIXES.get(failure.kind, ""), failure.cause()
+    if failure.kind == "command_not_found" and isinstance(spec.address, ExpandedServer):
+        fix = _INSTALLED_WITH.get(spec.address.command or "", fix)
+    elif failure.kind == "wrong_transport" and (transport := await _transport_that_works(spec)):
+        fix = f'It does answer as {transport}. Set "type": "{transport}".'
+    return Verdict(failure.server, "failed", f"{cause[:1].upper()}{cause[1:]}.", fix)
 
 
-async def _transport_that_works(supervised: SupervisedConnection) -> str | None:
-    address = supervised.spec.address
+async def _transport_that_works(spec: ConnectionSpec) -> str | None:
+    address = spec.address
     if not isinstance(address, ExpandedServer) or address.transport not in _OTHER_TRANSPORT:
         return None
     other = partial(
         _OTHER_TRANSPORT[address.transport],
         address.url or "",
         address.headers,
-        max_message_bytes=supervised.spec.max_message_bytes,
-        keep_alive_seconds=supervised.spec.keep_alive_seconds,
+        max_message_bytes=spec.max_message_bytes,
+        keep_alive_seconds=spec.keep_alive_seconds,
     )
     with suppress(UpstreamError, TimeoutError):
         async with asyncio.timeout(_SECOND_OPINION_SECONDS):

@@ -18,7 +18,7 @@ from gateway.endpoint.modern.handler import Modern
 from gateway.endpoint.modern.replica_forwarding import FORWARDED, ReplicaForwarder, WrongReplica
 from gateway.endpoint.response import STALLED_SECONDS, ResponseWriter
 from gateway.infra.web.urls import is_mcp_route
-from gateway.upstream.pool import VIA_HEADER
+from gateway.upstream.pool.connector import VIA_HEADER
 
 
 class Endpoint:

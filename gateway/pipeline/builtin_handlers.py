@@ -10,6 +10,7 @@ from gateway.catalog.lists.gateway_tools import (
     READ_RESULT_TOOL,
     SEARCH,
     SEARCH_SCHEMA,
+    TRIAL_REPORT,
 )
 from gateway.catalog.names import SEPARATOR
 from gateway.catalog.schemas.arguments import BadArguments, as_object, unwrap, validate_and_coerce
@@ -34,6 +35,7 @@ class OwnTools:
     async def search(self, request: Request, record: AuditRecord, given: object) -> Result:
         record.target = SEARCH
         visible, _ = await self._views.current(request, "tools", "")
+        is_trial = NO_LEARNING in jsonrpc.object_at(request.params, "_meta")
         try:
             arguments = as_object(given)
             # Where the client can open the link itself, asking for one server is the moment to do so.
@@ -42,12 +44,14 @@ class OwnTools:
             )
             if upstream and upstream.listing.needs_auth and can_open_links(request):
                 self._views.refuse_unlisted(request, upstream)
-            learn = NO_LEARNING not in jsonrpc.object_at(request.params, "_meta")
-            return text_result(
-                await self._search.answer(arguments, request.user, request.variant, learn=learn)
-            )
+            answer = await self._search.answer(arguments, request.user, request.variant, learn=not is_trial)
         except BadArguments as error:
-            raise bad_arguments(SEARCH, error, SEARCH_SCHEMA) from None
+            refusal = bad_arguments(SEARCH, error, SEARCH_SCHEMA)
+            refusal.data = {TRIAL_REPORT: {"badArguments": True}} if is_trial else None
+            raise refusal from None
+        return text_result(
+            answer.text, meta={TRIAL_REPORT: {"warnings": answer.warnings}} if is_trial else None
+        )
 
     async def read_result(
         self, request: Request, record: AuditRecord, given: object, via: str | None

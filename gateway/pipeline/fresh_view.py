@@ -37,6 +37,6 @@ class Views:
         """A name means nothing on a server that has not listed its tools, so say why it has not."""
         if upstream and not upstream.tools:
             if failure := self._refresher.failure(upstream.server, request.user.id):
-                raise CallError("unavailable", failure)
+                raise CallError("unavailable", failure.text())
             if upstream.listing.needs_auth:
                 raise AuthRequired(upstream.server)

@@ -37,7 +37,8 @@ from gateway.pipeline.large_results import LargeResults
 from gateway.pipeline.request import CallError, Destination, Request
 from gateway.pipeline.telemetry.tracing import Tracing
 from gateway.upstream.credentials import Broker
-from gateway.upstream.pool import AuthRequired, Pool, Subscription, Subscriptions, Unavailable
+from gateway.upstream.pool import AuthRequired, Pool, Unavailable
+from gateway.upstream.pool.subscriptions import Subscription, Subscriptions
 
 CALL_METHODS = frozenset({"tools/call", "prompts/get", "resources/read", "completion/complete"})
 
@@ -78,7 +79,7 @@ class Pipeline:
                 return result
         except CallError as refusal:
             if is_tool and refusal.code is None:
-                return results.text_result(str(refusal), is_error=True)
+                return results.text_result(str(refusal), is_error=True, meta=refusal.data)
             raise RpcError(refusal.rpc_code, str(refusal), refusal.data) from None
 
     async def subscribe(

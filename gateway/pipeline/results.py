@@ -15,8 +15,9 @@ _MENTIONS_RESOURCE = re.compile(rb'"resource(?:_link)?"')
 Rewrite = Callable[[Result], None]
 
 
-def text_result(text: str, *, is_error: bool = False) -> Result:
-    return jsonrpc.as_result({"content": [{"type": "text", "text": text}], "isError": is_error})
+def text_result(text: str, *, is_error: bool = False, meta: object = None) -> Result:
+    result = {"content": [{"type": "text", "text": text}], "isError": is_error}
+    return jsonrpc.as_result({**result, "_meta": meta} if meta else result)
 
 
 def is_true(result: Result, key: str) -> bool:

@@ -12,7 +12,9 @@ CONNECT = "connect"
 MAX_RESULTS = 50
 MAX_SEARCH_LENGTH = 100
 NO_LEARNING = "toolbooth/noLearning"
-"""In the `_meta` of a search that is only a trial."""
+"""The `_meta` key that marks a search as a trial, from which nothing is learned."""
+TRIAL_REPORT = "toolbooth/trial"
+"""The `_meta` key under which a trial's result has its `warnings`, or `badArguments`."""
 
 SEARCH_SCHEMA: JsonObject = {
     "type": "object",

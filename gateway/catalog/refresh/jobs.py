@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from adapters.tasks import Tasks
-from gateway.upstream.pool import backoff
+from gateway.upstream.pool.supervisor import backoff
 
 _REST_SECONDS = 0.05  # a server that announces changes without end must not keep us busy
 

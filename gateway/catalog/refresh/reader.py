@@ -11,7 +11,7 @@ from gateway.catalog.catalog import Catalog
 from gateway.catalog.listing import LISTS, NEEDS_AUTH, UpstreamListing, fetch
 from gateway.catalog.refresh.cache import ListingCache
 from gateway.catalog.refresh.jobs import Job
-from gateway.upstream.pool import AuthRequired, Pool, SupervisedConnection, Unavailable
+from gateway.upstream.pool import AuthRequired, Failure, Pool, SupervisedConnection, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class Reader:
         on_change: Callable[[Job], None],
     ) -> None:
         """`is_theirs` says whether a person has connected a server with credentials of their own."""
-        self.failures: dict[tuple[str, str], str] = {}
+        self.failures: dict[tuple[str, str], Failure] = {}
         """Why the tools could not be listed at the last attempt, by server and owner."""
         self._catalog, self._pool, self._cache = catalog, pool, cache
         self._is_theirs, self._on_change = is_theirs, on_change
@@ -46,17 +46,17 @@ class Reader:
                     self._needs_auth(job, supervised)
                     return True
                 except RpcError as error:
-                    reason = f"it answered error {error.code}: {supervised.explain(error)}"
+                    cause = UpstreamError(f"it answered error {error.code}: {error}")
                 except UpstreamError as error:
-                    reason = supervised.explain(error)
-            self._report(job, [f"its {job.kind} could not be listed: {reason}"])
-            failure = f'The server "{job.server}" did not list its {job.kind}: {reason}. The gateway retries.'
+                    cause = error
+            failure = supervised.explain(f"did not list its {job.kind}", cause, "The gateway retries.")
+            self._report(job, [f"its {job.kind} could not be listed: {failure.reason}"])
         except Unavailable as error:
-            failure = str(error)
+            failure = error.failure
         except Exception:
             # Calls wait for this job, so it has to outlast a fault of our own too.
             logger.exception("Listing the %s of %r failed", job.kind, job.server)
-            failure = f'The gateway failed to list the server "{job.server}"; its log has the details.'
+            failure = Failure(job.server, "was not listed", "the gateway failed, and its log has the details")
         if job.kind == "tools":
             self.failures[job.server, job.owner] = failure
         return False

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from adapters.protocol.jsonrpc import object_at
@@ -17,7 +17,7 @@ from gateway.catalog.refresh.jobs import Job, Jobs, wait_for
 from gateway.catalog.refresh.reader import Reader
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.credentials import AccountChanged, Broker
-from gateway.upstream.pool import Connected, ConnectionSpec, Notified, Pool, Stopped
+from gateway.upstream.pool import Connected, ConnectionSpec, Failure, Notified, Pool, Stopped
 
 STARTUP_WAIT_SECONDS = 5.0
 """Clients keep the first list they get, so for this long after the start a list waits for unknown servers."""
@@ -178,16 +178,17 @@ class Refresher:
                 ):
                     self._refresh(server, owner, ["tools"])  # its 401 may have been a slip
 
-    def failure(self, server: str, user: str | None = None) -> str | None:
+    def failure(self, server: str, user: str | None = None) -> Failure | None:
         """Why the server's tools could not be listed, for everybody or for this user, at the last attempt."""
         owner = user if user and self._is_theirs(server, user) else self._pool.shared_owner
         supervised, job = self._pool.existing(server, owner), self._jobs.get(server, owner, "tools")
         failure = (supervised and supervised.outage()) or self._reader.failures.get((server, owner))
         if user and self._broker.has_credentials(server, user):
             if failure and self._broker.requirements[server].secret_names:
-                return f"{failure} A wrong secret can be corrected at {self._broker.page(server)}"
+                hint = f"A wrong secret can be corrected at {self._broker.page(server)}"
+                return replace(failure, advice=f"{failure.advice} {hint}".lstrip())
             if not failure and job and job.first_attempt and not job.first_attempt.is_set():
-                return f'The server "{server}" is connected, and still starting. Try again shortly.'
+                return Failure(server, "is connected, and still starting", advice="Try again shortly.")
         return failure
 
     def poll_resources(self, user: str) -> None:

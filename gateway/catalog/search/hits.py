@@ -1,6 +1,7 @@
 """Writing the answer to a search, within what clients hand to the model uncut."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject
@@ -14,9 +15,19 @@ _BRIEF_INSTRUCTIONS = 1_500
 _SHORTENED = "Tools without an inputSchema are summaries: get them whole with `names`."
 
 
+class WarningNote(str):
+    """A note which says that the search did worse than it does when all is well."""
+
+
+class Answer(NamedTuple):
+    text: str
+    """The JSON that the model reads."""
+    warnings: list[str]
+
+
 def answer(
     named: Sequence[Tool], found: Sequence[Tool], notes: Sequence[str], call_with: Callable[[Tool], str]
-) -> str:
+) -> Answer:
     """`named` come whole whatever they cost. `found` do so, best first, for as long as they fit."""
     entries = [_whole(tool, call_with) for tool in named] + [_summary(tool, call_with) for tool in found]
     spare = BUDGET_BYTES - len(_serialize(entries, [*notes, _SHORTENED]))
@@ -28,7 +39,8 @@ def answer(
             entries[position], spare = whole, spare - extra
         else:
             shortened = True
-    return _serialize(entries, [_SHORTENED, *notes] if shortened else notes).decode()
+    text = _serialize(entries, [_SHORTENED, *notes] if shortened else notes).decode()
+    return Answer(text, [str(note) for note in notes if isinstance(note, WarningNote)])
 
 
 def _whole(tool: Tool, call_with: Callable[[Tool], str]) -> JsonObject:

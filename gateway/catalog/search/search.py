@@ -133,9 +133,18 @@ class ToolSearch:
         return self._documents[tool]
 
     async def answer(
-        self, arguments: JsonObject, user: User, variant: ListVariant, *, learn: bool = False
-    ) -> str:
-        """The text of the result. With `learn`, the user's next call teaches. Raises `BadArguments`."""
+        self,
+        arguments: JsonObject,
+        user: User,
+        variant: ListVariant,
+        *,
+        learn: bool = False,
+        stderr: bool = True,
+    ) -> hits.Answer:
+        """Run a search, or raise `BadArguments`.
+
+        With `learn`, the user's next call teaches the ranking. With `stderr`, a note may quote a child's.
+        """
         visible = self._catalog.for_user(user)
         arguments = validate_and_coerce(_forgiven(arguments), _STRICT_SCHEMA, _VALIDATOR)
         query, names = arguments.get("query", "").strip(), arguments.get("names", [])
@@ -170,7 +179,7 @@ class ToolSearch:
         )
         asked_for = [upstream] if upstream else [o for name in names if (o := visible.server_behind(name))]
         notes += self._skipped.notes(
-            user, [upstream] if upstream else list(visible.servers.values()), asked_for, query
+            user, [upstream] if upstream else list(visible.servers.values()), asked_for, query, stderr=stderr
         )
         notes += hits.instruction_notes(servers, whole=browsing)
         return hits.answer(named, found, notes, partial(call_with, variant=variant))
@@ -192,7 +201,7 @@ class ToolSearch:
 
 
 def _ranking_notes(ranking: Ranking) -> list[str]:
-    notes = [f"Keyword search only: {ranking.reason}."] if ranking.reason else []
+    notes: list[str] = [hits.WarningNote(f"Keyword search only: {ranking.reason}.")] if ranking.reason else []
     if not ranking.documents or ranking.weak:
         verdict = (
             "No tool fits well; these are only the nearest." if ranking.documents else "No tool matches."

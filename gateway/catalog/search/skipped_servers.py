@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from gateway.access.identity import User
 from gateway.catalog.refresh.refresher import Refresher
+from gateway.catalog.search.hits import WarningNote
 from gateway.catalog.server_catalog import ServerCatalog
 from gateway.upstream.credentials import Broker
 
@@ -16,26 +17,33 @@ class SkippedServers:
         self._refresher, self._broker = refresher, broker
 
     def notes(
-        self, user: User, searched: Sequence[ServerCatalog], asked_for: Sequence[ServerCatalog], query: str
+        self,
+        user: User,
+        searched: Sequence[ServerCatalog],
+        asked_for: Sequence[ServerCatalog],
+        query: str,
+        *,
+        stderr: bool,
     ) -> list[str]:
-        """A server that was asked for, or that the query names, gets its cause or its link."""
+        """Name the skipped servers. One that was asked for, or is in the query, gets its cause or link."""
         empty = [upstream for upstream in searched if not upstream.tools]
-        failures = {o: why for o in empty if (why := self._refresher.failure(o.server, user.id))}
-        needs_auth = [
-            upstream for upstream in empty if upstream.listing.needs_auth and upstream not in failures
-        ]
-        meant = [upstream for upstream in needs_auth if upstream in asked_for or _is_named(upstream, query)]
-        if not meant and query and len(needs_auth) <= _LINKS_UNASKED:
-            links = (
-                (upstream, self._broker.connect_prompt(upstream.server, user).url) for upstream in needs_auth
-            )
-            others = [f"{upstream.prefix} ({url})" if url else upstream.prefix for upstream, url in links]
+        failures = {u: why for u in empty if (why := self._refresher.failure(u.server, user.id))}
+        prompts = {
+            upstream: self._broker.connect_prompt(upstream.server, user)
+            for upstream in empty
+            if upstream.listing.needs_auth and upstream not in failures
+        }
+        meant = [upstream for upstream in prompts if upstream in asked_for or _is_named(upstream, query)]
+        if not meant and query and len(prompts) <= _LINKS_UNASKED:
+            others = [
+                f"{u.prefix} ({prompt.url})" if prompt.url else u.prefix for u, prompt in prompts.items()
+            ]
         else:
-            others = [upstream.prefix for upstream in needs_auth if upstream not in meant and not asked_for]
-        notes = [self._broker.connect_prompt(upstream.server, user).text for upstream in meant]
-        notes += (why for upstream, why in failures.items() if upstream in asked_for)
+            others = [upstream.prefix for upstream in prompts if upstream not in meant and not asked_for]
+        notes = [prompts[upstream].text for upstream in meant]
+        notes += (why.text(stderr=stderr) for upstream, why in failures.items() if upstream in asked_for)
         if down := [upstream.prefix for upstream in failures if upstream not in asked_for]:
-            notes.append(f"Not searched, because they are down or starting: {', '.join(down)}.")
+            notes.append(WarningNote(f"Not searched, because they are down or starting: {', '.join(down)}."))
         if others:
             notes.append(
                 f"Not searched until the user connects them: {', '.join(others)}. "

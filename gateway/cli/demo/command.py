@@ -56,7 +56,7 @@ async def _wait_for_servers(gateway: Gateway) -> list[str]:
     for server in sorted(gateway.pool.specs.keys() - {DASHBOARD}):
         await gateway.refresher.before_call(LOCAL_USER.id, "tools", server)
         if failure := gateway.refresher.failure(server):
-            console.print(f"Left out: {failure}")
+            console.print(f"Left out: {failure.text()}")
         else:
             running.append(server)
     if "tasks" not in running:

@@ -10,7 +10,6 @@ from gateway.catalog.catalog import Catalog
 from gateway.catalog.refresh.refresher import Refresher
 from gateway.config.current import CurrentConfig
 from gateway.console.pages.site import Site, Visit
-from gateway.console.reports.health import without_stderr
 from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web import pages
 from gateway.infra.web.requests import PageError
@@ -140,13 +139,13 @@ class ConnectPages:
             self._refresher.failure(server, user.id),
         )
         if failure and requirements.secret_names:
-            return await self._ask(visit, requirements, failure)
+            return await self._ask(visit, requirements, failure.text())
         if upstream and upstream.listing.needs_auth and not failure:
             return await self._ask(visit, requirements, f"{server} refused these credentials.")
         return visit.page(
             "connected.html",
             server=server,
             tools=len(upstream.tools) if upstream else 0,
-            failure=without_stderr(failure or "", user),
+            failure=failure and failure.text(stderr=user.admin),
             console=self._urls.to("/connections"),
         )

@@ -11,7 +11,6 @@ from gateway.config.schema import BYTES_PER_TOKEN
 from gateway.console.pages.layout import Layout
 from gateway.console.pages.site import Site, Visit
 from gateway.console.reports import Reports
-from gateway.console.reports.health import without_stderr
 from gateway.console.reports.savings import DEFAULT_VARIANT
 from gateway.infra.web.requests import PageError
 
@@ -21,12 +20,10 @@ _TOOLS_PER_SERVER = 8
 def add_tools(site: Site, layout: Layout, reports: Reports, search: ToolSearch) -> None:
     async def found(visit: Visit, arguments: JsonObject) -> dict[str, object]:
         try:
-            text = await search.answer(arguments, visit.user, DEFAULT_VARIANT)
+            text, _ = await search.answer(arguments, visit.user, DEFAULT_VARIANT, stderr=visit.user.admin)
         except BadArguments as error:
             raise PageError(f"That search cannot be made: {error}.") from None
         answer = json.loads(text)
-        if "note" in answer:
-            answer["note"] = without_stderr(answer["note"], visit.user)
         return {
             "hits": answer["tools"],
             "note": answer.get("note"),

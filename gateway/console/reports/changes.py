@@ -66,7 +66,7 @@ class History:
         bus.subscribe(Failed, self._failed)
 
     def _failed(self, event: Failed) -> None:
-        self.last_errors[event.server] = LastError(time.time(), event.reason)
+        self.last_errors[event.failure.server] = LastError(time.time(), event.failure.cause())
 
     def _relisted(self, event: Relisted) -> None:
         if event.after is None:

@@ -1,6 +1,5 @@
 """How each server is doing, for one person."""
 
-import re
 from typing import Literal
 
 from gateway.access.identity import User
@@ -13,8 +12,6 @@ from gateway.upstream.credentials import Broker
 from gateway.upstream.pool import Pool, SupervisedConnection
 
 State = Literal["up", "idle", "starting", "unconnected", "down"]
-
-_STDERR = re.compile(r" \(stderr: .*\)")
 
 
 class ServerHealth(Report, frozen=True):
@@ -50,11 +47,6 @@ class Health(Report, frozen=True):
             return f"All {total} servers are ready" if total > 1 else "The one server is ready"
         ready = f"{total - sum(unwell.values())} of {total} servers ready"
         return ", ".join([ready, *(f"{count} {word}" for word, count in unwell.items())])
-
-
-def without_stderr(problem: str, reader: User) -> str:
-    """A child's last words are for admins only."""
-    return problem if reader.admin else _STDERR.sub("", problem)
 
 
 def step_when_down(user: User) -> str:
@@ -102,7 +94,7 @@ class Servers:
         if status != "up" or not tools:
             problem = problem or self._refresher.failure(server, user.id)
         if problem:
-            shown = without_stderr(problem, user)
+            shown = problem.text(stderr=user.admin)
             return ServerHealth(server, "down", transport, tools, None, shown, step_when_down(user))
         if listing.needs_auth or status == "locked":
             return self._needs_auth(server, transport, user, may_use=upstream is not None)

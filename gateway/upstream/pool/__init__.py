@@ -6,32 +6,21 @@ on first use, stopped when idle, and capped. The owner is the user, or the `shar
 server and for reading the catalogue. `Subscriptions` to resources outlive their connection's restarts.
 """
 
-from gateway.upstream.pool.connector import VIA_HEADER, ConnectionSpec, Connector
+from gateway.upstream.pool.connector import ConnectionSpec
 from gateway.upstream.pool.events import Connected, Failed, Notified, Stopped
+from gateway.upstream.pool.failures import AuthRequired, Failure, Unavailable
 from gateway.upstream.pool.pool import Pool
-from gateway.upstream.pool.subscriptions import Subscription, Subscriptions
-from gateway.upstream.pool.supervisor import (
-    AuthRequired,
-    ConnectionStatus,
-    SupervisedConnection,
-    Unavailable,
-    backoff,
-)
+from gateway.upstream.pool.supervisor import SupervisedConnection
 
 __all__ = [
-    "VIA_HEADER",
     "AuthRequired",
     "Connected",
     "ConnectionSpec",
-    "ConnectionStatus",
-    "Connector",
     "Failed",
+    "Failure",
     "Notified",
     "Pool",
     "Stopped",
-    "Subscription",
-    "Subscriptions",
     "SupervisedConnection",
     "Unavailable",
-    "backoff",
 ]

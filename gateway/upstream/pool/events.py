@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from adapters.client.connection import Connection
 from adapters.protocol.jsonrpc import JsonObject
+from gateway.upstream.pool.failures import Failure
 
 
 @dataclass(frozen=True)
@@ -15,10 +16,9 @@ class Connected:
 
 @dataclass(frozen=True)
 class Failed:
-    """A link could not connect, or lost its connection. The reason holds no secret."""
+    """A server could not be reached, or its connection was lost."""
 
-    server: str
-    reason: str
+    failure: Failure
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from gateway.infra.events.bus import EventBus
 from gateway.upstream.credentials import AccountChanged
 from gateway.upstream.pool.connector import ConnectionSpec, Connector
 from gateway.upstream.pool.events import Stopped
-from gateway.upstream.pool.supervisor import SupervisedConnection, Unavailable
+from gateway.upstream.pool.failures import Failure, Unavailable
+from gateway.upstream.pool.supervisor import SupervisedConnection
 
 
 class Pool:
@@ -51,7 +52,7 @@ class Pool:
         if supervised := self._connections.get((server, owner)):
             return supervised
         if server not in self.specs:
-            raise Unavailable(f'The server "{server}" is no longer configured.')
+            raise Unavailable(Failure(server, "is no longer configured"))
         self._make_room(server)
         seconds = self._current.config.servers[server].startup_timeout / 1000
         supervised = SupervisedConnection(
@@ -65,10 +66,8 @@ class Pool:
         while len(self._connections) >= cap:
             idle = [supervised for supervised in self._connections.values() if not supervised.busy]
             if not idle:
-                raise Unavailable(
-                    f'The server "{server}" cannot be started: all {cap} connections of the gateway are busy '
-                    "(limits.maxConnections). Try again shortly."
-                )
+                reason = f"all {cap} connections of the gateway are busy (limits.maxConnections)"
+                raise Unavailable(Failure(server, "cannot be started", reason, advice="Try again shortly."))
             self._retire(min(idle, key=lambda supervised: supervised.last_used))
 
     def stop_idle_connections(self) -> None:

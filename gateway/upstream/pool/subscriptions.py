@@ -13,8 +13,9 @@ from adapters.tasks import Tasks
 from gateway.access.identity import User
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.pool.events import Connected, Notified, Stopped
+from gateway.upstream.pool.failures import Failure, Unavailable
 from gateway.upstream.pool.pool import Pool
-from gateway.upstream.pool.supervisor import SupervisedConnection, Unavailable
+from gateway.upstream.pool.supervisor import SupervisedConnection
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +60,8 @@ class Subscriptions:
     async def add(self, subscription: Subscription, connection: Connection) -> None:
         """`connection` is the one of the watch's user, whose link the caller holds."""
         if len(self._group_of) >= MAX_SUBSCRIPTIONS:
-            raise Unavailable(f"The gateway already holds {MAX_SUBSCRIPTIONS:,} subscriptions.")
+            reason = f"the gateway already holds {MAX_SUBSCRIPTIONS:,} subscriptions"
+            raise Unavailable(Failure(subscription.server, "was not subscribed to", reason))
         self._place(subscription)
         try:
             await connection.subscribe(subscription.uri)

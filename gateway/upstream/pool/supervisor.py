@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 from adapters.client.connection import Connection
@@ -15,6 +15,7 @@ from adapters.tasks import Tasks, first_of
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.pool.connector import ConnectionSpec, Connector
 from gateway.upstream.pool.events import Connected, Failed, Notified
+from gateway.upstream.pool.failures import AuthRequired, Failure, Unavailable
 from gateway.upstream.pool.stderr import StderrTail, scrub
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 30.0
 _STABLE_SECONDS = 10.0
+_RETRYING = "The gateway is retrying now."
 
 
 def backoff(failures: int) -> float:
@@ -29,24 +31,11 @@ def backoff(failures: int) -> float:
     return min(_FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 16), _LONGEST_PAUSE_SECONDS) if failures else 0
 
 
-class Unavailable(Exception):
-    """A request could not be made or got no answer. The text is for the model, and holds no secret."""
-
-
-class AuthRequired(Exception):
-    """The request did not run, and will not until somebody connects the server."""
-
-    def __init__(self, server: str) -> None:
-        super().__init__(server)
-        self.server = server
-
-
 @dataclass(frozen=True)
 class ConnectionStatus:
     state: Literal["connecting", "up", "down", "locked"]
     transport: str | None
     revision: str | None
-    error: str | None
     stderr: list[str]
 
 
@@ -71,7 +60,7 @@ class SupervisedConnection:
         self._connector, self._bus = connector, bus
         self._holders = 0
         self._connection: Connection | None = None
-        self._down_because: str | None = None
+        self._down_because: Failure | None = None
         self._retry_at = 0.0
         self._stderr = StderrTail(spec.secrets)
         self._changed = asyncio.Event()
@@ -120,46 +109,41 @@ class SupervisedConnection:
                 except NotDelivered:
                     outcome = await work(await self.connection())
             except NotDelivered as error:
-                reason = (
-                    f'The server "{self.server}" is down: {self.explain(error)}. The gateway is retrying now.'
-                )
-                raise Unavailable(self.outage() or reason) from None
+                failure = self.outage() or self.explain("is down", error, _RETRYING)
+                raise Unavailable(failure) from None
             except Unauthorized:
                 raise AuthRequired(self.server) from None
             except NotRun as error:
-                raise Unavailable(
-                    f'The server "{self.server}" did not run this: {self.explain(error)}.'
-                ) from None
+                raise Unavailable(self.explain("did not run this", error)) from None
             except UpstreamError as error:
-                raise Unavailable(
-                    f'The server "{self.server}" gave no answer: {self.explain(error)}. '
-                    "The call may have run, so it was not repeated."
-                ) from None
+                advice = "The call may have run, so it was not repeated."
+                raise Unavailable(self.explain("gave no answer", error, advice)) from None
             finally:
                 self.last_used = time.monotonic()
             self._has_served = True
             return outcome
 
-    def outage(self) -> str | None:
-        """Which server is down, why, and when it is retried; None unless it is down."""
+    def outage(self) -> Failure | None:
+        """Why the server is down and when it is retried, or None if it is not down."""
         if self._down_because is None:
             return None
         seconds = math.ceil(self._retry_at - time.monotonic())
-        retry = f"The gateway retries in {seconds} s." if seconds > 0 else "The gateway is retrying now."
-        return f'The server "{self.server}" is down: {self._down_because}. {retry}'
+        advice = f"The gateway retries in {seconds} s." if seconds > 0 else _RETRYING
+        return replace(self._down_because, advice=advice)
 
-    def explain(self, error: Exception) -> str:
-        return scrub(str(error), self._secrets)[:500].rstrip(".")  # cut last, or half a secret stays
+    def explain(self, problem: str, error: UpstreamError, advice: str = "") -> Failure:
+        """Turn an error of this connection into a `Failure`, with its secrets blanked out."""
+        reason = scrub(str(error), self._secrets)[:500].rstrip(".")  # cut last, or half a secret stays
+        return Failure(self.server, problem, reason, error.kind, advice)
 
     def status(self) -> ConnectionStatus:
         if connection := self.open_connection:
-            return ConnectionStatus(
-                "up", connection.kind, connection.server_info.revision, None, self._stderr.lines()
-            )
+            revision = connection.server_info.revision
+            return ConnectionStatus("up", connection.kind, revision, self._stderr.lines())
         if not self._wanted.is_set():
-            return ConnectionStatus("locked", None, None, None, [])
+            return ConnectionStatus("locked", None, None, [])
         state: Literal["down", "connecting"] = "down" if self._down_because else "connecting"
-        return ConnectionStatus(state, None, None, self._down_because, self._stderr.lines())
+        return ConnectionStatus(state, None, None, self._stderr.lines())
 
     async def _supervise(self) -> None:
         failures = 0
@@ -173,16 +157,16 @@ class SupervisedConnection:
                 failures += 1
                 # Before the handshake a child has seen nobody's data, so its last words may be shown.
                 last_words = " | ".join(dict.fromkeys(self._stderr.lines()[-3:]))[-500:]
-                reason = self.explain(error) + (f" (stderr: {last_words})" if last_words else "")
+                failure = replace(self.explain("is down", error), stderr=last_words)
                 pause = backoff(failures)
             else:
                 since = time.monotonic()
-                reason = await self._serve(connection)
+                failure = await self._serve(connection)
                 if self._has_served or time.monotonic() - since > _STABLE_SECONDS:
                     failures = 0
                 pause = backoff(failures)
                 failures += 1
-            self._report_failure(reason, pause)
+            self._report_failure(failure, pause)
             await asyncio.sleep(pause)
 
     async def _wait_until_wanted(self) -> None:
@@ -201,7 +185,8 @@ class SupervisedConnection:
                 self._secrets, stderr = spec.secrets, StderrTail(spec.secrets)
                 return await self._connector.connect(spec, bearer, self._notified, stderr.write)
         except TimeoutError:
-            raise UpstreamError(f"it did not answer within {self.startup_seconds:g} s of starting") from None
+            text = f"it did not answer within {self.startup_seconds:g} s of starting"
+            raise UpstreamError(text, "timeout") from None
         except UpstreamError:
             raise
         except Exception as error:
@@ -210,7 +195,7 @@ class SupervisedConnection:
         finally:
             self._stderr = stderr
 
-    async def _serve(self, connection: Connection) -> str:
+    async def _serve(self, connection: Connection) -> Failure:
         self._connection, self._down_because, self._has_served = connection, None, False
         logger.info("%r is up (%s, %s)", self.server, connection.kind, connection.server_info.revision)
         self._bus.publish(Connected(self.server, self.owner, connection))
@@ -218,15 +203,15 @@ class SupervisedConnection:
         await first_of(connection.failure)
         self._connection = None
         self._closing.spawn(_close_after_its_calls(connection))
-        return self.explain(connection.failure.result())
+        return self.explain("is down", connection.failure.result())
 
-    def _report_failure(self, reason: str, pause: float) -> None:
-        if reason != self._down_because:
+    def _report_failure(self, failure: Failure, pause: float) -> None:
+        if failure != self._down_because:
             stderr = "".join(f"\n    {line}" for line in self._stderr.lines())
-            logger.warning("%r is down: %s%s", self.server, reason.partition(" (stderr: ")[0], stderr)
-        self._down_because = reason if pause else None
+            logger.warning("%r is down: %s%s", self.server, failure.reason, stderr)
+        self._down_because = failure if pause else None
         self._retry_at = time.monotonic() + pause
-        self._bus.publish(Failed(self.server, reason))
+        self._bus.publish(Failed(failure))
         self._announce()
 
     def _notified(self, method: str, params: JsonObject) -> None:
@@ -244,7 +229,7 @@ class SupervisedConnection:
     async def stop(self) -> None:
         await self._supervisor.cancel()
         connection, self._connection = self._connection, None
-        self._down_because = "it was stopped"
+        self._down_because = Failure(self.server, "is down", "it was stopped")
         self._announce()
         await self._closing.cancel()
         if connection:

@@ -1,0 +1,42 @@
+"""Why a server cannot be used, as values. Whoever shows one makes the text."""
+
+from dataclasses import dataclass
+
+from adapters.protocol.errors import FailureKind
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What went wrong with a server. No field holds a secret."""
+
+    server: str
+    problem: str
+    """What is said of the server, such as "is down"."""
+    reason: str = ""
+    kind: FailureKind = "other"
+    advice: str = ""
+    stderr: str = ""
+    """The last words of a child process that failed to start."""
+
+    def cause(self, *, stderr: bool = True) -> str:
+        return f"{self.reason} (stderr: {self.stderr})" if stderr and self.stderr else self.reason
+
+    def text(self, *, stderr: bool = True) -> str:
+        cause = self.reason and f": {self.cause(stderr=stderr)}"
+        return f'The server "{self.server}" {self.problem}{cause}. {self.advice}'.rstrip()
+
+
+class Unavailable(Exception):
+    """A request could not be made, or got no answer."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.text())
+        self.failure = failure
+
+
+class AuthRequired(Exception):
+    """A request did not run, and will not until somebody links an account to the server."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(server)
+        self.server = server
