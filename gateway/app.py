@@ -15,7 +15,7 @@ from adapters.tasks import Tasks
 from adapters.transports.inprocess import SdkServer
 from gateway.access.audit import AuditRecord, AuditWriter
 from gateway.access.browser_sessions import Browsers, is_browsers
-from gateway.access.identity import GATEWAY, LOCAL_USER, Authenticator, Revoked
+from gateway.access.identity import Authenticator, Revoked
 from gateway.access.oauth_server import Authorization, Clients, TokenEndpoint, oauth_routes
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.lists.lists import ListCache
@@ -24,8 +24,6 @@ from gateway.catalog.refresh.refresher import Refresher
 from gateway.catalog.search.search import ToolSearch, open_index
 from gateway.catalog.search.skipped_servers import SkippedServers
 from gateway.config import Config
-from gateway.config.built_in import with_dashboard
-from gateway.config.current import CurrentConfig
 from gateway.console.dashboard import dashboard_server
 from gateway.console.health import METRICS_TOKEN, health_routes, metrics_route
 from gateway.console.pages.api import Api
@@ -47,7 +45,6 @@ from gateway.endpoint.authenticate import RequestAuthenticator
 from gateway.endpoint.hosts import HostGuard, under_prefix
 from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.legacy.handler import Legacy
-from gateway.endpoint.legacy.input_requests import PendingInputRequests
 from gateway.endpoint.methods import Methods
 from gateway.endpoint.modern.handler import Modern
 from gateway.endpoint.modern.replica_forwarding import ReplicaForwarder
@@ -65,10 +62,15 @@ from gateway.pipeline.telemetry.request_ids import with_request_ids
 from gateway.pipeline.telemetry.tracing import tracing_for
 from gateway.store import Store, StoreError, Vault, derive_key, open_store, secret_keys
 from gateway.store.postgresql import PostgresDatabase
-from gateway.upstream.credentials import AccountLinking, Broker, LinkedAccountCache
+from gateway.upstream.credentials import AccountChanged, AccountLinking, Broker, LinkedAccountCache
 from gateway.upstream.pool import Pool
 from gateway.upstream.pool.connector import Connector
 from gateway.upstream.pool.subscriptions import Subscriptions
+from gateway.upstream.registry import (
+    CurrentRegistry,
+    ServerRegistry,
+    build_registry,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -89,13 +91,14 @@ class Environment:
 
 class Gateway:
     def __init__(self, config: Config, env: Environment, urls: Urls, store: Store, secret: bytes) -> None:
-        self.current, self.urls, self.store = CurrentConfig(with_dashboard(config)), urls, store
+        self._env, self.urls, self.store = env, urls, store
+        self.current = current = CurrentRegistry(build_registry(config, env.environ, env.in_process))
         self.bus = bus = EventBus()
-        current = self.current
         self.audit = AuditWriter(current, store, self._configured_secrets)
         record = self._record
         self.authenticator = Authenticator(current, urls, store, bus)
         bus.subscribe(Revoked, self._shut_out)
+        bus.subscribe(AccountChanged, self._account_changed)
 
         outbound = Outbound(lambda: current.config.auth.private_networks, env.resolve)
         keys = partial(secret_keys, env.data_dir, env.environ)
@@ -108,7 +111,6 @@ class Gateway:
         )
         self.broker = broker = Broker(
             current,
-            env.environ,
             urls,
             vault,
             LinkedAccountCache(store, bus),
@@ -116,13 +118,11 @@ class Gateway:
             derive_key(secret, "connect links"),
         )
 
-        # With one user, listing over that user's connections saves a process per server.
-        shared_owner = GATEWAY if config.auth.enabled else LOCAL_USER.id
-        connector = Connector(env.environ, env.in_process, broker)
-        self.pool = pool = Pool(current, connector, bus, shared_owner)
-        self.catalog = catalog = Catalog(current, bus, shared_owner)
-        cache = ListingCache(store, derive_key(secret, "catalog"), shared_owner)
-        self.refresher = refresher = Refresher(catalog, pool, cache, broker, bus)
+        connector = Connector(env.environ, broker, self._in_process_server)
+        self.pool = pool = Pool(current, connector, bus)
+        self.catalog = catalog = Catalog(current, bus)
+        cache = ListingCache(current, store, derive_key(secret, "catalog"))
+        self.refresher = refresher = Refresher(current, catalog, pool, cache, broker, bus)
         skipped = SkippedServers(refresher, broker)
         self.search = ToolSearch(partial(open_index, env.data_dir), catalog, current, bus, skipped, store)
         self._subscriptions = Subscriptions(pool, bus)
@@ -142,15 +142,13 @@ class Gateway:
         servers = Servers(current, catalog, refresher, pool, broker)
         prober = Prober(servers, pool, outbound)
         self.reports = Reports(current, store, self.audit, catalog, servers, prober, History(current, bus))
-        connector.dashboard = dashboard_server(self.reports)
+        self._dashboard = dashboard_server(self.reports)
 
         list_cache, key = ListCache(current), derive_key(secret, "endpoint")
         methods = Methods(current, catalog, refresher, list_cache, pipeline)
         self._streams = streams = Streams(current, catalog, list_cache, bus)
         self._in_flight = in_flight = InFlightCalls(current)
-        self._legacy = Legacy(
-            key, methods, pipeline, pool, streams, in_flight, PendingInputRequests(current), bus
-        )
+        self._legacy = Legacy(key, current, methods, pipeline, pool, streams, in_flight, bus)
         modern = Modern(key, current, methods, pipeline, streams, in_flight, bus.replica)
         authenticator = RequestAuthenticator(current, urls, self.authenticator, catalog, record)
 
@@ -164,6 +162,13 @@ class Gateway:
             pages, current, authenticator, self._legacy, modern, self._forwarder, connector.instance
         )
         self.asgi = with_request_ids(under_prefix(HostGuard(endpoint, current), urls.prefix))
+
+    @property
+    def registry(self) -> ServerRegistry:
+        return self.current.registry
+
+    def _in_process_server(self, name: str) -> SdkServer:
+        return self._env.in_process.get(name) or self._dashboard
 
     def _record(self, record: AuditRecord) -> None:
         self.audit.record(record)
@@ -222,7 +227,7 @@ class Gateway:
         add_audit(site, layout, reports)
 
     def _configured_secrets(self) -> set[str]:
-        return self.current.config.auth.secrets().union(*(t.secrets for t in self.pool.specs.values()))
+        return self.current.config.auth.secrets().union(*(t.secrets for t in self.registry.specs.values()))
 
     async def start(self, stack: AsyncExitStack) -> None:
         """Waits for no upstream. `stack` stops the parts, callers before what they call."""
@@ -244,9 +249,7 @@ class Gateway:
             stack.push_async_callback(part.close)
         stack.push_async_callback(chores.cancel)
         self.audit.start()
-        self.broker.reconcile()
         await self.broker.accounts.catch_up(quietly=True)
-        self.pool.reconcile()
         self.catalog.reconcile()
         await self.refresher.start()
         self.search.start()
@@ -289,16 +292,31 @@ class Gateway:
         if not is_browsers(revoked.credential):
             self.pool.stop_connections_of(revoked.user)
 
+    def _account_changed(self, event: AccountChanged) -> None:
+        # In this order, or the listing would be read with the former credentials.
+        self.pool.stop_connections_with_account(event.server, event.holder)
+        self.refresher.account_changed(event)
+
     def reload(self, config: Config) -> None:
-        """Swap the configuration. There is no await in here, so no request sees half of the change."""
-        before, config = self.current.config, with_dashboard(config)
-        self.current.config = config
-        for part in (self.authenticator, self.broker, self.pool, self.catalog, self.refresher, self.search):
-            part.reconcile()
-        changed = [name for name, section in config if section != getattr(before, name)]
-        self._record(
-            AuditRecord("admin", "reload", "ok", detail=f"changed: {', '.join(changed) or 'nothing'}")
-        )
+        """Build the new registry, swap it in, and only then retire what the old one had running.
+
+        If building raises, nothing has changed. There is no await, so no request sees half of a reload.
+        """
+        before, after = self.registry, build_registry(config, self._env.environ, self._env.in_process)
+        self.current.swap(after)
+        for follow in (
+            self.catalog.reconcile,
+            self.authenticator.reconcile,
+            self.pool.reconcile,
+            partial(self.refresher.reconcile, before),
+            self.search.reconcile,
+        ):
+            try:
+                follow()
+            except Exception:
+                logger.exception("A part of the gateway did not follow the new configuration")
+        changed = ", ".join(name for name, value in after.config if value != getattr(before.config, name))
+        self._record(AuditRecord("admin", "reload", "ok", detail=f"changed: {changed or 'nothing'}"))
 
     async def drain(self) -> None:
         """Refuse new work, let the calls in flight finish, and end the streams."""

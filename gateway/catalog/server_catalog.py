@@ -9,10 +9,11 @@ from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.access.policy import matches
-from gateway.catalog import names, uris
+from gateway.catalog import uris
 from gateway.catalog.listing import UpstreamListing
 from gateway.catalog.schemas.validation import Validator, compile_schema
 from gateway.config import ServerConfig
+from gateway.upstream import names
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from functools import cached_property
 from gateway.access.policy import ANY_TOOL
 from gateway.catalog import uris
 from gateway.catalog.listing import NEEDS_AUTH, UpstreamListing
-from gateway.catalog.names import SEPARATOR
 from gateway.catalog.server_catalog import ServerCatalog, Tool
 from gateway.config.built_in import is_built_in
+from gateway.upstream.names import SEPARATOR
 
 Permits = Callable[[str, str | None, bool], bool]
 """`policy.permits` for one user: it takes the server, the tool and whether that is read-only."""

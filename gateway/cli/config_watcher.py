@@ -81,3 +81,5 @@ class Reloader:
                     logger.error(
                         "The configuration was not reloaded; the former one stays in force.\n%s", error
                     )
+                except Exception:
+                    logger.exception("The configuration was not reloaded; the former one stays in force.")

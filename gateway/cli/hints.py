@@ -1,7 +1,6 @@
 """What to tell somebody about the servers that they have just added, or failed to name."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 
 from gateway.cli.scopes import Place, overlaps
@@ -10,6 +9,7 @@ from gateway.config.entries import Entry
 from gateway.config.envfile import read_env_file
 from gateway.config.importing import needs
 from gateway.config.keys import nearest
+from gateway.upstream.names import SEPARATOR, prefixes
 
 
 def hints_for(entries: Sequence[Entry], place: Place) -> list[str]:
@@ -18,10 +18,6 @@ def hints_for(entries: Sequence[Entry], place: Place) -> list[str]:
 
 
 def _renames(names: list[str]) -> Iterator[str]:
-    if all(re.fullmatch(r"[A-Za-z0-9-]{1,24}", name) for name in names):
-        return  # spares most people the seconds that loading the catalogue's code takes
-    from gateway.catalog.names import SEPARATOR, prefixes
-
     together = prefixes(names, ToolSearchConfig().max_name_length)
     alone = {name: prefixes([name], ToolSearchConfig().max_name_length)[name] for name in names}
     for name in names:

@@ -65,7 +65,7 @@ def _redirect_uris(gateway: Gateway) -> Iterator[str]:
     for provider in ("oidc", "github"):
         if auth.enabled and getattr(auth, provider):
             yield f"The redirect URI to register for auth.{provider} is {urls.to(f'{CALLBACK}/{provider}')}"
-    for server, requirements in gateway.broker.requirements.items():
+    for server, requirements in gateway.registry.requirements.items():
         oauth = None if requirements.is_machine_grant else requirements.oauth
         if oauth and oauth.issuer:
             yield f"The redirect URI to register for {server} is {callback_url(urls, oauth.issuer)}"

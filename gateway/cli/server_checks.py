@@ -24,7 +24,10 @@ from gateway.config.team import KEEP_EVERY_RECORD
 from gateway.infra.web.urls import Urls
 from gateway.server import check_exposure
 from gateway.store import default_data_dir
-from gateway.upstream.pool import AuthRequired, ConnectionSpec, Failure, Unavailable
+from gateway.upstream.pool import AuthRequired, Failure, Unavailable
+from gateway.upstream.registry import (
+    ConnectionSpec,
+)
 
 _OTHER_TRANSPORT = {"http": SseTransport, "sse": HttpTransport}
 _SECOND_OPINION_SECONDS = 5
@@ -111,7 +114,7 @@ def _on_paper(name: str, entry: ServerConfig) -> Verdict | None:
 
 
 async def _check(gateway: Gateway, name: str) -> Verdict:
-    with gateway.pool.get(name, gateway.pool.shared_owner) as supervised:
+    with gateway.pool.get(name, gateway.registry.shared_owner) as supervised:
         try:
             connection = await supervised.connection()
             has_tools = announces(connection, "tools")

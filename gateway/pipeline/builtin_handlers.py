@@ -12,7 +12,6 @@ from gateway.catalog.lists.gateway_tools import (
     SEARCH_SCHEMA,
     TRIAL_REPORT,
 )
-from gateway.catalog.names import SEPARATOR
 from gateway.catalog.schemas.arguments import BadArguments, as_object, unwrap, validate_and_coerce
 from gateway.catalog.schemas.validation import compile_schema
 from gateway.catalog.search.search import ToolSearch
@@ -23,6 +22,7 @@ from gateway.pipeline.large_results import LargeResults, NotReadable
 from gateway.pipeline.request import CallError, Request
 from gateway.pipeline.results import text_result
 from gateway.upstream.credentials import Broker
+from gateway.upstream.names import SEPARATOR
 
 _READ_SCHEMA = {**READ_RESULT_TOOL["inputSchema"], "additionalProperties": False}
 _READ_VALIDATOR = compile_schema(_READ_SCHEMA)

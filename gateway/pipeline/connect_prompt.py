@@ -36,7 +36,7 @@ async def with_connect_prompt(
     except AuthRequired as error:
         server = error.server
     seconds = ACCEPTED_WAIT_SECONDS if answer == "accept" else 0
-    if requirements := broker.requirements.get(server):
+    if requirements := broker.requirements(server):
         key = requirements.key(request.user.id)
         if await broker.accounts.renewed(key, rows.get(key), seconds):
             try:

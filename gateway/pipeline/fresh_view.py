@@ -2,11 +2,11 @@
 
 from gateway.catalog import uris
 from gateway.catalog.catalog import Catalog
-from gateway.catalog.names import SEPARATOR
 from gateway.catalog.refresh.refresher import Refresher
 from gateway.catalog.server_catalog import ServerCatalog
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.pipeline.request import CallError, Request
+from gateway.upstream.names import SEPARATOR
 from gateway.upstream.pool import AuthRequired
 
 

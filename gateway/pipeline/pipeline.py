@@ -161,7 +161,7 @@ class Pipeline:
             result = await self._forward(request, to)
         except HeaderMismatch:
             # The call did not run: the server's header marks have changed since it was listed.
-            await self._refresher.relist_tools(to.server, self._pool.owner(to.server, request.user.id))
+            await self._refresher.relist_tools(to.server, request.user.id)
             to = await self._resolve_tool(request, record, name, via, given)
             result = await self._forward(request, to)
         assert to.tool is not None
@@ -241,7 +241,7 @@ class Pipeline:
         self, request: Request, to: Destination, use: Callable[[Connection], Awaitable[T]]
     ) -> T:
         try:
-            supervised = self._pool.get(to.server, self._pool.owner(to.server, request.user.id))
+            supervised = self._pool.for_user(to.server, request.user.id)
             return await supervised.use(use)
         except Unavailable as error:
             raise CallError("unavailable", str(error)) from None

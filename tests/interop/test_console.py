@@ -75,10 +75,13 @@ async def test_an_admin_restarts_a_server_and_follows_a_person_through_the_trail
 
     assert "last words" in (await browser("follow", link="Servers"))["text"]
     pool = gw.gateway.pool
-    before = pool.existing("wiki", pool.shared_owner)
+    before = pool.existing("wiki", gw.gateway.registry.shared_owner)
     assert "Restarting" in (await browser("press", button="Restart wiki"))["text"]
     await until(
-        lambda: before.open_connection is None and pool.existing("wiki", pool.shared_owner).open_connection
+        lambda: (
+            before.open_connection is None
+            and pool.existing("wiki", gw.gateway.registry.shared_owner).open_connection
+        )
     )
     assert "Ping" in (await browser("press", button="Probe now"))["text"]
     assert [(row["user"], row["server"]) for row in await gw.audit(action="restart")] == [("root", "wiki")]

@@ -119,9 +119,9 @@ class InProcess(Running):
 
     async def listed(self):
         """Wait until every server has been listed or has failed, however long a busy machine takes."""
-        for server in list(self.gateway.pool.specs):
+        for server in list(self.gateway.registry.specs):
             for kind in ("tools", "prompts", "resources"):
-                await self.gateway.refresher.before_call(self.gateway.pool.shared_owner, kind, server)
+                await self.gateway.refresher.before_call(self.gateway.registry.shared_owner, kind, server)
         return self
 
 

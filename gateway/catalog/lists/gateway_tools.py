@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.catalog.lists.directory import as_many_as_fit, directory, one_line
-from gateway.catalog.names import SAFE_NAME, SEPARATOR
 from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.upstream.names import SAFE_NAME, SEPARATOR
 
 SEARCH, CALL_READ, CALL = "search_tools", "call_read_tool", "call_tool"
 CONNECT = "connect"

@@ -12,11 +12,11 @@ from gateway.catalog import uris
 from gateway.catalog.lists import gateway_tools
 from gateway.catalog.lists.deferral import deferred_tools, is_exempt
 from gateway.catalog.lists.routes import Route
-from gateway.catalog.names import SAFE_NAME
 from gateway.catalog.server_catalog import ServerCatalog, Tool
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import Config, ToolSearchConfig
 from gateway.config.current import CurrentConfig
+from gateway.upstream.names import SAFE_NAME
 
 
 @dataclass(frozen=True, slots=True)

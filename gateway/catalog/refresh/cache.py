@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import chain
 
@@ -15,47 +15,42 @@ from adapters.tasks import Tasks
 from gateway.catalog.listing import UpstreamListing
 from gateway.config import ExpandedServer
 from gateway.store import Store, StoreError
-from gateway.upstream.pool import ConnectionSpec
+from gateway.upstream.registry import (
+    ConnectionSpec,
+    CurrentRegistry,
+)
 
 logger = logging.getLogger(__name__)
 
 
 class ListingCache:
-    """Holds the common ones, and those of people who have connected a server."""
+    """Stores the common listings, and the personal ones of people who have linked an account."""
 
-    def __init__(self, store: Store, key: bytes, shared_owner: str) -> None:
-        self._store, self._key, self._shared_owner = store, key, shared_owner
+    def __init__(self, current: CurrentRegistry, store: Store, key: bytes) -> None:
+        self._current, self._store, self._key = current, store, key
+        self._shared_owner = current.registry.shared_owner
         self._writes: dict[tuple[str, str], Callable[[], None]] = {}  # the latest for each server and owner
         self._writer: asyncio.Task[None] | None = None
         self._tasks = Tasks()
 
     def _fingerprint(self, spec: ConnectionSpec) -> str:
-        """Tells whether a listing came from this very server. Keyed, because a target holds secrets."""
+        """Tells whether a listing came from this very server. Keyed, as a spec holds secrets."""
         at = spec.address
         if not isinstance(at, ExpandedServer):
             return ""
-        parts: list[object] = [
-            at.transport,
-            at.command,
-            at.args,
-            dict(at.env),
-            str(at.cwd),
-            at.url,
-            dict(at.headers),
-        ]
-        parts += [spec.shared, spec.legacy_only, self._shared_owner, at.oauth and at.oauth.model_dump()]
-        text = json.dumps(parts, sort_keys=True)  # takes any variable's bytes
+        address = (at.transport, at.command, at.args, dict(at.env), str(at.cwd), at.url, dict(at.headers))
+        rest = (spec.shared, spec.legacy_only, self._shared_owner, at.oauth and at.oauth.model_dump())
+        text = json.dumps([*address, *rest], sort_keys=True)  # takes any variable's bytes
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()
 
-    async def load(self, specs: Mapping[str, ConnectionSpec]) -> dict[tuple[str, str], UpstreamListing]:
-        """By server and owner, the common ones first.
+    def load(self) -> dict[tuple[str, str], UpstreamListing]:
+        """Read the listings by server and owner, the common ones first. Blocks.
 
         Other servers' rows are left alone: gateways of several projects can share a data folder.
         """
-        return await asyncio.to_thread(self._load, specs)
-
-    def _load(self, specs: Mapping[str, ConnectionSpec]) -> dict[tuple[str, str], UpstreamListing]:
-        fingerprints = {server: self._fingerprint(spec) for server, spec in specs.items()}
+        fingerprints = {
+            server: self._fingerprint(spec) for server, spec in self._current.registry.specs.items()
+        }
         common = (((server, self._shared_owner), row) for server, row in self._store.catalogs.load().items())
         own = (((key.server, key.holder), row) for key, row in self._store.linked_accounts.listings())
         read = cache(_read)  # most people's are the same
@@ -68,7 +63,8 @@ class ListingCache:
                     logger.warning("The cached catalogue of %r cannot be read and is listed anew", server)
         return listings
 
-    def save(self, server: str, owner: str, spec: ConnectionSpec, listing: UpstreamListing) -> None:
+    def save(self, server: str, owner: str, listing: UpstreamListing) -> None:
+        spec = self._current.registry.specs[server]
         if not (fingerprint := self._fingerprint(spec)):
             return
         if owner == self._shared_owner:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from rapidfuzz import fuzz, process, utils
 
-from gateway.catalog.names import SEPARATOR
 from gateway.catalog.user_catalog import UserCatalog
+from gateway.upstream.names import SEPARATOR
 
 _COUNT = 3
 _LEAST_SIMILARITY = 55

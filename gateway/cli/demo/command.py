@@ -53,7 +53,7 @@ async def run_demo(data_dir: Path | None, port: int, *, once: bool) -> None:
 
 async def _wait_for_servers(gateway: Gateway) -> list[str]:
     running = []
-    for server in sorted(gateway.pool.specs.keys() - {DASHBOARD}):
+    for server in sorted(gateway.registry.specs.keys() - {DASHBOARD}):
         await gateway.refresher.before_call(LOCAL_USER.id, "tools", server)
         if failure := gateway.refresher.failure(server):
             console.print(f"Left out: {failure.text()}")

@@ -14,9 +14,10 @@ from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web import pages
 from gateway.infra.web.requests import PageError
 from gateway.infra.web.urls import Urls
-from gateway.upstream.credentials import AccountLinking, AuthRequirements, Broker, LinkingFailed
+from gateway.upstream.credentials import AccountLinking, Broker, LinkingFailed
 from gateway.upstream.credentials.broker import CONNECT_PAGES
 from gateway.upstream.credentials.oauth_client import CALLBACK, CLIENT_DOCUMENT, client_document
+from gateway.upstream.requirements import AuthRequirements
 
 FLOWS_PER_MINUTE = 20
 """For one person. Each makes requests to the provider and leaves a row for an hour."""
@@ -24,7 +25,7 @@ FLOWS_PER_MINUTE = 20
 
 def requirements_for(current: CurrentConfig, broker: Broker, user: User, server: str) -> AuthRequirements:
     """Those of a server that this person may connect and disconnect."""
-    requirements = broker.requirements.get(server)
+    requirements = broker.requirements(server)
     if (
         requirements is None
         or requirements.is_machine_grant

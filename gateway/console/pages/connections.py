@@ -11,7 +11,8 @@ from gateway.console.pages.site import Site, Visit
 from gateway.console.reports import Servers
 from gateway.console.reports.health import ServerHealth
 from gateway.infra.web.requests import PageError
-from gateway.upstream.credentials import AccountLinking, AuthRequirements, Broker, LinkingFailed
+from gateway.upstream.credentials import AccountLinking, Broker, LinkingFailed
+from gateway.upstream.requirements import AuthRequirements
 
 _PATH = "/connections"
 
@@ -37,9 +38,7 @@ def add_connections(
     async def show(visit: Visit) -> Response:
         user, rows = visit.user, []
         for health in servers.usable_by(user):
-            if (
-                requirements := broker.requirements.get(health.name)
-            ) is None or requirements.is_machine_grant:
+            if (requirements := broker.requirements(health.name)) is None or requirements.is_machine_grant:
                 continue
             made = broker.accounts.rows.get(requirements.key(user.id))
             if made or requirements.must_connect or health.state == "unconnected":

@@ -20,7 +20,8 @@ def add_servers(site: Site, layout: Layout, reports: Reports, pool: Pool, record
         )
 
     async def restart(visit: Visit) -> Response:
-        if (server := visit.fields.get("server", "")) not in pool.specs:
+        server = visit.fields.get("server", "")
+        if all(server != each.name for each in reports.servers.seen_by(visit.user)):
             raise PageError("There is no server of that name in the configuration.", 404)
         try:
             pool.restart(server)

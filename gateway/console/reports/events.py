@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-from gateway.catalog.names import SEPARATOR
 from gateway.console.reports.periods import Period, PeriodName
 from gateway.console.reports.report import Report
 from gateway.console.reports.usage import total_of
@@ -10,6 +9,7 @@ from gateway.console.reports.visibility import AuditVisibility
 from gateway.store import AuditFilter, Store
 from gateway.store.rollup_sql import ANSWERED, BY_PERSON, BY_TOOL, ERRORS, REFUSED_ROUTE, WARNINGS
 from gateway.store.rollups import RollupFilter
+from gateway.upstream.names import SEPARATOR
 
 Severity = Literal["error", "warning", "info"]
 

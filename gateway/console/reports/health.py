@@ -6,10 +6,12 @@ from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.refresh.refresher import Refresher
 from gateway.config.built_in import is_built_in
-from gateway.config.current import CurrentConfig
 from gateway.console.reports.report import Report
 from gateway.upstream.credentials import Broker
 from gateway.upstream.pool import Pool, SupervisedConnection
+from gateway.upstream.registry import (
+    CurrentRegistry,
+)
 
 State = Literal["up", "idle", "starting", "unconnected", "down"]
 
@@ -59,7 +61,7 @@ class Servers:
     """Reads only what is in memory, and starts nothing."""
 
     def __init__(
-        self, current: CurrentConfig, catalog: Catalog, refresher: Refresher, pool: Pool, broker: Broker
+        self, current: CurrentRegistry, catalog: Catalog, refresher: Refresher, pool: Pool, broker: Broker
     ) -> None:
         self._current, self._catalog, self._refresher = current, catalog, refresher
         self._pool, self._broker = pool, broker
@@ -71,25 +73,23 @@ class Servers:
         """An admin looks after them all, even those that the access rules keep from them."""
         if not user.admin:
             return self.usable_by(user)
-        return [self.one(server, user) for server in sorted(self._pool.specs, key=str.lower)]
+        return [self.one(server, user) for server in sorted(self._current.registry.specs, key=str.lower)]
 
     def owner_to_ask(self, server: str, user: User) -> str:
         """Whose link says most about the server. Where any will do, none is started for this person."""
-        own = self._pool.owner(server, user.id)
+        own = self._current.registry.owner(server, user.id)
         is_theirs = self._pool.existing(server, own) or self._broker.has_credentials(server, user.id)
-        return own if is_theirs else self._pool.shared_owner
+        return own if is_theirs else self._current.registry.shared_owner
 
     def one(self, server: str, user: User) -> ServerHealth:
-        if server not in self._pool.specs:  # a reload during a probe
+        if server not in self._current.registry.specs:  # a reload during a probe
             return ServerHealth(server, "down", "", 0, None, "It is no longer configured.", "Ask again.")
         upstream = self._catalog.for_user(user).servers.get(server)
-        listing = upstream.listing if upstream else self._catalog.listing(server, self._pool.shared_owner)
+        listing = upstream.listing if upstream else self._catalog.listing(server)
         tools = sum(tool.for_model for tool in upstream.tools.values()) if upstream else len(listing.tools)
         supervised = self._pool.existing(server, self.owner_to_ask(server, user))
-        status, transport = (
-            supervised.status().state if supervised else None,
-            self._transport(server, supervised),
-        )
+        status = supervised.status().state if supervised else None
+        transport = self._transport(server, supervised)
         problem = supervised.outage() if supervised else None
         if status != "up" or not tools:
             problem = problem or self._refresher.failure(server, user.id)

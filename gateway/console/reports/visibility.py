@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from gateway.access.identity import User
-from gateway.catalog.names import SEPARATOR
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.console.reports.report import ReportError
+from gateway.upstream.names import SEPARATOR
 
 UNKNOWN, OTHER = "(unknown)", "(other)"
 GATEWAY_ITSELF = "(gateway)"

@@ -40,6 +40,9 @@ from gateway.pipeline.request import Request
 from gateway.pipeline.results import needs_input
 from gateway.upstream.credentials import AccountChanged
 from gateway.upstream.pool import Notified, Pool
+from gateway.upstream.registry import (
+    CurrentRegistry,
+)
 
 MAX_ROUNDS = 20
 _POLL_SECONDS = 0.1
@@ -98,18 +101,19 @@ class Legacy:
     def __init__(
         self,
         key: bytes,
+        current: CurrentRegistry,
         methods: Methods,
         pipeline: Pipeline,
         pool: Pool,
         streams: Streams,
         in_flight: InFlightCalls,
-        input_requests: PendingInputRequests,
         bus: EventBus,
     ) -> None:
         self.states, self._bus = SessionStates(bus), bus
-        self._ids = SessionIds(key)
+        self._current, self._ids = current, SessionIds(key)
         self._methods, self._pipeline, self._pool = methods, pipeline, pool
-        self._streams, self._in_flight, self._input_requests = streams, in_flight, input_requests
+        self._streams, self._in_flight = streams, in_flight
+        self._input_requests = PendingInputRequests(current)
         self._calls: dict[tuple[str, str, RequestId], LegacyCall] = {}
         bus.subscribe(SessionSaid, lambda said: self._take_note(said.user, said.client, parse(said.message)))
         bus.subscribe(Notified, self._relay)
@@ -273,7 +277,7 @@ class Legacy:
 
     def _relay(self, event: Notified) -> None:
         """What a server says outside any call is for the connection's owner. A shared one has none."""
-        spec = self._pool.specs.get(event.server)
+        spec = self._current.registry.specs.get(event.server)
         if event.method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and spec and not spec.shared:
             self._bus.broadcast(
                 ServerSaid(event.server, event.owner, event.method, jsonrpc.encode(event.params))

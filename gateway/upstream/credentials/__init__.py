@@ -1,7 +1,7 @@
 """People's credentials for upstreams: OAuth tokens and personal secrets. Clients never see them.
 
-`AuthRequirements` say what one server asks for. Credentials belong to a holder: the person, or the gateway
-where one account serves everyone. The `LinkedAccountCache` knows who has authorized which server.
+Credentials belong to a holder: the person, or the gateway where one account serves everyone. The
+`LinkedAccountCache` knows who has authorized which server.
 
 The `Broker` lends credentials to connections, and words the `ConnectPrompt` for whoever has none.
 `AccountLinking` is the connect page's side: it obtains and deletes them.
@@ -10,12 +10,10 @@ The `Broker` lends credentials to connections, and words the `ConnectPrompt` for
 from gateway.upstream.credentials.broker import Broker, ConnectPrompt, Credentials
 from gateway.upstream.credentials.linked_accounts import AccountChanged, LinkedAccountCache
 from gateway.upstream.credentials.linking import AccountLinking, LinkingFailed
-from gateway.upstream.credentials.requirements import AuthRequirements
 
 __all__ = [
     "AccountChanged",
     "AccountLinking",
-    "AuthRequirements",
     "Broker",
     "ConnectPrompt",
     "Credentials",

@@ -9,16 +9,17 @@ from urllib.parse import quote
 from adapters.protocol.errors import NotRun, Unauthorized
 from adapters.transports.bearer import Bearer
 from gateway.access.identity import User
-from gateway.config import ExpansionError, expand_server
-from gateway.config.current import CurrentConfig
 from gateway.infra.web.safe_fetch import Outbound
 from gateway.infra.web.urls import Urls
 from gateway.store import StoreError, Vault
 from gateway.upstream.credentials.bearers import OAuthBearer, PersonalSecretsOnly
 from gateway.upstream.credentials.linked_accounts import LinkedAccountCache
 from gateway.upstream.credentials.oauth_client import UpstreamOAuthClient
-from gateway.upstream.credentials.requirements import AuthRequirements, requirements_of
 from gateway.upstream.credentials.storage import Storage
+from gateway.upstream.registry import (
+    CurrentRegistry,
+)
+from gateway.upstream.requirements import AuthRequirements
 
 CONNECT_PAGES = "/connect/"
 
@@ -40,56 +41,37 @@ class ConnectPrompt:
 class Broker:
     def __init__(
         self,
-        current: CurrentConfig,
-        environ: Mapping[str, str],
+        current: CurrentRegistry,
         urls: Urls,
         vault: Vault,
         accounts: LinkedAccountCache,
         outbound: Outbound,
         key: bytes,
     ) -> None:
-        self.requirements: dict[str, AuthRequirements] = {}
-        """Of the enabled servers that take, or may turn out to take, credentials from us."""
         self.accounts, self.storage = accounts, Storage(vault)
-        self._current, self._environ, self._urls, self._outbound, self._key = (
-            current,
-            environ,
-            urls,
-            outbound,
-            key,
-        )
-        self._oauth_clients: dict[str, UpstreamOAuthClient] = {}
+        self._current, self._urls, self._outbound, self._key = current, urls, outbound, key
+        self._oauth_clients: dict[AuthRequirements, UpstreamOAuthClient] = {}
 
-    def reconcile(self) -> None:
-        """Follow the configuration."""
-        self.requirements = {}
-        for server, entry in self._current.config.servers.items():
-            try:
-                if not entry.disabled and (
-                    requirements := requirements_of(server, entry, expand_server(entry, self._environ))
-                ):
-                    self.requirements[server] = requirements
-            except ExpansionError:
-                continue  # the pool reports it
-        self._oauth_clients = {
-            s: kept
-            for s, kept in self._oauth_clients.items()
-            if kept.requirements == self.requirements.get(s)
-        }
+    def requirements(self, server: str) -> AuthRequirements | None:
+        return self._current.registry.requirements.get(server)
 
     def oauth_client(self, requirements: AuthRequirements) -> UpstreamOAuthClient:
-        if (
-            kept := self._oauth_clients.get(requirements.server)
-        ) is None or kept.requirements != requirements:
-            kept = self._oauth_clients[requirements.server] = UpstreamOAuthClient(
-                requirements, self._urls, self.storage, self._outbound
-            )
-        return kept
+        if requirements not in self._oauth_clients:
+            kept = {
+                r: client for r, client in self._oauth_clients.items() if r == self.requirements(r.server)
+            }
+            kept[requirements] = UpstreamOAuthClient(requirements, self._urls, self.storage, self._outbound)
+            self._oauth_clients = kept
+        return self._oauth_clients[requirements]
 
     def has_credentials(self, server: str, user: str) -> bool:
-        return (requirements := self.requirements.get(server)) is not None and requirements.key(
-            user
-        ) in self.accounts.rows
+        """Whether an account is linked for this user's calls: their own, or the one for everyone."""
+        requirements = self.requirements(server)
+        return requirements is not None and requirements.key(user) in self.accounts.rows
+
+    def has_own_credentials(self, server: str, user: str) -> bool:
+        requirements = self.requirements(server)
+        return bool(requirements and not requirements.is_for_everyone) and self.has_credentials(server, user)
 
     async def credentials(self, requirements: AuthRequirements, owner: str) -> Credentials:
         """For a connection of `owner`. Raises `UpstreamError`."""
@@ -109,16 +91,9 @@ class Broker:
         )
 
     async def personal_secrets(self, requirements: AuthRequirements, user: str) -> dict[str, str]:
-        stored = (
-            await self.storage.get(requirements.vault_name("secrets", user))
-            if requirements.secret_names
-            else None
-        )
-        return {
-            name: value
-            for name, value in json.loads(stored or "{}").items()
-            if name in requirements.secret_names
-        }
+        names = requirements.secret_names
+        stored = await self.storage.get(requirements.vault_name("secrets", user)) if names else None
+        return {name: value for name, value in json.loads(stored or "{}").items() if name in names}
 
     def tag(self, server: str, user: str) -> str:
         """Says whom a link was made for, to us alone. It is no credential."""
@@ -128,7 +103,7 @@ class Broker:
         return self._urls.base + CONNECT_PAGES + quote(server, safe="")
 
     def connect_prompt(self, server: str, user: User) -> ConnectPrompt:
-        requirements = self.requirements.get(server)
+        requirements = self.requirements(server)
         if requirements and requirements.is_for_everyone and not user.admin:
             return ConnectPrompt(
                 f'The server "{server}" has to be connected by an admin of this gateway.', None

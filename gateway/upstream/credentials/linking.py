@@ -14,7 +14,7 @@ from gateway.config import OAuthConfig
 from gateway.store import AccountKey
 from gateway.upstream.credentials.broker import Broker
 from gateway.upstream.credentials.oauth_errors import explain
-from gateway.upstream.credentials.requirements import AuthRequirements, digest
+from gateway.upstream.requirements import AuthRequirements, digest
 
 MAX_SECRET_LENGTH = 4_096
 _FLOW_SECONDS = 3_600
@@ -111,7 +111,7 @@ class AccountLinking:
         return bool(outcomes), bool(outcomes) and all(revoked for _, revoked in outcomes)
 
     async def _former_requirements(self, key: AccountKey) -> AuthRequirements:
-        if (now := self._broker.requirements.get(key.server)) and now.address_digest == key.place:
+        if (now := self._broker.requirements(key.server)) and now.address_digest == key.place:
             return now
         then = AuthRequirements(key.server, "", (), None, False, False, key.place)
         url = await self._storage.get(then.vault_name("url", key.holder))

@@ -22,9 +22,9 @@ from gateway.config import OAuthConfig
 from gateway.infra.web.safe_fetch import Outbound
 from gateway.infra.web.urls import Urls
 from gateway.upstream.credentials.oauth_hooks import OAuthHooks
-from gateway.upstream.credentials.requirements import AuthRequirements
 from gateway.upstream.credentials.storage import Storage
 from gateway.upstream.credentials.token_responses import StandardReplies
+from gateway.upstream.requirements import AuthRequirements
 
 CALLBACK = "/oauth/upstream/{issuer_hash}/callback"
 """One for each provider, so that none can pass its answer off as another's."""

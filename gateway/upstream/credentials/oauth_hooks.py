@@ -17,8 +17,8 @@ from mcp.client.oauth import (
 from pydantic import ValidationError
 
 from gateway.config import OAuthConfig
-from gateway.upstream.credentials.requirements import digest
 from gateway.upstream.credentials.storage import Storage
+from gateway.upstream.requirements import digest
 
 # Tokens can be refreshed only for as long as their client's secret lasts.
 _LEAST_SECRET_SECONDS = 7 * 24 * 3600

@@ -6,7 +6,6 @@ on first use, stopped when idle, and capped. The owner is the user, or the `shar
 server and for reading the catalogue. `Subscriptions` to resources outlive their connection's restarts.
 """
 
-from gateway.upstream.pool.connector import ConnectionSpec
 from gateway.upstream.pool.events import Connected, Failed, Notified, Stopped
 from gateway.upstream.pool.failures import AuthRequired, Failure, Unavailable
 from gateway.upstream.pool.pool import Pool
@@ -15,7 +14,6 @@ from gateway.upstream.pool.supervisor import SupervisedConnection
 __all__ = [
     "AuthRequired",
     "Connected",
-    "ConnectionSpec",
     "Failed",
     "Failure",
     "Notified",

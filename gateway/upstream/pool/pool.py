@@ -1,45 +1,34 @@
-"""Which links exist."""
+"""The open connections: one for each server and owner."""
 
 import time
+from collections.abc import Callable
+from heapq import nsmallest
 
 from adapters.tasks import Tasks
 from gateway.access.identity import GATEWAY
-from gateway.config.current import CurrentConfig
 from gateway.infra.events.bus import EventBus
-from gateway.upstream.credentials import AccountChanged
-from gateway.upstream.pool.connector import ConnectionSpec, Connector
+from gateway.upstream.pool.connector import Connector
 from gateway.upstream.pool.events import Stopped
 from gateway.upstream.pool.failures import Failure, Unavailable
 from gateway.upstream.pool.supervisor import SupervisedConnection
+from gateway.upstream.registry import (
+    CurrentRegistry,
+)
 
 
 class Pool:
-    def __init__(
-        self, current: CurrentConfig, connector: Connector, bus: EventBus, shared_owner: str
-    ) -> None:
-        self.shared_owner = shared_owner
-        """The owner of shared links and of those that the catalogue is read from."""
-        self.specs: dict[str, ConnectionSpec] = {}
-        """The enabled servers."""
+    def __init__(self, current: CurrentRegistry, connector: Connector, bus: EventBus) -> None:
         self._current, self._connector, self._bus = current, connector, bus
         self._connections: dict[tuple[str, str], SupervisedConnection] = {}
         self._stopping = Tasks()
-        bus.subscribe(AccountChanged, self._credentials_changed)
+        self._closed = False
 
     def reconcile(self) -> None:
-        """Follow the configuration. Links to changed or removed servers finish their calls and stop."""
-        config = self._current.config
-        enabled = [name for name, entry in config.servers.items() if not entry.disabled]
-        self.specs = {name: self._connector.spec(config, name) for name in enabled}
-        for supervised in self.connections():
-            if supervised.spec == self.specs.get(supervised.server):
-                supervised.startup_seconds = config.servers[supervised.server].startup_timeout / 1000
-            else:
-                self._retire(supervised)
-
-    def owner(self, server: str, user: str) -> str:
-        spec = self.specs.get(server)
-        return self.shared_owner if spec and spec.shared else user
+        """Retire the connections to servers that a reload has changed or removed."""
+        specs = self._current.registry.specs
+        self._retire(lambda each: each.spec != specs.get(each.server))
+        for each in self._connections.values():
+            each.spec = specs[each.server]  # an equal one, whose entry may have other timeouts
 
     def connections(self) -> list[SupervisedConnection]:
         return list(self._connections.values())
@@ -48,63 +37,59 @@ class Pool:
         return self._connections.get((server, owner))
 
     def get(self, server: str, owner: str) -> SupervisedConnection:
-        """The owner's link, started if need be. Hold it (`with`) before the next await."""
-        if supervised := self._connections.get((server, owner)):
-            return supervised
-        if server not in self.specs:
+        """The owner's connection, started if need be. Hold it (`with`) before the next await."""
+        if found := self._connections.get((server, owner)):
+            return found
+        if self._closed or (spec := self._current.registry.specs.get(server)) is None:
             raise Unavailable(Failure(server, "is no longer configured"))
         self._make_room(server)
-        seconds = self._current.config.servers[server].startup_timeout / 1000
-        supervised = SupervisedConnection(
-            server, owner, self.specs[server], seconds, self._connector, self._bus
-        )
-        self._connections[server, owner] = supervised
-        return supervised
+        started = SupervisedConnection(server, owner, spec, self._connector, self._bus)
+        self._connections[server, owner] = started
+        return started
+
+    def for_user(self, server: str, user: str) -> SupervisedConnection:
+        """The connection that this user's calls go over, as from `get`."""
+        return self.get(server, self._current.registry.owner(server, user))
 
     def _make_room(self, server: str) -> None:
+        """Retire the connections that have been idle for longest, until one more fits under the cap."""
         cap = self._current.config.limits.max_connections
-        while len(self._connections) >= cap:
-            idle = [supervised for supervised in self._connections.values() if not supervised.busy]
-            if not idle:
-                reason = f"all {cap} connections of the gateway are busy (limits.maxConnections)"
-                raise Unavailable(Failure(server, "cannot be started", reason, advice="Try again shortly."))
-            self._retire(min(idle, key=lambda supervised: supervised.last_used))
+        if (excess := len(self._connections) + 1 - cap) > 0:
+            idle = (each for each in self._connections.values() if not each.busy)
+            self._retire(set(nsmallest(excess, idle, key=lambda each: each.last_used)).__contains__)
+        if len(self._connections) >= cap:
+            reason = f"all {cap} connections of the gateway are busy (limits.maxConnections)"
+            raise Unavailable(Failure(server, "cannot be started", reason, advice="Try again shortly."))
 
     def stop_idle_connections(self) -> None:
         idle_since = time.monotonic() - self._current.config.limits.idle_timeout / 1000
-        for supervised in self.connections():
-            if not supervised.busy and supervised.last_used < idle_since:
-                self._retire(supervised)
+        self._retire(lambda each: not each.busy and each.last_used < idle_since)
 
     def stop_connections_of(self, user: str) -> None:
-        for supervised in self.connections():
-            if supervised.owner == user:
-                self._retire(supervised)
+        self._retire(lambda each: each.owner == user)
+
+    def stop_connections_with_account(self, server: str, holder: str) -> None:
+        self._retire(lambda each: each.server == server and holder in (each.owner, GATEWAY))
 
     def restart(self, server: str) -> None:
-        """Calls under way finish first. The lister's link starts now, and the others when they are used."""
-        for supervised in self.connections():
-            if supervised.server == server:
-                self._retire(supervised)
-        self.get(server, self.shared_owner)
+        """Retire a server's connections. The shared owner's starts again now, the others when used."""
+        self._retire(lambda each: each.server == server)
+        self.get(server, self._current.registry.shared_owner)
 
-    def _credentials_changed(self, event: AccountChanged) -> None:
-        for supervised in self.connections():
-            if supervised.server == event.server and event.holder in (supervised.owner, GATEWAY):
-                self._retire(supervised)
+    def _retire(self, is_meant: Callable[[SupervisedConnection], bool]) -> None:
+        """Take connections out of the pool, and stop each once its calls have ended.
 
-    def _retire(self, supervised: SupervisedConnection) -> None:
-        del self._connections[supervised.server, supervised.owner]
-        self._stopping.spawn(self._stop_once_released(supervised))
-        self._bus.publish(Stopped(supervised.server, supervised.owner))
-
-    async def _stop_once_released(self, supervised: SupervisedConnection) -> None:
-        await supervised.released()
-        await supervised.stop()
+        All leave before the first `Stopped` is published, because a handler may start others.
+        """
+        retired = [each for each in self._connections.values() if is_meant(each)]
+        for each in retired:
+            del self._connections[each.server, each.owner]
+            self._stopping.spawn(each.stop())
+        for each in retired:
+            self._bus.publish(Stopped(each.server, each.owner))
 
     async def close(self) -> None:
-        """Stop every link. Whoever held one must have let go."""
-        self.specs = {}
-        for supervised in self.connections():
-            self._retire(supervised)
+        """Stop every connection. Whoever held one must have let go."""
+        self._closed = True
+        self._retire(lambda each: True)
         await self._stopping.join()

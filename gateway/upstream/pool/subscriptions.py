@@ -70,9 +70,8 @@ class Subscriptions:
             raise
 
     def _place(self, subscription: Subscription) -> None:
-        key = (subscription.server, self._pool.owner(subscription.server, subscription.user.id))
-        if key not in self._groups:
-            supervised = self._pool.get(*key)
+        supervised = self._pool.for_user(subscription.server, subscription.user.id)
+        if (key := (supervised.server, supervised.owner)) not in self._groups:
             self._groups[key] = group = _Group(supervised)
             group.hold.enter_context(supervised)
         self._groups[key].subscriptions.add(subscription)

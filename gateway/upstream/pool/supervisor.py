@@ -13,10 +13,13 @@ from adapters.protocol.errors import NotDelivered, NotRun, Unauthorized, Upstrea
 from adapters.protocol.jsonrpc import JsonObject
 from adapters.tasks import Tasks, first_of
 from gateway.infra.events.bus import EventBus
-from gateway.upstream.pool.connector import ConnectionSpec, Connector
+from gateway.upstream.pool.connector import Connector
 from gateway.upstream.pool.events import Connected, Failed, Notified
 from gateway.upstream.pool.failures import AuthRequired, Failure, Unavailable
 from gateway.upstream.pool.stderr import StderrTail, scrub
+from gateway.upstream.registry import (
+    ConnectionSpec,
+)
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -45,12 +48,10 @@ class SupervisedConnection:
         server: str,
         owner: str,
         spec: ConnectionSpec,
-        startup_seconds: float,
         connector: Connector,
         bus: EventBus,
     ) -> None:
         self.server, self.owner, self.spec = server, owner, spec
-        self.startup_seconds = startup_seconds
         self.last_used = time.monotonic()
         self._secrets = spec.secrets  # with the owner's own, once they are known
         self._auth_refusals = 0
@@ -67,6 +68,10 @@ class SupervisedConnection:
         self._closing = Tasks()
         self._supervisor = Tasks()
         self._supervisor.spawn(self._supervise())
+
+    @property
+    def startup_seconds(self) -> float:
+        return self.spec.entry.startup_timeout / 1000
 
     @property
     def busy(self) -> bool:
@@ -222,11 +227,10 @@ class SupervisedConnection:
         self._changed.set()
         self._changed.clear()
 
-    async def released(self) -> None:
+    async def stop(self) -> None:
+        """Wait until nobody holds the connection, and then close it for good."""
         while self.busy:
             await self._changed.wait()
-
-    async def stop(self) -> None:
         await self._supervisor.cancel()
         connection, self._connection = self._connection, None
         self._down_because = Failure(self.server, "is down", "it was stopped")

@@ -80,3 +80,24 @@ async def test_a_server_whose_401_was_a_slip_is_listed_again(gateway, guarded, m
     assert gw.gateway.catalog.listing("s", "(gateway)").needs_auth
     server.open_to_all = LISTING
     assert (await until(lambda: gw.gateway.catalog.listing("s", "(gateway)").tools))[0]["name"]
+
+
+async def test_a_call_that_waits_for_a_listing_ends_when_another_asks_for_it_anew(gateway, guarded, connect):
+    server, asked = await guarded(prompts=[{"name": "p"}]), asyncio.Event()
+    gw = await gateway({"s": server.entry(startupTimeout=1000)}, team=True)
+
+    async def hang(token, message):
+        asked.set()
+        await asyncio.Event().wait()
+
+    server.faults |= {"tools/list": status(500), "prompts/list": hang}
+    await connect(gw, "ann")
+    await asked.wait()
+    source, client = gw.gateway.refresher._find("s", "ann"), await gw.client(user="ann")
+    calls = []
+    for _ in range(2):
+        await until(lambda: "tools" not in source.jobs)
+        calls.append(asyncio.create_task(client.error("prompts/get", {"name": "s__p"})))
+        await until(lambda: "tools" in source.jobs)
+    for error in await asyncio.wait_for(asyncio.gather(*calls), 20):
+        assert "did not list its tools" in error["message"]

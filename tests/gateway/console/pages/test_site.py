@@ -76,7 +76,7 @@ async def test_bad_input_gets_its_cause(gw, cleanup):
         page = await root.get(path)
         assert (page.status, said in page.html) == (400, True), path
     assert (await root.post("/admin/servers/restart", server="new", command="true")).status == 404
-    assert "new" not in gw.gateway.pool.specs
+    assert "new" not in gw.gateway.registry.specs
 
 
 async def test_the_audit_trail_pages_through_rows_of_one_instant(gateway, cleanup, database):

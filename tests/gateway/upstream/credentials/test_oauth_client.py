@@ -135,7 +135,7 @@ async def test_the_hosted_document_is_the_client_where_the_provider_takes_it(gat
     server.provider.metadata = lambda: described
     gw = await gateway({"s": server.entry()}, team=True, publicUrl="https://gw.example/team")
     document = await (await gw.http.get(f"{gw.url}/team/oauth/upstream/client.json")).json()
-    auth = gw.gateway.broker.oauth_client(gw.gateway.broker.requirements["s"]).auth("ann")
+    auth = gw.gateway.broker.oauth_client(gw.gateway.broker.requirements("s")).auth("ann")
     asked = URL((await auth.start_authorization(session_id="x")).url).query
     assert asked["client_id"] == document["client_id"] == "https://gw.example/team/oauth/upstream/client.json"
     assert ([asked["redirect_uri"]], server.provider.registrations) == (document["redirect_uris"], [])

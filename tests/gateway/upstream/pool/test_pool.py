@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.clients import text_of
 from tests.support.harness import free_port, is_gone, until
 from tests.support.scripted import tool
@@ -103,3 +105,23 @@ async def test_another_gateway_is_an_upstream_like_any_other(gateway):
     client = await (await gateway({"in": {"url": f"{inner.url}/mcp/full"}})).client("legacy")
     answers = await asyncio.gather(*(client.value("in__s__echo", n=n) for n in range(3)))
     assert [answer["params"]["arguments"]["n"] for answer in answers] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("subscribed", ["a", "b", "c"])
+async def test_a_reload_that_changes_every_server_and_lowers_the_cap_keeps_a_subscription(
+    gateway, subscribed
+):
+    def servers(version):
+        return {name: child(env={"VERSION": version}) for name in "abc"}
+
+    gw = await gateway(servers("1"))
+    client, uri = await gw.client(), f"toolbooth://{subscribed}/r://1"
+    stream = await client.listen(uri)
+    gw.reload(servers("2"), limits={"maxConnections": 2})
+    while (heard := await stream.next())["method"] != "notifications/resources/updated":
+        pass
+    assert heard["params"]["uri"] == uri
+    await gw.listed()
+    for name in "abc":
+        await until(lambda: sum(each.busy for each in gw.gateway.pool.connections()) == 1)
+        assert (await client.value(f"{name}__process"))["env"]["VERSION"] == "2"

@@ -10,7 +10,7 @@ import signal
 import psutil
 
 from adapters.client import connection
-from gateway.upstream.pool import backoff
+from gateway.upstream.pool.supervisor import backoff
 from tests.support.clients import ERAS, text_of
 from tests.support.harness import is_gone, until
 from tests.support.upstreams import child

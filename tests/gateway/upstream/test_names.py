@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.catalog import uris
-from gateway.catalog.names import exposed_names, prefixes
+from gateway.upstream.names import exposed_names, prefixes
 
 awkward = st.text("ab_-. é/:議", min_size=1, max_size=5)
 names = st.lists(

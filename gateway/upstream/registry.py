@@ -1,0 +1,101 @@
+"""Which servers exist. This is the only place that knows, and a reload replaces it whole."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from gateway.access.identity import GATEWAY, LOCAL_USER
+from gateway.config import Config, ExpandedServer, ExpansionError, ServerConfig, expand_server
+from gateway.config.built_in import is_built_in, with_dashboard
+from gateway.config.current import CurrentConfig
+from gateway.upstream import names
+from gateway.upstream.requirements import AuthRequirements, requirements_of
+
+
+@dataclass(frozen=True)
+class InProcess:
+    """The address of a server that runs inside the gateway."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class ConnectionSpec:
+    """All that a connection depends on. A reload restarts a server if its spec changes, and only then."""
+
+    address: ExpandedServer | InProcess | str
+    """Where the server is, or a text that says why this is not known."""
+    shared: bool
+    max_message_bytes: int
+    keep_alive_seconds: float
+    legacy_only: bool
+    offers_roots: bool
+    requirements: AuthRequirements | None
+    entry: ServerConfig = field(compare=False, repr=False)
+    personal: tuple[str, ...] = field(default=(), repr=False)
+    """The owner's personal secrets, once they are filled into `address`."""
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        return self.address.secrets if isinstance(self.address, ExpandedServer) else frozenset()
+
+
+@dataclass(frozen=True)
+class ServerRegistry:
+    """A snapshot of the enabled servers, by configured name, and the configuration that it was built from."""
+
+    config: Config
+    specs: Mapping[str, ConnectionSpec]
+    prefixes: Mapping[str, str]
+    requirements: Mapping[str, AuthRequirements]
+    """What the servers need that take, or may turn out to take, credentials from the broker."""
+    shared_owner: str
+    """The owner of shared connections, and of those that the common listings are read from."""
+
+    def owner(self, server: str, user: str) -> str:
+        """The owner of the connection that this user's calls go over."""
+        spec = self.specs.get(server)
+        return self.shared_owner if spec and spec.shared else user
+
+
+class CurrentRegistry(CurrentConfig):
+    """The registry in force, together with its configuration. Read it anew after every await."""
+
+    def __init__(self, registry: ServerRegistry) -> None:
+        self.swap(registry)
+
+    def swap(self, registry: ServerRegistry) -> None:
+        self.config, self.registry = registry.config, registry
+
+
+def build_registry(config: Config, environ: Mapping[str, str], in_process: Collection[str]) -> ServerRegistry:
+    """Merge the configured and the built-in servers. This starts and changes nothing."""
+    config = with_dashboard(config)
+    enabled = [name for name, entry in config.servers.items() if not entry.disabled]
+    specs = {name: _spec(config, name, environ, name in in_process) for name in enabled}
+    # Disabled servers count too, so that switching one off renames no other.
+    prefixes = names.prefixes(config.servers, config.tool_search.max_name_length)
+    return ServerRegistry(
+        config,
+        specs,
+        {name: prefixes[name] for name in enabled},
+        {name: spec.requirements for name, spec in specs.items() if spec.requirements},
+        # With one user, listing over that user's connections saves a process per server.
+        GATEWAY if config.auth.enabled else LOCAL_USER.id,
+    )
+
+
+def _spec(config: Config, name: str, environ: Mapping[str, str], in_process: bool) -> ConnectionSpec:
+    entry = config.servers[name]
+    address: ExpandedServer | InProcess | str
+    try:
+        address = InProcess(name) if in_process or is_built_in(entry) else expand_server(entry, environ)
+    except ExpansionError as error:
+        address = str(error)
+    shared = entry.isolation == "shared"
+    # A server keeps the roots that it is given: a shared one would apply them to everybody, and
+    # a team's child process would open whichever folder of our machine a person named.
+    offers_roots = not shared and not (config.auth.enabled and entry.command)
+    requirements = requirements_of(name, entry, address) if isinstance(address, ExpandedServer) else None
+    limit, keep_alive = config.limits.max_upstream_message_bytes, entry.keep_alive_timeout / 1000
+    legacy_only = entry.era == "legacy"
+    return ConnectionSpec(address, shared, limit, keep_alive, legacy_only, offers_roots, requirements, entry)
