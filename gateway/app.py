@@ -52,10 +52,18 @@ from gateway.endpoint.streams import Streams
 from gateway.infra.events.bus import EventBus
 from gateway.infra.events.notify import PgNotify
 from gateway.infra.events.postgres import PostgresEventBridge
+from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web.safe_fetch import Outbound, Resolve, resolve_with_system
 from gateway.infra.web.urls import Urls
+from gateway.pipeline.call import Step
 from gateway.pipeline.large_results import LargeResults
 from gateway.pipeline.pipeline import Pipeline
+from gateway.pipeline.steps.authorize import authorize, limit_rate, validate_arguments
+from gateway.pipeline.steps.connect_prompt import prompt_to_connect
+from gateway.pipeline.steps.forward import forward, learn, subscribe, truncate
+from gateway.pipeline.steps.gateway_tools import GatewayTools
+from gateway.pipeline.steps.record import record, trace
+from gateway.pipeline.steps.resolve import Resolver, parse, relist_on_header_mismatch
 from gateway.pipeline.telemetry.logs import log_record
 from gateway.pipeline.telemetry.metrics import Gauges, Metrics
 from gateway.pipeline.telemetry.request_ids import with_request_ids
@@ -126,25 +134,20 @@ class Gateway:
         skipped = SkippedServers(refresher, broker)
         self.search = ToolSearch(partial(open_index, env.data_dir), catalog, current, bus, skipped, store)
         self._subscriptions = Subscriptions(pool, bus)
-        pipeline = Pipeline(
-            current,
-            catalog,
-            refresher,
-            pool,
-            self._subscriptions,
-            self.search,
-            broker,
-            LargeResults(current, vault),
-            record,
-            self._tracing,
-        )
+        resolver, large_results = Resolver(current, catalog, refresher), LargeResults(current, vault)
+        gateway_tools = GatewayTools(current, resolver, self.search, broker, large_results)
+        steps = self._steps(resolver, gateway_tools, large_results)
+        pipeline = Pipeline(steps, partial(forward, current, pool))
+        list_cache = ListCache(current, gateway_tools.definitions)
 
         servers = Servers(current, catalog, refresher, pool, broker)
         prober = Prober(servers, pool, outbound)
-        self.reports = Reports(current, store, self.audit, catalog, servers, prober, History(current, bus))
+        self.reports = Reports(
+            current, store, self.audit, catalog, list_cache, servers, prober, History(current, bus)
+        )
         self._dashboard = dashboard_server(self.reports)
 
-        list_cache, key = ListCache(current), derive_key(secret, "endpoint")
+        key = derive_key(secret, "endpoint")
         methods = Methods(current, catalog, refresher, list_cache, pipeline)
         self._streams = streams = Streams(current, catalog, list_cache, bus)
         self._in_flight = in_flight = InFlightCalls(current)
@@ -162,6 +165,24 @@ class Gateway:
             pages, current, authenticator, self._legacy, modern, self._forwarder, connector.instance
         )
         self.asgi = with_request_ids(under_prefix(HostGuard(endpoint, current), urls.prefix))
+
+    def _steps(self, resolver: Resolver, gateway_tools: GatewayTools, large: LargeResults) -> list[Step]:
+        """The steps of every call, in order. The result comes back through them from last to first."""
+        return [
+            *([partial(trace, self._tracing)] if self._tracing else []),
+            partial(record, self.current, self._record),
+            partial(limit_rate, self.current, RateLimiter()),
+            partial(prompt_to_connect, self.broker),
+            partial(relist_on_header_mismatch, self.refresher),
+            parse,
+            gateway_tools.answer,
+            resolver.resolve,
+            partial(authorize, self.current),
+            validate_arguments,
+            partial(truncate, large),
+            partial(learn, self.search),
+            partial(subscribe, self.current, self.pool, self._subscriptions),
+        ]
 
     @property
     def registry(self) -> ServerRegistry:

@@ -1,9 +1,9 @@
 """What a user may use. Listing, search, suggestions and every call ask `permits`, and nothing else."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
 from gateway.access.identity import User
 from gateway.config import Config, Rule
@@ -15,8 +15,7 @@ ANY_TOOL = ""
 """The tool name that stands for some tool of a server which has yet to list them."""
 
 
-@dataclass(frozen=True, slots=True)
-class Permissions:
+class Permissions(NamedTuple):
     """All that decides what a user may use. Users with equal ones share their cached catalogue."""
 
     groups: frozenset[str]

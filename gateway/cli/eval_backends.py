@@ -17,8 +17,7 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.access.identity import User
 from gateway.app import Environment, running
 from gateway.catalog.lists.gateway_tools import NO_LEARNING, SEARCH, TRIAL_REPORT
-from gateway.catalog.lists.lists import ListVariant
-from gateway.catalog.lists.routes import Route
+from gateway.catalog.lists.routes import ListVariant, Route
 from gateway.catalog.schemas.arguments import BadArguments
 from gateway.cli.evaluation import Search
 from gateway.cli.process import CommandFailed

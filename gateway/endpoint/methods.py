@@ -12,8 +12,8 @@ from gateway.catalog.lists.lists import ListCache
 from gateway.catalog.lists.routes import Route
 from gateway.catalog.refresh.refresher import Refresher
 from gateway.config.current import CurrentConfig
+from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import CALL_METHODS, Pipeline
-from gateway.pipeline.request import Request
 
 # The same on every route and for every catalogue: a client keeps them while servers come and go.
 _CAPABILITIES = {

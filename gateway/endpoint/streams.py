@@ -8,7 +8,8 @@ from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.jsonrpc import JsonObject, RequestId
 from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog, CatalogChanged
-from gateway.catalog.lists.lists import ListCache, ListVariant
+from gateway.catalog.lists.lists import ListCache
+from gateway.catalog.lists.routes import ListVariant
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.in_flight import busy
 from gateway.endpoint.response import ResponseWriter

@@ -1,7 +1,6 @@
-"""The one path that every call takes: resolve, authorize, connect, call, record.
+"""The one path that every call takes.
 
-A `Request` is what a client asked for, with its era's envelope already taken off. `resolve` turns it
-into a `Destination`: one server and the parameters to send there. `authorize` judges that
-destination, and what it judged is what `Pipeline` forwards. `results` rewrites the URIs in the
-answer, which otherwise stays the bytes that the upstream sent.
+A `Request` is what a client asked for, without its era's envelope. The `Pipeline` makes it a `ToolCall` and
+passes that through the `steps`, in the order that `gateway/app.py` lists them. A step raises `CallError` to
+refuse, and uses `ask` to send the person to a page.
 """

@@ -1,4 +1,4 @@
-"""Putting the server's name into the URIs of a result. All else stays the bytes that were sent."""
+"""Makes and reads results, and puts the server's prefix into their URIs. All else stays the bytes sent."""
 
 import re
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from msgspec import Raw
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import Result
+from gateway.access.audit import Outcome
 from gateway.catalog import uris
 from gateway.catalog.server_catalog import ServerCatalog
 
@@ -15,13 +16,15 @@ _MENTIONS_RESOURCE = re.compile(rb'"resource(?:_link)?"')
 Rewrite = Callable[[Result], None]
 
 
-def text_result(text: str, *, is_error: bool = False, meta: object = None) -> Result:
-    result = {"content": [{"type": "text", "text": text}], "isError": is_error}
+def text_result(*texts: str, is_error: bool = False, meta: object = None) -> Result:
+    result = {"content": [{"type": "text", "text": text} for text in texts], "isError": is_error}
     return jsonrpc.as_result({**result, "_meta": meta} if meta else result)
 
 
-def is_true(result: Result, key: str) -> bool:
-    return key in result and bytes(result[key]) == b"true"
+def outcome_of(result: Result) -> Outcome:
+    if "isError" in result and bytes(result["isError"]) == b"true":
+        return "error"
+    return "input_required" if needs_input(result) else "ok"
 
 
 def needs_input(result: Result) -> bool:

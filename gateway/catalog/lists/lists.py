@@ -1,7 +1,8 @@
-"""What each route lists. A list depends on the view and the audience, and on nothing that happened before."""
+"""What each route lists. A list depends on the user's catalogue and the variant, never on past requests."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from msgspec import Raw
@@ -9,56 +10,26 @@ from msgspec import Raw
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.catalog import uris
-from gateway.catalog.lists import gateway_tools
-from gateway.catalog.lists.deferral import deferred_tools, is_exempt
-from gateway.catalog.lists.routes import Route
-from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.lists.context import ListContext
+from gateway.catalog.lists.deferral import is_exempt
+from gateway.catalog.lists.routes import WITH_SEARCH, ListVariant, Route
+from gateway.catalog.server_catalog import Tool
 from gateway.catalog.user_catalog import UserCatalog
-from gateway.config import Config, ToolSearchConfig
+from gateway.config import ToolSearchConfig
 from gateway.config.current import CurrentConfig
 from gateway.upstream.names import SAFE_NAME
 
 
-@dataclass(frozen=True, slots=True)
-class ListVariant:
-    route: Route
-    shows_apps: bool
-    modern: bool
-
-
-def own_tools(route: Route, settings: ToolSearchConfig) -> tuple[str, ...]:
-    """Which of the gateway's own tools a route has."""
-    if route.kind == "default" and settings.enabled:
-        return gateway_tools.SEARCH, gateway_tools.CALL_READ, gateway_tools.CALL
-    return (gateway_tools.SEARCH,) if route.kind == "names" and settings.enabled else ()
-
-
-def list_tools(visible: UserCatalog, variant: ListVariant, config: Config) -> list[JsonObject]:
-    route, apps, settings = variant.route, variant.shows_apps, config.tool_search
-    tools = [t for t in visible.tools.values() if route.covers(t.server) and (t.for_model or apps)]
-    if route.server:
-        listed = [tool.definition for tool in tools]
-    else:
-        searchable = bool(own_tools(route, settings))
-        deferred = deferred_tools(visible, settings, shows_apps=apps) if searchable else []
-        left_out = set(deferred)
-        listed = [tool.exposed for tool in tools if tool not in left_out]
-        length = settings.max_description_length
-        if searchable:
-            listed.append(gateway_tools.search_tool(visible.servers.values(), length, shows_apps=apps))
-            if route.kind == "names":
-                listed += (_stub(tool, tool.name) for tool in deferred)
-            else:
-                listed += gateway_tools.call_tools(deferred, length, shows_apps=apps)
-        if any(config.result_budget(server) for server in visible.servers):
-            listed.append(gateway_tools.read_result_tool(shows_apps=apps))
-        if apps:
-            listed += _bare_names(visible, taken={tool["name"] for tool in listed})
-    if not own_tools(route, settings):
-        needs_auth = (upstream for upstream in _upstreams(visible, route) if upstream.listing.needs_auth)
-        listed += (gateway_tools.connect_tool(upstream, prefixed=not route.server) for upstream in needs_auth)
-    fitted = listed if variant.modern else map(_for_legacy_clients, listed)
-    return sorted(fitted, key=lambda tool: tool["name"])
+def _tools(context: ListContext) -> list[JsonObject]:
+    """The upstreams' tools: whole, as stubs, or not at all where the call tools name them."""
+    apps, deferred = context.variant.shows_apps, set(context.deferred)
+    tools = [t for each in context.upstreams for t in each.tools.values() if t.for_model or apps]
+    listed = [t.definition if context.route.server else t.exposed for t in tools if t not in deferred]
+    if context.kind == "names":
+        listed += (_stub(tool, tool.name) for tool in deferred)
+    if apps and not context.route.server:
+        listed += _bare_names(context.visible)
+    return listed if context.variant.modern else list(map(_for_legacy_clients, listed))
 
 
 def _stub(tool: Tool, name: str) -> JsonObject:
@@ -69,59 +40,43 @@ def _stub(tool: Tool, name: str) -> JsonObject:
     return {**stub, "annotations": annotations} if annotations else stub
 
 
-def _bare_names(visible: UserCatalog, taken: set[str]) -> Iterator[JsonObject]:
-    """Views call tools by their original names, and some hosts refuse a name that is not listed."""
+def _bare_names(visible: UserCatalog) -> Iterator[JsonObject]:
+    """Stubs under the unprefixed names that Apps' views call, since some hosts refuse an unlisted name."""
     for name, tools in visible.app_tools.items():
         listable = len(name) <= 64 and SAFE_NAME.fullmatch(name)
-        if listable and len(tools) == 1 and name not in taken and not visible.tool(name):
+        if listable and len(tools) == 1 and not visible.tool(name):
             yield {**_stub(tools[0], name), "_meta": {"ui": {"visibility": ["app"]}}}
 
 
 def _for_legacy_clients(tool: JsonObject) -> JsonObject:
-    """Before 2026-07-28 an output schema had to be an object's, and any other fails the whole list."""
+    """Drop an output schema that is not an object's: before 2026-07-28 it fails the whole list."""
     if tool.get("outputSchema", {"type": "object"}).get("type") == "object":
         return tool
     return {key: value for key, value in tool.items() if key != "outputSchema"}
 
 
-def _upstreams(visible: UserCatalog, route: Route) -> list[ServerCatalog]:
-    return [upstream for upstream in visible.servers.values() if route.covers(upstream.server)]
-
-
-def list_prompts(visible: UserCatalog, variant: ListVariant, config: Config) -> list[JsonObject]:
-    prompts = [
-        prompt if variant.route.server else {**prompt, "name": upstream.prompt_names[prompt["name"]]}
-        for upstream in _upstreams(visible, variant.route)
+def _prompts(context: ListContext) -> list[JsonObject]:
+    return [
+        prompt if context.route.server else {**prompt, "name": upstream.prompt_names[prompt["name"]]}
+        for upstream in context.upstreams
         for prompt in upstream.listing.prompts
     ]
-    return sorted(prompts, key=lambda prompt: prompt["name"])
 
 
-def list_resources(visible: UserCatalog, variant: ListVariant, config: Config) -> list[JsonObject]:
-    return _addressed(visible, variant.route, "uri", lambda upstream: upstream.listing.resources)
-
-
-def list_templates(visible: UserCatalog, variant: ListVariant, config: Config) -> list[JsonObject]:
-    return _addressed(visible, variant.route, "uriTemplate", lambda upstream: upstream.listing.templates)
-
-
-def _addressed(
-    visible: UserCatalog, route: Route, key: str, of: Callable[[ServerCatalog], list[JsonObject]]
-) -> list[JsonObject]:
-    entries = [
-        entry if route.server else {**entry, key: uris.expose(upstream.prefix, entry[key])}
-        for upstream in _upstreams(visible, route)
-        for entry in of(upstream)
+def _resources(field: str, key: str, context: ListContext) -> list[JsonObject]:
+    return [
+        entry if context.route.server else {**entry, key: uris.expose(upstream.prefix, entry[key])}
+        for upstream in context.upstreams
+        for entry in getattr(upstream.listing, field)
     ]
-    return sorted(entries, key=lambda entry: entry[key])
 
 
 def instructions(visible: UserCatalog, route: Route, settings: ToolSearchConfig) -> str:
-    """A deferred server's instructions come with its search results, so that nobody pays for them before."""
+    """A route's instructions. A deferred server's own come with its search results instead."""
     if route.server:
-        return "".join(upstream.listing.instructions for upstream in _upstreams(visible, route))
+        return visible.servers[route.server].listing.instructions if route.server in visible.servers else ""
     parts = []
-    searchable = bool(own_tools(route, settings))
+    searchable = route.served_as(settings) in WITH_SEARCH
     instructed = [upstream for upstream in visible.servers.values() if upstream.listing.instructions]
     up_front = [upstream for upstream in instructed if not searchable or is_exempt(upstream, settings)]
     if searchable:
@@ -139,38 +94,47 @@ def instructions(visible: UserCatalog, route: Route, settings: ToolSearchConfig)
 @dataclass(frozen=True)
 class _List:
     kind: str
-    """What a change notification calls it."""
+    """The name that a change notification has for the list."""
     member: str
-    build: Callable[[UserCatalog, ListVariant, Config], list[JsonObject]]
+    key: str
+    build: Callable[[ListContext], list[JsonObject]]
 
 
 LISTS = {
-    "tools/list": _List("tools", "tools", list_tools),
-    "prompts/list": _List("prompts", "prompts", list_prompts),
-    "resources/list": _List("resources", "resources", list_resources),
-    "resources/templates/list": _List("resources", "resourceTemplates", list_templates),
+    "tools/list": _List("tools", "tools", "name", _tools),
+    "prompts/list": _List("prompts", "prompts", "name", _prompts),
+    "resources/list": _List("resources", "resources", "uri", partial(_resources, "resources", "uri")),
+    "resources/templates/list": _List(
+        "resources", "resourceTemplates", "uriTemplate", partial(_resources, "templates", "uriTemplate")
+    ),
 }
 
 
 class ListCache:
-    """Serializes each list once. A view lasts no longer than the configuration that it was made under."""
+    """Serializes each list once for a `UserCatalog`, which lasts no longer than its configuration."""
 
-    def __init__(self, current: CurrentConfig) -> None:
-        self._current = current
-        self._serialized: WeakKeyDictionary[UserCatalog, dict[tuple[str, ListVariant], bytes]] = (
-            WeakKeyDictionary()
-        )
+    def __init__(
+        self, current: CurrentConfig, gateway_tools: Callable[[ListContext], Iterable[JsonObject]]
+    ) -> None:
+        self._current, self._gateway_tools = current, gateway_tools
+        self._serialized = WeakKeyDictionary[UserCatalog, dict[tuple[str, ListVariant], bytes]]()
+
+    def entries(self, method: str, visible: UserCatalog, variant: ListVariant) -> list[JsonObject]:
+        """Build a list, sorted. A gateway tool takes the place of an App's stub of the same name."""
+        context, key = ListContext(visible, variant, self._current.config), LISTS[method].key
+        own = self._gateway_tools(context) if method == "tools/list" else ()
+        by_key = {entry[key]: entry for entry in (*LISTS[method].build(context), *own)}
+        return [by_key[name] for name in sorted(by_key)]
 
     def result(self, method: str, visible: UserCatalog, variant: ListVariant) -> jsonrpc.Result:
         return {LISTS[method].member: Raw(self._serialize(method, visible, variant))}
 
     def fingerprint(self, kind: str, visible: UserCatalog, variant: ListVariant) -> int:
-        """Differs whenever a list of this kind does."""
+        """A number that differs whenever a list of this kind does."""
         return hash(tuple(self._serialize(m, visible, variant) for m in LISTS if LISTS[m].kind == kind))
 
     def _serialize(self, method: str, visible: UserCatalog, variant: ListVariant) -> bytes:
         known = self._serialized.setdefault(visible, {})
         if (method, variant) not in known:
-            entries = LISTS[method].build(visible, variant, self._current.config)
-            known[method, variant] = jsonrpc.encode(entries)
+            known[method, variant] = jsonrpc.encode(self.entries(method, visible, variant))
         return known[method, variant]

@@ -1,14 +1,19 @@
+"""The URLs on which MCP is served. Each shows the same catalogue in its own way."""
+
 from dataclasses import dataclass
 from typing import Literal
+
+from gateway.config import ToolSearchConfig
+
+RouteKind = Literal["default", "names", "full", "server"]
+WITH_SEARCH = ("default", "names")
 
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """One of the URLs on which MCP is served. Each shows the same catalogue in its own way."""
-
-    kind: Literal["default", "names", "full", "server"]
+    kind: RouteKind
     server: str | None = None
-    """The configured name, on a server's own route."""
+    """The server's configured name, on a server's own route."""
 
     @property
     def path(self) -> str:
@@ -17,3 +22,16 @@ class Route:
 
     def covers(self, server: str) -> bool:
         return self.server in (None, server)
+
+    def served_as(self, settings: ToolSearchConfig) -> RouteKind:
+        """The kind that the route behaves as. With search switched off, nothing can be deferred."""
+        return self.kind if settings.enabled or self.server else "full"
+
+
+@dataclass(frozen=True, slots=True)
+class ListVariant:
+    """All that a list depends on, apart from the user's catalogue."""
+
+    route: Route
+    shows_apps: bool
+    modern: bool

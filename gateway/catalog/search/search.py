@@ -12,7 +12,7 @@ from adapters.tasks import Tasks
 from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog, CatalogChanged
 from gateway.catalog.lists import gateway_tools
-from gateway.catalog.lists.lists import ListVariant
+from gateway.catalog.lists.routes import ListVariant
 from gateway.catalog.schemas.arguments import BadArguments, validate_and_coerce
 from gateway.catalog.schemas.validation import compile_schema
 from gateway.catalog.search import hits

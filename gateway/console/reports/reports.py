@@ -13,6 +13,7 @@ from gateway.access.audit import AuditWriter
 from gateway.access.identity import User
 from gateway.access.identity.admission import groups_of
 from gateway.catalog.catalog import Catalog
+from gateway.catalog.lists.lists import ListCache
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config.built_in import is_built_in
 from gateway.config.current import CurrentConfig
@@ -46,23 +47,16 @@ class Reports:
         store: Store,
         audit: AuditWriter,
         catalog: Catalog,
+        lists: ListCache,
         servers: Servers,
         prober: Prober,
         history: History,
     ) -> None:
         self.servers, self.history = servers, history
-        self._current, self._store, self._audit, self._catalog, self._prober = (
-            current,
-            store,
-            audit,
-            catalog,
-            prober,
-        )
-        self._inventories, self._probes, self._readers = (
-            InventoryCache(),
-            RateLimiter(),
-            asyncio.Semaphore(_READERS),
-        )
+        self._current, self._store, self._audit = current, store, audit
+        self._catalog, self._lists, self._prober = catalog, lists, prober
+        self._inventories, self._probes = InventoryCache(), RateLimiter()
+        self._readers = asyncio.Semaphore(_READERS)
         self._costs: WeakKeyDictionary[UserCatalog, ListCost] = WeakKeyDictionary()
 
     def _visibility(self, user: User) -> AuditVisibility:
@@ -159,5 +153,5 @@ class Reports:
 
     def _cost(self, user: User) -> ListCost:
         if (visible := self._catalog.for_user(user)) not in self._costs:
-            self._costs[visible] = list_cost(visible, self._current.config)
+            self._costs[visible] = list_cost(visible, self._lists)
         return self._costs[visible]

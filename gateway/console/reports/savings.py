@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from gateway.catalog.lists.deferral import estimate_tokens
 from gateway.catalog.lists.gateway_tools import SEARCH
-from gateway.catalog.lists.lists import ListVariant, list_tools
-from gateway.catalog.lists.routes import Route
+from gateway.catalog.lists.lists import ListCache
+from gateway.catalog.lists.routes import ListVariant, Route
 from gateway.catalog.user_catalog import UserCatalog
-from gateway.config import Config
 from gateway.config.built_in import is_built_in
 from gateway.config.schema import BYTES_PER_TOKEN
 from gateway.console.reports.periods import Period, PeriodName
@@ -54,13 +53,12 @@ class Savings(Report, frozen=True):
     method: str = METHOD
 
 
-def list_cost(visible: UserCatalog, config: Config) -> ListCost:
+def list_cost(visible: UserCatalog, lists: ListCache) -> ListCost:
     """Without the gateway there would be no dashboard, so its tools count only against it."""
     upstreams = (upstream for upstream in visible.servers.values() if not is_built_in(upstream.config))
     direct = [tool.definition for upstream in upstreams for tool in upstream.tools.values() if tool.for_model]
-    return ListCost(
-        len(direct), estimate_tokens(direct), estimate_tokens(list_tools(visible, DEFAULT_VARIANT, config))
-    )
+    through = lists.entries("tools/list", visible, DEFAULT_VARIANT)
+    return ListCost(len(direct), estimate_tokens(direct), estimate_tokens(through))
 
 
 class Activity(NamedTuple):

@@ -1,6 +1,7 @@
 """Clients up to revision 2025-11-25: a handshake, a session id, and questions as requests."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
 from adapters.tasks import first_of
 from gateway import IMPLEMENTATION
 from gateway.access.identity import User
-from gateway.catalog.lists.lists import ListVariant
+from gateway.catalog.lists.routes import ListVariant
 from gateway.endpoint.call import Call, Client, as_rpc_error
 from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.legacy.input_requests import PendingInputRequests, round_trip
@@ -34,9 +35,9 @@ from gateway.endpoint.response import ResponseWriter
 from gateway.endpoint.results import for_legacy
 from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
 from gateway.infra.events.bus import EventBus
-from gateway.pipeline.connect_prompt import UrlElicitationRequired
+from gateway.pipeline.ask import Prompt, UrlElicitationRequired
+from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import Pipeline
-from gateway.pipeline.request import Request
 from gateway.pipeline.results import needs_input
 from gateway.upstream.credentials import AccountChanged
 from gateway.upstream.pool import Notified, Pool
@@ -72,10 +73,20 @@ class ServerSaid:
 
 
 class LegacyCall(Call):
-    input_requests: PendingInputRequests
+    def __init__(
+        self,
+        user: User,
+        client: Client,
+        message: Message,
+        response: ResponseWriter,
+        log_level: str,
+        pending: PendingInputRequests,
+    ) -> None:
+        super().__init__(user, client, message, response, log_level)
+        self._pending = pending
 
     async def ask(self, input_request: InputRequest) -> JsonObject:
-        return await self.input_requests.ask(self.user.id, self.client_id, self.response, input_request)
+        return await self._pending.ask(self.user.id, self.client_id, self.response, input_request)
 
 
 @dataclass(frozen=True)
@@ -137,10 +148,8 @@ class Legacy:
             response.finish(status=202)
             await response.deliver()
             return
-        call = LegacyCall(
-            incoming.user, client, message, response, state.log_level if state else DEFAULT_LOG_LEVEL
-        )
-        call.input_requests = self._input_requests
+        log_level = state.log_level if state else DEFAULT_LOG_LEVEL
+        call = LegacyCall(incoming.user, client, message, response, log_level, self._input_requests)
         variant = ListVariant(incoming.route, client.shows_apps, modern=False)
         request = Request(
             incoming.user, client.name, variant, call, message.method, without_envelope(message)
@@ -187,11 +196,20 @@ class Legacy:
     async def _answer(self, request: Request, client: Client, call: LegacyCall) -> None:
         try:
             answer = jsonrpc.reply(call.request_id, await self._result(request, client, call))
+        except UrlElicitationRequired as required:
+            answer = jsonrpc.error_reply(call.request_id, self._word(required.prompt, request).to_json())
         except Exception as error:
             answer = jsonrpc.error_reply(call.request_id, as_rpc_error(error).to_json())
-            if isinstance(error, UrlElicitationRequired):
-                self.states.keep(request.user, client.id).connect_prompts[error.server] = error.elicitation_id
         call.response.finish(answer)
+
+    def _word(self, prompt: Prompt, request: Request) -> RpcError:
+        """Word a prompt as this era's error, and keep its id for `elicitation/complete`."""
+        elicitation_id = secrets.token_urlsafe(12)
+        self.states.keep(request.user, request.caller.client_id).connect_prompts[prompt.server] = (
+            elicitation_id
+        )
+        data = {"elicitations": [{**prompt.as_params(), "elicitationId": elicitation_id}]}
+        return RpcError(mcp.LEGACY_URL_ELICITATION_REQUIRED, prompt.text, data)
 
     async def _result(self, request: Request, client: Client, call: LegacyCall) -> JsonObject:
         if request.method == "initialize":

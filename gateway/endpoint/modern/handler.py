@@ -1,7 +1,6 @@
 """Clients of revision 2026-07-28: every request stands alone, and questions come as results."""
 
 import asyncio
-import hashlib
 import itertools
 import math
 from contextlib import ExitStack, suppress
@@ -20,20 +19,29 @@ from mcp_types.jsonrpc import (
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result, object_at
-from gateway.catalog.lists.lists import ListVariant
+from gateway.catalog.lists.routes import ListVariant
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.call import Client, as_rpc_error, client_name
 from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, without_envelope
 from gateway.endpoint.methods import Methods
-from gateway.endpoint.modern.parking import ParkableCall, ParkingLot, Reply, input_required, url_elicitations
+from gateway.endpoint.modern.parking import (
+    ParkableCall,
+    ParkingLot,
+    Reply,
+    input_required,
+    result_reply,
+    url_elicitations,
+)
 from gateway.endpoint.modern.replica_forwarding import WrongReplica
+from gateway.endpoint.modern.request_state import RequestState, stale_state
 from gateway.endpoint.response import ResponseWriter
 from gateway.endpoint.results import for_modern
 from gateway.endpoint.signing import Signer
 from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
+from gateway.pipeline.ask import CONNECT_TOPIC, UrlElicitationRequired
+from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import Pipeline
-from gateway.pipeline.request import Request
 from gateway.pipeline.results import needs_input
 
 _STATUS = {
@@ -43,7 +51,6 @@ _STATUS = {
     UNSUPPORTED_PROTOCOL_VERSION: 400,
 }
 _REQUEST_NUMBERS = itertools.count()
-_PARKED, _UPSTREAMS = "parked", "upstream"  # whose state a sealed requestState holds
 
 
 class Modern:
@@ -76,7 +83,8 @@ class Modern:
             await response.deliver()
             return
         client, log_level = _read_envelope(incoming, message)
-        call = ParkableCall(incoming.user, client, message, response, log_level)
+        state = RequestState(self._signer, self._replica, incoming, message)
+        call = ParkableCall(client, response, log_level, state, self._lot)
         variant = ListVariant(incoming.route, client.shows_apps, modern=True)
         headers = {name: value for name, value in incoming.headers.items() if name.startswith("mcp-param-")}
         request = Request(
@@ -85,14 +93,13 @@ class Modern:
         if message.method == "subscriptions/listen":
             await self._listen(request, message.id, response)
             return
-        parked = self._verify_state(request, here)
+        parked = self._take_state(request, state, here)
         with self._in_flight.slot(resuming=parked is not None):
             if parked:
                 call = parked
                 call.answer_on(message, response, log_level)
                 call.resume(object_at(request.params, "inputResponses"))
             else:
-                call.lot, call.input_required = self._lot, partial(self._ask_to_come_back, request)
                 self._in_flight.start(call, self._answer(request, call))
                 call.task.add_done_callback(partial(_ended, call))
             if not await response.deliver():
@@ -100,7 +107,7 @@ class Modern:
 
     async def _answer(self, request: Request, call: ParkableCall) -> None:
         try:
-            reply = _result_reply(request.method, await self._result(request, call))
+            reply = result_reply(request.method, await self._result(request, call))
         except Exception as error:
             reply = _error_reply(as_rpc_error(error))
         call.conclude(reply)
@@ -111,42 +118,36 @@ class Modern:
             return jsonrpc.as_result({"supportedVersions": [mcp.MODERN], **introduction})
         try:
             result = await self._methods.answer(request)
+        except UrlElicitationRequired as required:
+            topic, params = required.prompt.topic, required.prompt.as_params()
+            asked = {topic: {"method": mcp.ELICITATION, "params": params}}
+            return input_required(asked, call.state.sign("gateway", topic))
         except RpcError as error:
             if error.code != mcp.LEGACY_URL_ELICITATION_REQUIRED:
                 raise
             return url_elicitations(error, call, object_at(request.params, "inputResponses"))
         if needs_input(result) and (state := jsonrpc.member(result, "requestState")) is not None:
-            result["requestState"] = jsonrpc.raw(self._sign_state(request, _UPSTREAMS, state))
+            result["requestState"] = jsonrpc.raw(call.state.sign("upstream", state))
         return result
 
-    def _ask_to_come_back(self, request: Request, input_requests: JsonObject, handle: str) -> Reply:
-        return _result_reply(
-            request.method, input_required(input_requests, self._sign_state(request, _PARKED, handle))
-        )
-
-    def _sign_state(self, request: Request, whose: str, state: object) -> str:
-        """An upstream may see all our users as one, so its state is bound to the user here."""
-        return self._signer.sign([_digest(request), whose, state, self._replica], request.user.id)
-
-    def _verify_state(self, request: Request, here: bool) -> ParkableCall | None:
-        """Give the upstream its own state back, or find the parked call that the retry is for."""
+    def _take_state(self, request: Request, state: RequestState, here: bool) -> ParkableCall | None:
+        """Hand a retry's state to whoever made it. Returns the parked call that the retry is for, if any."""
         if (signed := request.params.pop("requestState", None)) is None:
+            _take_answer(request, CONNECT_TOPIC)  # which grants nothing, and so counts without a state too
             return None
         seconds = math.ceil(self._current.config.limits.question_timeout / 1000)
-        digest, whose, state, replica = (
-            isinstance(signed, str) and self._signer.verify(signed, request.user.id, seconds)
-        ) or [None] * 4
-        if digest == _digest(request):
-            # A server's own state too may mean something only to the child process that made it.
-            if replica != self._replica and not here:
-                raise WrongReplica(str(replica))
-            if whose == _UPSTREAMS:
-                request.params["requestState"] = state
-                return None
-            if call := self._lot.take(request.user.id, state):
-                return call
-        text = "This requestState has expired, was used, or is for another request. Start again without it."
-        raise HttpRpcError(200, INVALID_PARAMS, text)
+        whose, value, replica = state.verify(signed, seconds)
+        if whose == "gateway":
+            _take_answer(request, value)
+        elif replica != self._replica and not here:
+            raise WrongReplica(replica)  # a server's state too may mean something only to one child process
+        elif whose == "upstream":
+            request.params["requestState"] = value
+        elif call := self._lot.take(request.user.id, value):
+            return call
+        else:
+            raise stale_state()
+        return None
 
     async def _listen(self, request: Request, request_id: RequestId, response: ResponseWriter) -> None:
         wanted = request.params.get("notifications")
@@ -195,15 +196,10 @@ def _read_envelope(incoming: AuthenticatedRequest, message: Message) -> tuple[Cl
     return Client(f"request {next(_REQUEST_NUMBERS)}", name, verdict.client_capabilities), log_level
 
 
-def _digest(request: Request) -> str:
-    asked = [request.params.get("name"), request.params.get("uri"), request.params.get("arguments") or {}]
-    return hashlib.sha256(
-        jsonrpc.encode_sorted([request.variant.route.path, request.method, asked])
-    ).hexdigest()[:32]
-
-
-def _result_reply(method: str, result: Result) -> Reply:
-    return lambda request_id: (jsonrpc.reply(request_id, for_modern(method, result)), 200)
+def _take_answer(request: Request, topic: str) -> None:
+    """Move the answer to our own prompt out of the params, which the server would see."""
+    if topic in object_at(request.params, "inputResponses"):
+        request.answers = {topic: str(object_at(request.params.pop("inputResponses"), topic).get("action"))}
 
 
 def _error_reply(error: RpcError) -> Reply:
@@ -217,5 +213,3 @@ def _error_reply(error: RpcError) -> Reply:
 def _ended(call: ParkableCall, task: asyncio.Task[None]) -> None:
     if task.cancelled():
         call.conclude(_error_reply(call.interruption))
-    # It leads back to the call, and that cycle would keep the answer in memory until the next collection.
-    del call.input_required

@@ -17,7 +17,10 @@ from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
 from gateway.config.current import CurrentConfig
-from gateway.endpoint.call import Call
+from gateway.endpoint.call import Call, Client
+from gateway.endpoint.modern.request_state import RequestState
+from gateway.endpoint.response import ResponseWriter
+from gateway.endpoint.results import for_modern
 
 Reply = Callable[[RequestId], tuple[bytes, int]]
 """An answer that waits for a request to belong to: given its id, the message and the HTTP status."""
@@ -62,21 +65,26 @@ class ParkingLot:
 
 
 class ParkableCall(Call):
-    lot: ParkingLot
-    input_required: Callable[[JsonObject, str], Reply]
-    """Words the questions and the handle as a reply."""
-
-    _parked = False
-    _reply: Reply | None = None
-    _input_requests: dict[str, tuple[InputRequest, asyncio.Future[JsonObject]]] | None = None
     _keys = itertools.count(1)
+
+    def __init__(
+        self,
+        client: Client,
+        response: ResponseWriter,
+        log_level: str | None,
+        state: RequestState,
+        lot: ParkingLot,
+    ) -> None:
+        super().__init__(state.incoming.user, client, state.message, response, log_level)
+        self.state, self._lot, self._parked = state, lot, False
+        self._reply: Reply | None = None
+        self._input_requests: dict[str, tuple[InputRequest, asyncio.Future[JsonObject]]] = {}
 
     def notify(self, method: str, params: JsonObject) -> None:
         if method != mcp.ELICITATION_COMPLETE:  # gone from this era
             super().notify(method, params)
 
     async def ask(self, input_request: InputRequest) -> JsonObject:
-        self._input_requests = self._input_requests or {}
         key = f"q{next(self._keys)}"
         answer: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
         self._input_requests[key] = input_request, answer
@@ -91,11 +99,10 @@ class ParkableCall(Call):
         if self.response.closed:
             raise RpcError(INTERNAL_ERROR, "The client is no longer listening.")
         requests = {
-            key: _input_request(q)
-            for key, (q, answer) in (self._input_requests or {}).items()
-            if not answer.done()
+            key: _input_request(q) for key, (q, answer) in self._input_requests.items() if not answer.done()
         }
-        reply = self.input_required(requests, self.lot.park(self))
+        asked = input_required(requests, self.state.sign("parked", self._lot.park(self)))
+        reply = result_reply(str(self.state.message.method), asked)
         self._parked = True
         self.response.finish(*reply(self.request_id))
 
@@ -109,9 +116,7 @@ class ParkableCall(Call):
     def resume(self, responses: JsonObject) -> None:
         """Go on with the retry that `answer_on` has attached. What is still unanswered is asked again."""
         self._parked = False
-        waiting = [
-            (key, answer) for key, (_, answer) in (self._input_requests or {}).items() if not answer.done()
-        ]
+        waiting = [(key, answer) for key, (_, answer) in self._input_requests.items() if not answer.done()]
         for key, answer in waiting:
             if isinstance(responses.get(key), dict):
                 answer.set_result(responses[key])
@@ -130,6 +135,10 @@ def _input_request(input_request: InputRequest) -> JsonObject:
         key: value for key, value in input_request.params.items() if key not in ("elicitationId", "task")
     }
     return {"method": input_request.method, "params": params}
+
+
+def result_reply(method: str, result: Result) -> Reply:
+    return lambda request_id: (jsonrpc.reply(request_id, for_modern(method, result)), 200)
 
 
 def input_required(requests: JsonObject, state: str | None = None) -> Result:

@@ -1,0 +1,23 @@
+"""What a list is made from."""
+
+from functools import cached_property
+
+from gateway.catalog.lists.deferral import deferred_tools
+from gateway.catalog.lists.routes import WITH_SEARCH, ListVariant
+from gateway.catalog.server_catalog import Tool
+from gateway.catalog.user_catalog import UserCatalog
+from gateway.config import Config
+
+
+class ListContext:
+    def __init__(self, visible: UserCatalog, variant: ListVariant, config: Config) -> None:
+        self.visible, self.variant, self.config = visible, variant, config
+        self.route, self.kind = variant.route, variant.route.served_as(config.tool_search)
+        self.upstreams = [each for each in visible.servers.values() if self.route.covers(each.server)]
+
+    @cached_property
+    def deferred(self) -> list[Tool]:
+        """The tools that this list only names."""
+        if self.kind not in WITH_SEARCH:
+            return []
+        return deferred_tools(self.visible, self.config.tool_search, shows_apps=self.variant.shows_apps)

@@ -1,0 +1,50 @@
+"""The `requestState` that a client gets with `input_required`, and gives back with its retry."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from mcp_types.jsonrpc import INVALID_PARAMS
+
+from adapters.protocol import jsonrpc
+from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message
+from gateway.endpoint.signing import Signer
+
+Whose = Literal["upstream", "parked", "gateway"]
+"""What a state holds: a server's own state, the handle of a parked call, or the topic of our own prompt."""
+
+
+@dataclass(slots=True)
+class RequestState:
+    """Binds states to one user, route, method and arguments. An upstream may see all our users as one."""
+
+    signer: Signer
+    replica: str
+    incoming: AuthenticatedRequest
+    message: Message
+
+    def sign(self, whose: Whose, state: object) -> str:
+        return self.signer.sign([self._digest(), whose, state, self.replica], self.incoming.user.id)
+
+    def verify(self, signed: object, max_seconds: int) -> tuple[Whose, Any, str]:
+        """Whose the state is, the state, and the replica that signed it. Raises `HttpRpcError`."""
+        user = self.incoming.user.id
+        if isinstance(signed, str) and (value := self.signer.verify(signed, user)):
+            digest, whose, state, replica = value
+            # Nothing waits on our own prompt, so the person may take as long as they like.
+            if digest == self._digest() and (
+                whose == "gateway" or self.signer.verify(signed, user, max_seconds)
+            ):
+                return whose, state, replica
+        raise stale_state()
+
+    def _digest(self) -> str:
+        params = self.message.params
+        asked = [params.get("name"), params.get("uri"), params.get("arguments") or {}]
+        data = jsonrpc.encode_sorted([self.incoming.route.path, self.message.method, asked])
+        return hashlib.sha256(data).hexdigest()[:32]
+
+
+def stale_state() -> HttpRpcError:
+    text = "This requestState has expired, was used, or is for another request. Start again without it."
+    return HttpRpcError(200, INVALID_PARAMS, text)

@@ -1,0 +1,91 @@
+"""The values that pass through the steps of a call."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from adapters.client.caller import Caller
+from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from gateway.access.audit import AuditRecord, Outcome
+from gateway.access.identity import User
+from gateway.catalog.lists.routes import ListVariant
+from gateway.catalog.schemas.arguments import as_object, unwrap
+from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.user_catalog import UserCatalog
+
+
+@dataclass(slots=True)
+class Request:
+    """What a client asked for, in neither era's wording."""
+
+    user: User
+    client_name: str
+    variant: ListVariant
+    caller: Caller
+    """The way back to the client, for progress, logs and a server's input requests."""
+    method: str
+    params: JsonObject
+    param_headers: Mapping[str, str] | None = None
+    """The `Mcp-Param-*` headers, in the era that has them."""
+    answers: Mapping[str, str] = field(default_factory=dict)
+    """The person's action on a `Prompt` that this same request got before, by its topic."""
+
+
+@dataclass(slots=True)
+class Destination:
+    """The server that a call goes to."""
+
+    server: str
+    params: JsonObject
+    """The request's params, under the server's own names."""
+    upstream: ServerCatalog | None
+    """The server's catalogue, or None if the user may not see the server at all."""
+    exposes_uris: bool
+    """Whether the client knows this server's URIs by their exposed form."""
+    tool: Tool | None = None
+    """The tool, or None for a prompt or a resource."""
+    by_bare_name: bool = False
+    """Whether an App's view called the tool by its unprefixed name."""
+
+
+@dataclass(slots=True)
+class ToolCall:
+    """One call on its way through the steps. A request for a prompt or a resource is one without a tool."""
+
+    request: Request
+    record: AuditRecord
+    on_update: Callable[[JsonObject], None] | None = None
+    """Where updates go, if the call subscribes to a resource."""
+    unsubscribe: Callable[[], None] = field(init=False)
+
+    # Set by `parse`
+    name: str = field(init=False)
+    """The name or URI that the client asked for."""
+    arguments: object = field(init=False)
+    """The arguments as they were given, and after `validate_arguments` as they are sent."""
+    via: str | None = field(init=False)
+    """The gateway tool, such as `call_tool`, that the call came through."""
+
+    # Set by `resolve`
+    visible: UserCatalog = field(init=False)
+    to: Destination = field(init=False)
+
+    def given_arguments(self) -> JsonObject:
+        """The arguments as an object, out of `call_tool`'s envelope. Raises `BadArguments`."""
+        return unwrap(object_at(self.arguments)) if self.via else as_object(self.arguments)
+
+
+Next = Callable[[ToolCall], Awaitable[Result]]
+Step = Callable[[ToolCall, Next], Awaitable[Result]]
+
+
+class CallError(Exception):
+    """The gateway refuses or fails a call in the server's place.
+
+    A tool call gets a result that the model can read and act on, with `data` as its `_meta`, unless `code`
+    makes it a protocol error. Other methods have only protocol errors.
+    """
+
+    def __init__(self, outcome: Outcome, text: str, code: int | None = None, data: object = None) -> None:
+        super().__init__(text)
+        self.outcome: Outcome = outcome
+        self.code, self.data = code, data

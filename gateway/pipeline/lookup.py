@@ -1,0 +1,112 @@
+"""Finds the server, and its own name, for the name or URI that a client used. Does no I/O."""
+
+from mcp_types.jsonrpc import INVALID_PARAMS
+
+from adapters.protocol.jsonrpc import JsonObject, object_at
+from adapters.protocol.mcp import LEGACY_RESOURCE_NOT_FOUND
+from gateway.access.audit import Outcome
+from gateway.catalog import uris
+from gateway.catalog.search.suggestions import unknown_tool
+from gateway.catalog.server_catalog import Tool
+from gateway.pipeline.call import CallError, Destination, Request, ToolCall
+from gateway.upstream.names import SEPARATOR
+
+_KIND_OF_METHOD = {"tools/call": "tools", "prompts/get": "prompts"}
+_KIND_OF_REF = {"ref/prompt": "prompts", "ref/resource": "resources"}
+
+
+def kind_of(request: Request) -> str:
+    """The list that a request's subject is in: "tools", "prompts" or "resources"."""
+    if request.method != "completion/complete":
+        return _KIND_OF_METHOD.get(request.method, "resources")
+    if kind := _KIND_OF_REF.get(str(object_at(request.params, "ref").get("type"))):
+        return kind
+    raise CallError("invalid", 'The type of "ref" must be ref/prompt or ref/resource.', INVALID_PARAMS)
+
+
+def name_in(request: Request) -> str:
+    """The name or URI that a request asks for."""
+    key = "uri" if kind_of(request) == "resources" else "name"
+    holder = request.params["ref"] if request.method == "completion/complete" else request.params
+    if not isinstance(name := holder.get(key), str):
+        raise CallError("invalid", f'The parameter "{key}" must be a string.', INVALID_PARAMS)
+    return name
+
+
+def prefix_in(kind: str, name: str) -> str:
+    """The server's prefix in an exposed name or URI, or "" if it has none."""
+    if kind == "resources":
+        return (uris.split(name) or ("", ""))[0]
+    return name.partition(SEPARATOR)[0] if SEPARATOR in name else ""
+
+
+def tool(call: ToolCall) -> Destination | None:
+    """Find a tool, even one that the user may not use, which is for `authorize` to refuse."""
+    visible, name, server = call.visible, call.name, call.request.variant.route.server
+    by_bare_name = False
+    if server:
+        upstream = visible.servers.get(server)
+        found = upstream and (upstream.tools.get(name) or visible.withheld_tool(f"{upstream.prefix}__{name}"))
+        found = found if found and found.original == name else None
+    elif (found := visible.tool(name)) is None:
+        by_bare_name = not call.via and name in visible.app_tools
+        found = _app_tool(call) if by_bare_name else visible.withheld_tool(name)
+    if found is None:
+        return None
+    params = {**call.request.params, "name": found.original}
+    return Destination(
+        found.server, params, visible.servers.get(found.server), not server, found, by_bare_name
+    )
+
+
+def _app_tool(call: ToolCall) -> Tool:
+    if len(tools := call.visible.app_tools[call.name]) == 1:
+        return tools[0]
+    routes = " or ".join(f"/mcp/servers/{tool.prefix}" for tool in tools)
+    text = f"The name {call.name!r} is ambiguous: it can mean {' or '.join(tool.name for tool in tools)}."
+    raise CallError("invalid", f"{text} To use an App that calls it, connect to {routes}.", INVALID_PARAMS)
+
+
+def prompt(call: ToolCall) -> Destination | None:
+    if server := call.request.variant.route.server:
+        upstream, original = call.visible.servers.get(server), call.name
+    else:
+        upstream, original = call.visible.prompt(call.name) or (None, "")
+    if upstream is None:
+        return None
+    call.record.target = original if original in upstream.prompt_names else None
+    return Destination(upstream.server, _renamed(call.request, "name", original), upstream, not server)
+
+
+def resource(call: ToolCall) -> Destination | None:
+    visible, uri = call.visible, call.name
+    if server := call.request.variant.route.server:
+        owners = [(visible.servers[server], uri)] if server in visible.servers else []
+    else:
+        owners = visible.resource_owners(uri)
+    if not owners:
+        return None
+    if len(owners) > 1:
+        choices = " or ".join(uris.expose(upstream.prefix, original) for upstream, original in owners)
+        text = f"That URI is ambiguous: it can mean {choices}."
+        raise CallError("invalid", text, INVALID_PARAMS, {"uri": uri})
+    upstream, original = owners[0]
+    return Destination(upstream.server, _renamed(call.request, "uri", original), upstream, original != uri)
+
+
+def _renamed(request: Request, key: str, original: str) -> JsonObject:
+    if request.method == "completion/complete":
+        return {**request.params, "ref": {**request.params["ref"], key: original}}
+    return {**request.params, key: original}
+
+
+def not_found(call: ToolCall, outcome: Outcome) -> CallError:
+    """The error for what does not exist or may not be used. Only the audit trail gets to see `outcome`."""
+    if (kind := kind_of(call.request)) == "resources":
+        return CallError(outcome, "Resource not found", LEGACY_RESOURCE_NOT_FOUND, {"uri": call.name})
+    if kind == "prompts":
+        return CallError(outcome, f"Unknown prompt {call.name!r:.200}.", INVALID_PARAMS)
+    text = unknown_tool(call.name, call.visible, call.request.variant.route.server)
+    if call.via:  # the outer tool exists, so its failure is a result
+        return CallError(outcome, f"{text} search_tools finds others.")
+    return CallError(outcome, text, INVALID_PARAMS)

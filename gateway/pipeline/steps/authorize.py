@@ -1,0 +1,62 @@
+"""The steps that decide whether a call may run: how often, where, and with which arguments."""
+
+import math
+
+from mcp.shared.inbound import validate_mcp_param_headers
+
+from adapters.protocol import jsonrpc
+from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from gateway.access.policy import calls_per_minute, permissions_of, permits
+from gateway.catalog.lists.gateway_tools import CALL, CALL_READ
+from gateway.catalog.schemas.arguments import BadArguments, validate_and_coerce
+from gateway.config.current import CurrentConfig
+from gateway.infra.rate_limit import RateLimiter
+from gateway.pipeline import lookup
+from gateway.pipeline.call import CallError, Next, ToolCall
+
+
+async def limit_rate(current: CurrentConfig, limiter: RateLimiter, call: ToolCall, call_next: Next) -> Result:
+    user = call.request.user
+    per_minute = calls_per_minute(current.config, permissions_of(current.config, user))
+    if per_minute and (seconds := limiter.try_acquire(user.id, per_minute)):
+        text = f"Your limit is {per_minute} calls a minute. Try again in {math.ceil(seconds)} s."
+        raise CallError("limited", text)
+    return await call_next(call)
+
+
+async def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> Result:
+    """Refuse what the access rules forbid, and a write through the read-only tool."""
+    tool, permissions = call.to.tool, permissions_of(current.config, call.request.user)
+    name, read_only = (tool.original, tool.read_only) if tool else (None, True)
+    if not permits(current.config, permissions, call.to.server, name, read_only):
+        # The client learns no more than it would of something that does not exist.
+        raise lookup.not_found(call, "refused")
+    if tool and call.via == CALL_READ and not read_only:
+        raise CallError(
+            "refused", f"{tool.name} is not known to be read-only, so it did not run. Use {CALL}."
+        )
+    if tool and object_at(tool.definition, "execution").get("taskSupport") == "required":
+        raise CallError("invalid", f"{call.name} runs only as an MCP task, and the gateway relays no tasks.")
+    return await call_next(call)
+
+
+async def validate_arguments(call: ToolCall, call_next: Next) -> Result:
+    """Check a tool's arguments against its headers and its schema, and make them what is sent."""
+    tool, route, headers = call.to.tool, call.request.variant.route, call.request.param_headers
+    # Headers repeat the body only if the client had the real schema to take them from.
+    if tool and tool.header_marks and headers is not None and not call.via:
+        expected, body = headers or route.kind in ("full", "server"), object_at(call.arguments)
+        if expected and (fault := validate_mcp_param_headers(tool.input_schema, body, headers)):
+            raise CallError("invalid", fault.message, fault.code)
+    # A call that was written for this very server is judged by it, as it would be without a gateway.
+    if tool and not route.server and not call.to.by_bare_name:
+        try:
+            call.arguments = validate_and_coerce(call.given_arguments(), tool.input_schema, tool.validator)
+        except BadArguments as error:
+            raise bad_arguments(tool.name, error, tool.input_schema) from None
+    return await call_next(call)
+
+
+def bad_arguments(name: str, error: BadArguments, schema: JsonObject, meta: object = None) -> CallError:
+    text = f"Bad arguments for {name}: {error}.\nIts inputSchema: {jsonrpc.encode(schema).decode()}"
+    return CallError("invalid", text, data=meta)

@@ -1,0 +1,131 @@
+"""The tools that the gateway answers by itself: one table, which both lists and calls go by."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from gateway.catalog.lists import gateway_tools as own
+from gateway.catalog.lists.context import ListContext
+from gateway.catalog.lists.routes import RouteKind
+from gateway.catalog.schemas.arguments import BadArguments, as_object, validate_and_coerce
+from gateway.catalog.schemas.validation import compile_schema
+from gateway.catalog.search.search import ToolSearch
+from gateway.config.current import CurrentConfig
+from gateway.pipeline import lookup
+from gateway.pipeline.ask import can_open_links
+from gateway.pipeline.call import CallError, Next, Step, ToolCall
+from gateway.pipeline.large_results import LargeResults, NotReadable
+from gateway.pipeline.results import text_result
+from gateway.pipeline.steps.authorize import bad_arguments
+from gateway.pipeline.steps.resolve import Resolver
+from gateway.upstream.credentials import Broker
+from gateway.upstream.names import SEPARATOR
+
+_PREFIXED: tuple[RouteKind, ...] = ("default", "names", "full")
+_ANY_SERVER = f"*{SEPARATOR}"
+_READ_SCHEMA = {**own.READ_RESULT_SCHEMA, "additionalProperties": False}
+_READ_VALIDATOR = compile_schema(_READ_SCHEMA)
+
+
+@dataclass(frozen=True)
+class GatewayTool:
+    routes: tuple[RouteKind, ...]
+    """The routes that serve the tool."""
+    define: Callable[[ListContext], Iterable[JsonObject]]
+    """Gives the definitions to list, or none where the tool would be of no use."""
+    handle: Step
+    via_call_tool: bool = False
+    """Whether `call_tool` and `call_read_tool` can run it too."""
+
+
+class GatewayTools:
+    def __init__(
+        self,
+        current: CurrentConfig,
+        resolver: Resolver,
+        search: ToolSearch,
+        broker: Broker,
+        large: LargeResults,
+    ) -> None:
+        self._current, self._resolver, self._search = current, resolver, search
+        self._broker, self._large_results = broker, large
+        self._table = {
+            own.SEARCH: GatewayTool(("default", "names"), own.search_tools, self._search_tools),
+            own.CALL_READ: GatewayTool(("default",), own.call_read_tool, self._call_tool),
+            own.CALL: GatewayTool(("default",), own.call_tool, self._call_tool),
+            own.READ_RESULT: GatewayTool(_PREFIXED, own.read_result, self._read_result, via_call_tool=True),
+            own.CONNECT: GatewayTool(("server",), own.connect, self._connect),
+            _ANY_SERVER + own.CONNECT: GatewayTool(_PREFIXED, own.connect, self._connect, via_call_tool=True),
+        }
+
+    def definitions(self, context: ListContext) -> Iterator[JsonObject]:
+        for tool in self._table.values():
+            yield from tool.define(context) if context.kind in tool.routes else ()
+
+    async def answer(self, call: ToolCall, call_next: Next) -> Result:
+        """Hand a call of a gateway tool to its handler."""
+        tool = self._table.get(call.name) or self._table.get(_ANY_SERVER + call.name.partition(SEPARATOR)[2])
+        if tool and call.request.method == "tools/call" and (tool.via_call_tool or not call.via):
+            kind = call.request.variant.route.served_as(self._current.config.tool_search)
+            if kind in tool.routes:
+                return await tool.handle(call, call_next)
+        return await call_next(call)
+
+    async def _call_tool(self, call: ToolCall, call_next: Next) -> Result:
+        """Go on as a call of the tool that is named inside."""
+        try:
+            envelope = as_object(call.arguments)
+        except BadArguments as error:
+            raise CallError("invalid", f"Bad arguments for {call.name}: {error}.") from None
+        if not isinstance(inner := envelope.get("name"), str):
+            text = f'{call.name} needs "name", the server__tool to run, and its "arguments".'
+            raise CallError("invalid", text)
+        call.name, call.via, call.arguments = inner, call.name, envelope
+        return await self.answer(call, call_next)
+
+    async def _search_tools(self, call: ToolCall, call_next: Next) -> Result:
+        request, call.record.target = call.request, own.SEARCH
+        await self._resolver.wait_for_listing(call, "tools")
+        is_trial = own.NO_LEARNING in object_at(request.params, "_meta")
+        try:
+            arguments = call.given_arguments()
+            # Where the client can open the link itself, asking for one server is the moment to do so.
+            upstream = isinstance(server := arguments.get("server"), str) and call.visible.find_server(server)
+            if upstream and upstream.listing.needs_auth and can_open_links(request):
+                self._resolver.refuse_if_unlisted(call, upstream)
+            text, warnings = await self._search.answer(
+                arguments, request.user, request.variant, learn=not is_trial
+            )
+        except BadArguments as error:
+            report = is_trial and {own.TRIAL_REPORT: {"badArguments": True}}
+            raise bad_arguments(own.SEARCH, error, own.SEARCH_SCHEMA, report) from None
+        return text_result(text, meta=is_trial and {own.TRIAL_REPORT: {"warnings": warnings}})
+
+    async def _read_result(self, call: ToolCall, call_next: Next) -> Result:
+        call.record.target = own.READ_RESULT
+        try:
+            given = {key: value for key, value in call.given_arguments().items() if value not in (None, "")}
+            arguments = validate_and_coerce(given, _READ_SCHEMA, _READ_VALIDATOR)
+            offset, search = int(arguments.get("offset", 0)), arguments.get("search", "")
+            return text_result(
+                *await self._large_results.read(call.request.user, arguments["id"], offset, search)
+            )
+        except BadArguments as error:
+            raise bad_arguments(own.READ_RESULT, error, own.READ_RESULT_SCHEMA) from None
+        except NotReadable as error:
+            raise CallError("invalid", str(error)) from None
+
+    async def _connect(self, call: ToolCall, call_next: Next) -> Result:
+        """Say that a server is connected. A real tool of this name wins, and `resolve` prompts to connect."""
+        upstream = await self._resolver.wait_for_listing(call, "tools")
+        if (
+            not upstream
+            or lookup.tool(call)
+            or not self._broker.has_credentials(upstream.server, call.request.user.id)
+        ):
+            return await call_next(call)
+        call.record.server = upstream.server
+        self._resolver.refuse_if_unlisted(call, upstream)
+        return text_result(
+            f"{upstream.prefix} is connected, and its {len(upstream.tools)} tools can be used."
+        )

@@ -1,0 +1,42 @@
+"""The steps that observe a call: its trace span and its audit record."""
+
+import asyncio
+import time
+
+from adapters.protocol.jsonrpc import Result
+from gateway.access.audit import Recorder
+from gateway.access.audit.records import payload
+from gateway.config.current import CurrentConfig
+from gateway.pipeline.call import CallError, Next, ToolCall
+from gateway.pipeline.results import outcome_of
+from gateway.pipeline.telemetry.tracing import Tracing
+
+
+async def trace(tracing: Tracing, call: ToolCall, call_next: Next) -> Result:
+    span = tracing.begin(call.request.method, call.request.params)
+    try:
+        return await call_next(call)
+    finally:
+        tracing.end(span, call.record)
+
+
+async def record(current: CurrentConfig, recorder: Recorder, call: ToolCall, call_next: Next) -> Result:
+    """Complete the call's audit record and hand it over, however the call ends."""
+    entry, started = call.record, time.monotonic()
+    try:
+        result = await call_next(call)
+        entry.outcome, entry.result_bytes = outcome_of(result), sum(map(len, result.values()))
+        if current.config.audit.store_results and entry.outcome != "input_required":
+            entry.result = payload(result)
+        return result
+    except CallError as error:
+        entry.outcome = error.outcome
+        raise
+    except asyncio.CancelledError:
+        entry.outcome = "cancelled"
+        raise
+    finally:
+        entry.milliseconds = (time.monotonic() - started) * 1000
+        if current.config.audit.store_arguments and "arguments" in call.request.params:
+            entry.arguments = payload(call.request.params["arguments"])
+        recorder(entry)

@@ -1,0 +1,86 @@
+"""The steps that find out what a call is for."""
+
+from adapters.protocol.errors import HeaderMismatch
+from adapters.protocol.jsonrpc import Result
+from gateway.access.policy import permissions_of, permits
+from gateway.catalog.catalog import Catalog
+from gateway.catalog.refresh.refresher import Refresher
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.config.current import CurrentConfig
+from gateway.pipeline import lookup
+from gateway.pipeline.call import CallError, Destination, Next, ToolCall
+from gateway.upstream.pool import AuthRequired
+
+
+async def relist_on_header_mismatch(refresher: Refresher, call: ToolCall, call_next: Next) -> Result:
+    """List a server's tools again and retry, if their header marks have changed. The call did not run."""
+    try:
+        return await call_next(call)
+    except HeaderMismatch:
+        if not call.to.tool:
+            raise
+    await refresher.relist_tools(call.to.server, call.request.user.id)
+    return await call_next(call)
+
+
+async def parse(call: ToolCall, call_next: Next) -> Result:
+    """Take the name and the arguments from the request. A step that retries comes before this one."""
+    call.name, call.via = lookup.name_in(call.request), None
+    call.arguments = call.request.params.get("arguments")
+    return await call_next(call)
+
+
+class Resolver:
+    def __init__(self, current: CurrentConfig, catalog: Catalog, refresher: Refresher) -> None:
+        self._current, self._catalog, self._refresher = current, catalog, refresher
+
+    async def resolve(self, call: ToolCall, call_next: Next) -> Result:
+        """Find the call's `Destination` in the user's catalogue."""
+        kind = lookup.kind_of(call.request)
+        upstream = await self.wait_for_listing(call, kind)
+        call.to = self._tool(call, upstream) if kind == "tools" else self._other(call, kind, upstream)
+        call.record.server = call.to.server
+        return await call_next(call)
+
+    async def wait_for_listing(self, call: ToolCall, kind: str) -> ServerCatalog | None:
+        """Set `call.visible` once the server that the route or the name points to is listed. Return that."""
+        user, server = call.request.user, call.request.variant.route.server
+        if server is None:
+            upstream = self._catalog.for_user(user).by_prefix.get(lookup.prefix_in(kind, call.name))
+            server = upstream.server if upstream else None
+        if server is None:
+            await self._refresher.before_list(user.id, kind)
+        else:
+            await self._refresher.before_call(user.id, kind, server)
+        call.visible = self._catalog.for_user(user)
+        return call.visible.servers.get(server or "")
+
+    def refuse_if_unlisted(self, call: ToolCall, upstream: ServerCatalog) -> None:
+        """Say why a server has not listed its tools, if it has not, since any name would seem unknown."""
+        if not upstream.tools:
+            if failure := self._refresher.failure(upstream.server, call.request.user.id):
+                raise CallError("unavailable", failure.text())
+            if upstream.listing.needs_auth:
+                raise AuthRequired(upstream.server)
+
+    def _tool(self, call: ToolCall, upstream: ServerCatalog | None) -> Destination:
+        if (to := lookup.tool(call)) and to.tool and (to.tool.for_model or not call.via):
+            call.record.target = to.tool.original
+            return to
+        if upstream:
+            call.record.server = upstream.server
+            self.refuse_if_unlisted(call, upstream)
+        raise lookup.not_found(call, "invalid")
+
+    def _other(self, call: ToolCall, kind: str, upstream: ServerCatalog | None) -> Destination:
+        config = self._current.config
+        server = (
+            upstream.server if upstream else call.visible.withheld_server(lookup.prefix_in(kind, call.name))
+        )
+        call.record.server = server
+        is_denied = server and not permits(config, permissions_of(config, call.request.user), server, None)
+        if upstream and upstream.listing.needs_auth and not is_denied:
+            self.refuse_if_unlisted(call, upstream)
+        if to := lookup.prompt(call) if kind == "prompts" else lookup.resource(call):
+            return to
+        raise lookup.not_found(call, "refused" if is_denied else "invalid")
