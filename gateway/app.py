@@ -26,19 +26,8 @@ from gateway.catalog.search.skipped_servers import SkippedServers
 from gateway.config import Config
 from gateway.console.dashboard import dashboard_server
 from gateway.console.health import METRICS_TOKEN, health_routes, metrics_route
-from gateway.console.pages.api import Api
-from gateway.console.pages.audit import add_audit
-from gateway.console.pages.connect import ConnectPages
-from gateway.console.pages.connections import add_connections
-from gateway.console.pages.home import add_home
-from gateway.console.pages.keys import add_keys
-from gateway.console.pages.layout import Layout
-from gateway.console.pages.people import add_people
-from gateway.console.pages.servers import add_servers
-from gateway.console.pages.session import add_sign_out
+from gateway.console.pages.routes import console_routes
 from gateway.console.pages.site import Site
-from gateway.console.pages.tools import add_tools
-from gateway.console.pages.usage import add_usage
 from gateway.console.reports import History, Prober, Reports, Servers
 from gateway.endpoint.asgi import Endpoint
 from gateway.endpoint.authenticate import RequestAuthenticator
@@ -47,7 +36,7 @@ from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.legacy.handler import Legacy
 from gateway.endpoint.methods import Methods
 from gateway.endpoint.modern.handler import Modern
-from gateway.endpoint.modern.replica_forwarding import ReplicaForwarder
+from gateway.endpoint.modern.replica_forwarding import ForwardedRequests, ReplicaForwarder
 from gateway.endpoint.streams import Streams
 from gateway.infra.events.bus import EventBus
 from gateway.infra.events.notify import PgNotify
@@ -70,7 +59,7 @@ from gateway.pipeline.telemetry.request_ids import with_request_ids
 from gateway.pipeline.telemetry.tracing import tracing_for
 from gateway.store import Store, StoreError, Vault, derive_key, open_store, secret_keys
 from gateway.store.postgresql import PostgresDatabase
-from gateway.upstream.credentials import AccountChanged, AccountLinking, Broker, LinkedAccountCache
+from gateway.upstream.credentials import AccountChanged, Broker, LinkedAccountCache
 from gateway.upstream.pool import Pool
 from gateway.upstream.pool.connector import Connector
 from gateway.upstream.pool.subscriptions import Subscriptions
@@ -99,71 +88,53 @@ class Environment:
 
 class Gateway:
     def __init__(self, config: Config, env: Environment, urls: Urls, store: Store, secret: bytes) -> None:
-        self._env, self.urls, self.store = env, urls, store
+        """Make the parts, from the lowest layer up."""
+        self._env, self.urls, self.store, self._key = env, urls, store, partial(derive_key, secret)
         self.current = current = CurrentRegistry(build_registry(config, env.environ, env.in_process))
         self.bus = bus = EventBus()
-        self.audit = AuditWriter(current, store, self._configured_secrets)
-        record = self._record
-        self.authenticator = Authenticator(current, urls, store, bus)
         bus.subscribe(Revoked, self._shut_out)
         bus.subscribe(AccountChanged, self._account_changed)
-
+        keys, database = partial(secret_keys, env.data_dir, env.environ), store.database
+        notify = PgNotify(database) if isinstance(database, PostgresDatabase) else None
+        self._bridge = notify and PostgresEventBridge(bus, notify, keys)
         outbound = Outbound(lambda: current.config.auth.private_networks, env.resolve)
-        keys = partial(secret_keys, env.data_dir, env.environ)
-        vault, self._tracing = Vault(store.database, keys), tracing_for(env.environ)
-        database = store.database
-        self._relay = (
-            PostgresEventBridge(bus, PgNotify(database), keys)
-            if isinstance(database, PostgresDatabase)
-            else None
-        )
-        self.broker = broker = Broker(
-            current,
-            urls,
-            vault,
-            LinkedAccountCache(store, bus),
-            outbound,
-            derive_key(secret, "connect links"),
-        )
 
+        self.audit = AuditWriter(current, store, self._configured_secrets)
+        self.authenticator = Authenticator(current, urls, store, bus)
+
+        vault, accounts = Vault(database, keys), LinkedAccountCache(store, bus)
+        self.broker = broker = Broker(current, urls, vault, accounts, outbound, self._key("connect links"))
         connector = Connector(env.environ, broker, self._in_process_server)
         self.pool = pool = Pool(current, connector, bus)
+        self._subscriptions = Subscriptions(pool, bus)
+
         self.catalog = catalog = Catalog(current, bus)
-        cache = ListingCache(current, store, derive_key(secret, "catalog"))
+        cache = ListingCache(current, store, self._key("catalog"))
         self.refresher = refresher = Refresher(current, catalog, pool, cache, broker, bus)
         skipped = SkippedServers(refresher, broker)
         self.search = ToolSearch(partial(open_index, env.data_dir), catalog, current, bus, skipped, store)
-        self._subscriptions = Subscriptions(pool, bus)
+
+        self._tracing, self._metrics = tracing_for(env.environ), Metrics(pool, self._gauges())
         resolver, large_results = Resolver(current, catalog, refresher), LargeResults(current, vault)
         gateway_tools = GatewayTools(current, resolver, self.search, broker, large_results)
         steps = self._steps(resolver, gateway_tools, large_results)
         pipeline = Pipeline(steps, partial(forward, current, pool))
-        list_cache = ListCache(current, gateway_tools.definitions)
+        lists = ListCache(current, gateway_tools.definitions)
 
         servers = Servers(current, catalog, refresher, pool, broker)
-        prober = Prober(servers, pool, outbound)
-        self.reports = Reports(
-            current, store, self.audit, catalog, list_cache, servers, prober, History(current, bus)
-        )
+        prober, history = Prober(servers, pool, outbound), History(current, bus)
+        self.reports = Reports(current, store, self.audit, catalog, lists, servers, prober, history)
         self._dashboard = dashboard_server(self.reports)
 
-        key = derive_key(secret, "endpoint")
-        methods = Methods(current, catalog, refresher, list_cache, pipeline)
-        self._streams = streams = Streams(current, catalog, list_cache, bus)
+        methods, key = Methods(current, catalog, refresher, lists, pipeline), self._key("endpoint")
+        self._streams = streams = Streams(current, catalog, lists, bus)
         self._in_flight = in_flight = InFlightCalls(current)
-        self._legacy = Legacy(key, current, methods, pipeline, pool, streams, in_flight, bus)
+        self._legacy = legacy = Legacy(key, current, methods, pipeline, pool, streams, in_flight, bus)
         modern = Modern(key, current, methods, pipeline, streams, in_flight, bus.replica)
-        authenticator = RequestAuthenticator(current, urls, self.authenticator, catalog, record)
-
-        pages = self._pages(outbound, derive_key(secret, "forms"))
-        self._metrics = Metrics(pool, self._gauges())
-        pages.include_router(
-            metrics_route(self._metrics, self.authenticator, env.environ.get(METRICS_TOKEN, "").strip())
-        )
-        self._forwarder = ReplicaForwarder(bus)
-        endpoint = Endpoint(
-            pages, current, authenticator, self._legacy, modern, self._forwarder, connector.instance
-        )
+        authenticator = RequestAuthenticator(current, urls, self.authenticator, catalog, self._record)
+        pages, forwarder = self._pages(outbound), ReplicaForwarder(bus)
+        endpoint = Endpoint(pages, current, authenticator, legacy, modern, forwarder, connector.instance)
+        self._forwarded = ForwardedRequests(bus, endpoint)
         self.asgi = with_request_ids(under_prefix(HostGuard(endpoint, current), urls.prefix))
 
     def _steps(self, resolver: Resolver, gateway_tools: GatewayTools, large: LargeResults) -> list[Step]:
@@ -204,71 +175,48 @@ class Gateway:
             "search_uses_model": ("0 while keywords answer alone.", lambda: self.search.mode == "hybrid"),
         }
 
-    def _pages(self, outbound: Outbound, form_key: bytes) -> FastAPI:
-        current, urls, store, record = self.current, self.urls, self.store, self._record
-        authenticator, broker = self.authenticator, self.broker
+    def _pages(self, outbound: Outbound) -> FastAPI:
+        """Every route that is not MCP."""
+        current, urls, store, note, auth = (
+            self.current,
+            self.urls,
+            self.store,
+            self._record,
+            self.authenticator,
+        )
         pages = FastAPI(openapi_url=None, redirect_slashes=False)  # its redirects would go by the Host header
         pages.include_router(health_routes(lambda: self.search.mode, lambda: self._in_flight.draining))
-
-        browsers, clients = (
-            Browsers(current, urls, store, authenticator, form_key),
-            Clients(current, store, outbound),
-        )
-        authorization = Authorization(
-            current, urls, store, clients, authenticator, browsers, outbound, record
-        )
-        site, linking = (
-            Site(current, urls, browsers, authorization.begin_for_page),
-            AccountLinking(broker, record),
-        )
-        self._add_console(site, linking)
-        if current.config.auth.enabled:
-            token_endpoint = TokenEndpoint(current, urls, store, authenticator, record)
-            pages.include_router(
-                oauth_routes(current, urls, browsers, clients, authorization, token_endpoint)
-            )
-            add_sign_out(site, browsers, urls.to("/"))
-        pages.include_router(site.router)
         pages.include_router(
-            Api(current, authenticator, broker, linking, self.reports.servers, self.search).router
+            metrics_route(self._metrics, auth, self._env.environ.get(METRICS_TOKEN, "").strip())
         )
-        return pages
 
-    def _add_console(self, site: Site, linking: AccountLinking) -> None:
-        current, urls, store, record = self.current, self.urls, self.store, self._record
-        layout, reports = Layout(current, urls), self.reports
-        ConnectPages(current, urls, self.broker, linking, self.catalog, self.refresher).add_to(site)
-        add_home(site, layout, current, urls, reports.servers)
-        add_connections(site, layout, current, self.broker, linking, reports.servers)
-        add_keys(site, layout, store, self.authenticator, record)
-        add_tools(site, layout, reports, self.search)
-        add_usage(site, layout, reports)
-        add_servers(site, layout, reports, self.pool, record)
-        add_people(site, layout, current, store, reports)
-        add_audit(site, layout, reports)
+        browsers = Browsers(current, urls, store, auth, self._key("forms"))
+        clients = Clients(current, store, outbound)
+        authorization = Authorization(current, urls, store, clients, auth, browsers, outbound, note)
+        if current.config.auth.enabled:
+            tokens = TokenEndpoint(current, urls, store, auth, note)
+            pages.include_router(oauth_routes(current, urls, browsers, clients, authorization, tokens))
+
+        site = Site(current, urls, browsers, authorization.begin_for_page)
+        parts = (self.broker, self.pool, self.catalog, self.refresher, self.search, self.reports)
+        pages.include_router(console_routes(site, store, auth, *parts, note))
+        return pages
 
     def _configured_secrets(self) -> set[str]:
         return self.current.config.auth.secrets().union(*(t.secrets for t in self.registry.specs.values()))
 
     async def start(self, stack: AsyncExitStack) -> None:
-        """Waits for no upstream. `stack` stops the parts, callers before what they call."""
+        """Start the parts, without waiting for any upstream. `stack` stops callers before what they call."""
         chores = Tasks()
         if self._tracing:
             stack.push_async_callback(asyncio.to_thread, self._tracing.close)
-        if self._relay:
-            stack.push_async_callback(self._relay.close)
-            await self._relay.start()
-        for part in (
-            self.audit,
-            self.pool,
-            self.search,
-            self.refresher,
-            self._subscriptions,
-            self._in_flight,
-            self._forwarder,
-        ):
+        if self._bridge:
+            stack.push_async_callback(self._bridge.close)
+            await self._bridge.start()
+        for part in (self.audit, self.pool, self.search, self.refresher, self._subscriptions):
             stack.push_async_callback(part.close)
-        stack.push_async_callback(chores.cancel)
+        for close in (self._in_flight.close, self._forwarded.close, chores.cancel):
+            stack.push_async_callback(close)
         self.audit.start()
         await self.broker.accounts.catch_up(quietly=True)
         self.catalog.reconcile()
@@ -305,10 +253,11 @@ class Gateway:
         await self.audit.expire()
 
     def _shut_out(self, revoked: Revoked) -> None:
+        """End all that was opened with a revoked credential."""
         self._in_flight.end_those_of(revoked.hits)
         self._streams.end_those_of(revoked.hits)
         self._legacy.states.forget_those_of(revoked.hits)
-        # Before the links stop, or a subscription would start a new one.
+        # Before the connections stop, or a subscription would start a new one.
         self._subscriptions.remove_those_of(revoked.hits)
         if not is_browsers(revoked.credential):
             self.pool.stop_connections_of(revoked.user)

@@ -52,9 +52,9 @@ async def _open(
     transport: Transport, client_info: ClientInfo, on_notification: OnNotification, *, probe: bool
 ) -> "Connection":
     rpc = JsonRpcClient(transport, client_info.secrets)
-    rpc.handler = router = IncomingRouter(rpc, client_info.capabilities, on_notification)
+    router = IncomingRouter(rpc, client_info.capabilities, on_notification)
     try:
-        await transport.open(rpc)
+        await rpc.open(router)
         connection = Connection(
             rpc, router, client_info, await (negotiate if probe else initialize)(rpc, client_info)
         )

@@ -45,9 +45,6 @@ class Handler(Protocol):
 
 
 class JsonRpcClient:
-    handler: Handler
-    """Set before the transport opens."""
-
     def __init__(self, transport: Transport, secrets: Collection[str] = ()) -> None:
         self.transport = transport
         self._secrets = [jsonrpc.encode(secret)[1:-1] for secret in sorted(secrets, key=len, reverse=True)]
@@ -58,6 +55,10 @@ class JsonRpcClient:
         self._ids = itertools.count(_FIRST_ID)
         self._server_requests: dict[RequestId, asyncio.Task[None]] = {}
         self._tasks = Tasks()
+
+    async def open(self, handler: Handler) -> None:
+        self._handler = handler
+        await self.transport.open(self)
 
     def prepare(self, caller: Caller | None = None) -> Pending:
         return Pending(next(self._ids), self.failure.get_loop().create_future(), caller)
@@ -140,7 +141,7 @@ class JsonRpcClient:
         elif message.method == CANCELLED:
             self._withdraw(params.get("requestId"))
         else:
-            self.handler.notified(message.method, params, related)
+            self._handler.notified(message.method, params, related)
 
     def _withdraw(self, request_id: object) -> None:
         if isinstance(request_id, int | str) and (task := self._server_requests.pop(request_id, None)):
@@ -156,7 +157,7 @@ class JsonRpcClient:
     ) -> None:
         try:
             try:
-                data = jsonrpc.reply(request_id, await self.handler.asked(method, params, related))
+                data = jsonrpc.reply(request_id, await self._handler.asked(method, params, related))
             except RpcError as error:
                 data = jsonrpc.error_reply(request_id, error.to_json())
             await self._send_if_possible(data)

@@ -36,7 +36,7 @@ class Endpoint:
     ) -> None:
         self._others, self._current, self._authenticator = others, current, authenticator
         self._legacy, self._modern, self._instance = legacy, modern, instance
-        self._forwarder, forwarder.app = forwarder, self
+        self._forwarder = forwarder
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"].removesuffix("/")

@@ -59,13 +59,15 @@ class Site:
         self, current: CurrentConfig, urls: Urls, browsers: Browsers, ask_to_sign_in: AskToSignIn
     ) -> None:
         self.router = APIRouter()
-        self._current, self._urls, self._browsers, self._ask_to_sign_in = (
+        self.current, self.urls, self._browsers, self._ask_to_sign_in = (
             current,
             urls,
             browsers,
             ask_to_sign_in,
         )
         self._limiter = RateLimiter()
+        if current.config.auth.enabled:
+            self.add("POST", "/sign-out", self._sign_out)
 
     def add(
         self, method: str, path: str, handler: Handler, *, resumes: bool = True, for_admins: bool = False
@@ -93,7 +95,7 @@ class Site:
 
     async def _visit(self, request: Request, visitor: Visitor, handler: Handler, resumes: bool) -> Response:
         query = request.scope["query_string"]
-        url = self._urls.to(request.scope["path"]) + (f"?{query.decode('latin-1')}" if query else "")
+        url = self.urls.to(request.scope["path"]) + (f"?{query.decode('latin-1')}" if query else "")
         is_get = request.method == "GET"
         if is_get and self._is_under_another_name(request):
             return pages.redirect(url)
@@ -116,13 +118,18 @@ class Site:
             Visit(user, visitor.browser, request.path_params, fields, url, token, not is_get)
         )
 
+    async def _sign_out(self, visit: Visit) -> Response:
+        home = self.urls.to("/")
+        farewell = pages.problem("You are signed out", "Your clients stay signed in.", 200, home=home)
+        return await self._browsers.sign_out(visit.user, farewell)
+
     def _is_under_another_name(self, request: Request) -> bool:
         """Cookies that were set for localhost would be missing on our links, which name 127.0.0.1."""
-        ours = urlsplit(self._urls.base)
+        ours = urlsplit(self.urls.base)
         return (
-            self._current.config.public_url is None
+            self.current.config.public_url is None
             and request.headers.get("host") == f"localhost:{ours.port}" != ours.netloc
         )
 
     def _problem(self, refusal: PageError) -> Response:
-        return pages.problem("That did not work", str(refusal), refusal.status, home=self._urls.to("/"))
+        return pages.problem("That did not work", str(refusal), refusal.status, home=self.urls.to("/"))

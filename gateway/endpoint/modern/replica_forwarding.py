@@ -69,23 +69,16 @@ class ForwardingEnded:
 
 
 class ReplicaForwarder:
-    app: ASGIApp
-    """What serves the requests that other replicas pass on."""
+    """Passes requests on to other replicas."""
 
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
         self._asked: dict[str, asyncio.Queue[ResponsePiece]] = {}
-        self._left: dict[str, asyncio.Event] = {}
-        self._heard: dict[str, asyncio.Event] = {}
-        self._tasks = Tasks()
-        bus.subscribe(ForwardingConfirmed, self._take_heard)
-        bus.subscribe(ForwardedRequest, self._take)
         bus.subscribe(ResponsePiece, self._take_piece)
-        bus.subscribe(ForwardingEnded, self._take_leave)
 
     async def forward(self, replica: str, scope: Scope, body: bytes, receive: Receive, send: Send) -> bool:
         """False if no such replica answers. Raises `HttpRpcError` if it does and then falls silent."""
-        if self._bus.relay is None:
+        if not self._bus.has_replicas:
             return False
         forwarding_id, peer = secrets.token_urlsafe(12), (scope.get("client") or [""])[0]
         pieces = self._asked[forwarding_id] = asyncio.Queue()
@@ -127,6 +120,19 @@ class ReplicaForwarder:
         if pieces := self._asked.get(piece.id):
             pieces.put_nowait(piece)
 
+
+class ForwardedRequests:
+    """Serves the requests that other replicas pass on."""
+
+    def __init__(self, bus: EventBus, app: ASGIApp) -> None:
+        self._bus, self._app = bus, app
+        self._left: dict[str, asyncio.Event] = {}
+        self._heard: dict[str, asyncio.Event] = {}
+        self._tasks = Tasks()
+        bus.subscribe(ForwardedRequest, self._take)
+        bus.subscribe(ForwardingConfirmed, self._take_heard)
+        bus.subscribe(ForwardingEnded, self._take_leave)
+
     def _take_heard(self, event: ForwardingConfirmed) -> None:
         if heard := self._heard.get(event.id):
             heard.set()
@@ -161,7 +167,7 @@ class ReplicaForwarder:
             with suppress(TimeoutError):
                 await asyncio.wait_for(heard.wait(), SILENCE_SECONDS)
             if heard.is_set():
-                await self.app({**scope, "client": (request.peer, 0), FORWARDED: True}, receive, send)
+                await self._app({**scope, "client": (request.peer, 0), FORWARDED: True}, receive, send)
 
         left, heard = self._left[request.id], self._heard.setdefault(request.id, asyncio.Event())
         scope = {"type": "http", "method": "POST", "path": request.path, "headers": request.headers}

@@ -4,7 +4,7 @@ import logging
 import secrets
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 logger = logging.getLogger(__name__)
 E = TypeVar("E")
@@ -20,21 +20,29 @@ class Tagged(Protocol):
     tag: ClassVar[str]
 
 
-class EventBus:
-    """Publish and subscribe by the event's class. Handlers run at once and must not block.
+class Outgoing(NamedTuple):
+    """Carries an event to whatever sends it to the other replicas."""
 
-    An event for other replicas is a `Tagged` dataclass of plain values. It may be lost, so it carries only
-    what is of the moment: whatever must last is in the database.
+    event: Tagged
+
+
+class EventBus:
+    """Publish and subscribe by the event's class. Handlers run at once and in any order. None may block.
+
+    An event for other replicas is a `Tagged` dataclass of plain values. It may be lost, so whatever must last
+    goes into the database.
     """
 
     def __init__(self) -> None:
         self.replica = secrets.token_urlsafe(9)
-        """This process's name among them."""
-        self.relay: Callable[[Tagged], None] | None = None
-        """What takes an event to the others. Without it there are none."""
+        """This process's name among the replicas."""
         self.kinds_by_tag: dict[str, type] = {}
-        """The events that are taken from the others."""
+        """The events that are accepted from other replicas."""
         self._handlers: defaultdict[type, list[Callable[[Any], object]]] = defaultdict(list)
+
+    @property
+    def has_replicas(self) -> bool:
+        return bool(self._handlers[Outgoing])
 
     def subscribe(self, kind: type[E], handler: Callable[[E], object]) -> None:
         self._handlers[kind].append(handler)
@@ -49,8 +57,8 @@ class EventBus:
                 logger.exception("Handling %s failed", type(event).__name__)
 
     def publish_remote(self, event: Tagged) -> None:
-        if self.relay:
-            self.relay(event)
+        for send in self._handlers[Outgoing]:
+            send(Outgoing(event))
 
     def broadcast(self, event: Tagged) -> None:
         self.publish(event)

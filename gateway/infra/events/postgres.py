@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from adapters.tasks import Tasks
-from gateway.infra.events.bus import EventBus, Tagged
+from gateway.infra.events.bus import EventBus, Outgoing, Tagged
 from gateway.infra.events.notify import PgNotify
 from gateway.store import StoreError
 from gateway.store.vault import decrypt, encrypt
@@ -38,6 +38,7 @@ class PostgresEventBridge:
         self._stop = threading.Event()
         self._listener: threading.Thread | None = None
         self._has_warned = False
+        bus.subscribe(Outgoing, lambda outgoing: self._queue(outgoing.event))
 
     async def start(self) -> None:
         """Returns once it listens, so that no request gets here before its replies can."""
@@ -46,19 +47,17 @@ class PostgresEventBridge:
             target=self._listen, args=(loop, listening), name="relay", daemon=True
         )
         self._listener.start()
-        self._bus.relay = self._queue
         with suppress(TimeoutError):
             await asyncio.wait_for(listening.wait(), _START_SECONDS)
 
     async def close(self) -> None:
-        self._bus.relay = None
         self._stop.set()
         await self._tasks.join()
         if self._listener:
             await asyncio.to_thread(self._listener.join, 1)
 
     def _queue(self, event: Tagged) -> None:
-        if self._waiting_bytes > MAX_WAITING_BYTES:
+        if self._waiting_bytes > MAX_WAITING_BYTES or self._stop.is_set():
             return
         encoded = msgspec.json.encode(event)
         self._waiting.append((event.tag, msgspec.Raw(encoded)))

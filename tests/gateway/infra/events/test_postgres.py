@@ -77,7 +77,7 @@ async def test_a_retry_runs_once_though_its_replica_hears_no_reply(replicas, mon
     one, other = await replicas(child({"era": "modern"}))
     client = await one.client(user="ann", capabilities=ANSWERS_ALL)
     retry = answering(await client.call("s__ask", **SAMPLING), {})
-    monkeypatch.setattr(other.gateway._relay, "_publish", lambda events: None)
+    monkeypatch.setattr(other.gateway._bridge, "_publish", lambda events: None)
     await at(other, client).result("tools/call", retry)
     await other.audit(kind="call")
     assert [row["outcome"] for row in await one.audit(kind="call")].count("ok") == 1
