@@ -60,10 +60,7 @@ def as_result(members: JsonObject) -> Result:
 
 def decode(data: bytes | Raw) -> Any:
     """Decode a part of an upstream's message. Bytes that are not UTF-8 become U+FFFD."""
-    try:
-        return decode_strictly(data)
-    except UnicodeDecodeError:
-        return decode_strictly(bytes(data).decode(errors="replace"))
+    return decode_strictly(str(data, "utf-8", "replace"))
 
 
 def members_of(data: bytes | Raw) -> Result | None:

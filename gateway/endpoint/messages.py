@@ -52,7 +52,7 @@ class AuthenticatedRequest(Struct, frozen=True):
 
 def parse(data: bytes) -> Message:
     """Decodes the whole message, so that what is forwarded is what was judged, duplicate keys or not."""
-    body = _decode(data.removeprefix(b"\xef\xbb\xbf"))
+    body = _decode(data)
     if not isinstance(body, dict):
         raise HttpRpcError(
             400, INVALID_REQUEST, "Send one JSON-RPC message per request; batches are not supported."
@@ -77,7 +77,7 @@ def parse(data: bytes) -> Message:
 def _decode(data: bytes) -> object:
     too_deep = f"The message nests more than {MAX_NESTING} levels deep."
     try:
-        body = jsonrpc.decode_strictly(data)
+        body = jsonrpc.decode_strictly(data.decode("utf-8-sig"))
     except RecursionError:
         raise HttpRpcError(400, INVALID_REQUEST, too_deep) from None
     except jsonrpc.MALFORMED as error:

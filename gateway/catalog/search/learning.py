@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar
+
+from cachetools import LRUCache
 
 import index
 from adapters.tasks import Tasks
@@ -70,7 +71,7 @@ class Learning:
         self.enabled = False
         self._following: asyncio.Task[None] | None = None
         self._table, self._bus, self._current_index = table, bus, current_index
-        self._open: OrderedDict[str, list[Searched]] = OrderedDict()  # searches that await their outcome
+        self._open: LRUCache[str, list[Searched]] = LRUCache(_MAX_USERS)  # searches that await an outcome
         self._seen: set[str] | None = None
         self._looked_at = 0.0
         self._looking = asyncio.Lock()
@@ -93,8 +94,6 @@ class Learning:
 
     def _searched(self, search: Searched) -> None:
         self._open[search.user] = [*self._open.pop(search.user, ()), search][-_SEARCHES_PER_USER:]
-        if len(self._open) > _MAX_USERS:
-            self._open.popitem(last=False)
 
     def _followed(self, event: Followed) -> None:
         if rest := [search for search in self._open.pop(event.user, ()) if search.time != event.time]:
