@@ -12,6 +12,7 @@ from adapters.deadline import Deadline
 from adapters.protocol import jsonrpc
 from adapters.protocol.errors import NotDelivered, RpcError, TimedOut, UpstreamError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
+from adapters.protocol.masking import SHORTEST, SHORTEST_IN_DEFINITIONS, mask
 from adapters.protocol.mcp import CANCELLED
 from adapters.tasks import Tasks
 from adapters.transports.base import Frame, Transport
@@ -47,7 +48,7 @@ class Handler(Protocol):
 class JsonRpcClient:
     def __init__(self, transport: Transport, secrets: Collection[str] = ()) -> None:
         self.transport = transport
-        self._secrets = [jsonrpc.encode(secret)[1:-1] for secret in sorted(secrets, key=len, reverse=True)]
+        self._secrets = secrets
         self.pending: dict[int, Pending] = {}
         self.users: set[str] = set()
         self.sends_cancellations = False
@@ -116,10 +117,14 @@ class JsonRpcClient:
                 await self.transport.send(Frame(data))
 
     def masked(self, data: bytes) -> bytes:
-        return jsonrpc.mask(data, self._secrets)
+        return mask(data, self._secrets)
 
     def receive(self, data: bytes, related: int | None = None) -> None:
-        messages = jsonrpc.read_messages(self.masked(data))
+        messages = jsonrpc.read_messages(data)
+        if self._secrets:
+            shortest = SHORTEST_IN_DEFINITIONS if all(map(self._holds_definitions, messages)) else SHORTEST
+            if (masked := mask(data, self._secrets, shortest)) is not data:
+                messages = jsonrpc.read_messages(masked)
         if not messages and (broken := jsonrpc.id_of_broken_reply(data)) is not None:
             self._settle(broken, UpstreamError("its answer was not valid JSON"))
         for message in messages:
@@ -128,6 +133,11 @@ class JsonRpcClient:
             except jsonrpc.MALFORMED:
                 if message.method is None:
                     self._settle(message.id, UpstreamError("its answer could not be read"))
+
+    def _holds_definitions(self, message: jsonrpc.Message) -> bool:
+        """Whether this is the result of a request that no client made: a list or a handshake."""
+        pending = self.pending.get(message.id) if isinstance(message.id, int) else None
+        return pending is not None and pending.caller is None and not (message.method or message.error)
 
     def _dispatch(self, message: jsonrpc.Message, related: int | None) -> None:
         if message.method is None:

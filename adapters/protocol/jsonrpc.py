@@ -1,7 +1,7 @@
 """JSON-RPC as bytes, read and written so that nothing changes on the way through."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import msgspec
@@ -138,7 +138,6 @@ class MessageWithResult(Message):
 
 _decode_with_result = msgspec.json.Decoder(MessageWithResult | list[MessageWithResult]).decode
 _decode_without_result = msgspec.json.Decoder(Message | list[Message]).decode
-_SHORTEST_MASKED = 8  # anything shorter turns up in honest messages
 _ESCAPE = re.compile(
     rb"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})|\\\\", re.IGNORECASE
 )
@@ -159,14 +158,6 @@ def _decode_messages(data: bytes) -> Message | Sequence[Message]:
         return _decode_with_result(data)
     except MALFORMED:
         return _decode_without_result(data)  # a result that is no object still says whose it is
-
-
-def mask(data: bytes, credentials: Iterable[bytes]) -> bytes:
-    """A server that quotes one would hand it to the client, the log and the audit trail."""
-    for credential in credentials:
-        if len(credential) >= _SHORTEST_MASKED:
-            data = data.replace(credential, b"***")
-    return data
 
 
 def read_messages(data: bytes) -> list[Message]:

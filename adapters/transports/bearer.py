@@ -6,7 +6,7 @@ from typing import Protocol
 import aiohttp
 
 from adapters.protocol.errors import UpstreamError, refused_credentials
-from adapters.protocol.jsonrpc import mask
+from adapters.protocol.masking import mask
 from adapters.transports.base import Receiver
 
 
@@ -27,7 +27,7 @@ class Authorizer:
 
     def __init__(self, bearer: Bearer, receiver: Receiver, *, retries_only_posts: bool) -> None:
         self._bearer, self._receiver, self._retries_only_posts = bearer, receiver, retries_only_posts
-        self._sent: deque[bytes] = deque(maxlen=3)  # a long call can outlast its token
+        self._sent: deque[str] = deque(maxlen=3)  # a long call can outlast its token
 
     async def send(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -50,8 +50,8 @@ class Authorizer:
 
     def _put_on(self, request: aiohttp.ClientRequest, token: str) -> None:
         request.headers["authorization"] = f"Bearer {token}"
-        if token.encode() not in self._sent:
-            self._sent.append(token.encode())
+        if token not in self._sent:
+            self._sent.append(token)
 
     def receive(self, data: bytes, related: int | None = None) -> None:
         self._receiver.receive(mask(data, self._sent), related)

@@ -22,6 +22,7 @@ _CREDENTIAL_NAME = re.compile(
 _NAMES_A_PLACE = re.compile(r"[_-](?:file|path|dir|type|mode|method)$", re.IGNORECASE)
 _RANDOM_LOOKING = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w.+=~-]{20,}")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,13}|[A-Z]{1,14}")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _EVERYDAY = re.compile(
     r"(?i:bearer|password|secret|postgres|default|enabled|disabled|required|localhost(?::\d+)?)"
     r"|127\.0\.0\.1(?::\d+)?|\d{4}-\d\d-\d\d"
@@ -60,6 +61,15 @@ def find_secrets(
     return frozenset(
         form for secret in filter(_stands_out, found) for form in _forms(secret) if _stands_out(form)
     )
+
+
+def is_ordinary(name: str, value: str) -> bool:
+    """Whether a personal value is one that honest results hold too, so that masking it would garble them.
+
+    That is a word or a number, and under a name such as REGION or EMAIL several of them joined.
+    """
+    parts = [value] if names_a_credential(name) else re.split(r"[-_.@ ]", value)
+    return all(_PLAIN_WORD.fullmatch(part) or _NUMBER.fullmatch(part) for part in parts)
 
 
 def _stands_out(text: str) -> bool:

@@ -32,7 +32,7 @@ class ConnectionSpec:
     requirements: AuthRequirements | None
     entry: ServerConfig = field(compare=False, repr=False)
     personal: tuple[str, ...] = field(default=(), repr=False)
-    """The owner's personal secrets, once they are filled into `address`."""
+    """The owner's secrets to mask in the server's messages, once they are filled into `address`."""
 
     @property
     def secrets(self) -> frozenset[str]:

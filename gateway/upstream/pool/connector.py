@@ -20,6 +20,7 @@ from adapters.transports.stdio import StdioTransport
 from adapters.transports.websocket import WebSocketTransport
 from gateway import IMPLEMENTATION
 from gateway.config import ExpansionError, expand_server
+from gateway.config.credentials import is_ordinary
 from gateway.upstream.credentials import Broker
 from gateway.upstream.registry import (
     ConnectionSpec,
@@ -55,7 +56,8 @@ class Connector:
                 address = expand_server(spec.entry, self._environ, credentials.secrets)
             except ExpansionError as error:
                 raise UpstreamError(str(error)) from None
-            spec = replace(spec, address=address, personal=tuple(credentials.secrets.values()))
+            personal = [value for name, value in credentials.secrets.items() if not is_ordinary(name, value)]
+            spec = replace(spec, address=address, personal=tuple(personal))
         return spec, credentials.bearer
 
     async def connect(

@@ -8,6 +8,7 @@ import pytest
 from tests.support.clients import ERAS, text_of
 from tests.support.guarded import LISTING, link_in, post_form, problem_on
 from tests.support.harness import until
+from tests.support.scripted import tool
 from tests.support.upstreams import child
 
 OPENS_LINKS = {"elicitation": {"url": {}}}
@@ -279,3 +280,40 @@ async def test_a_child_that_exits_on_a_wrong_secret_leads_back_to_the_form(gatew
     page = await post_form(*await visit(gw, "ann"), **{"secret.T": "typo"})
     assert ("exited" in problem_on(page), "secret.T" in page.html) == (True, True)
     assert "/connect/s" in await (await gw.client(user="ann")).failure("s__process")
+
+
+@pytest.mark.parametrize(
+    ("original", "path", "name"),
+    [
+        ("db__connect", "/mcp/full", "s__db__connect"),
+        ("db__connect", "/mcp/servers/s", "db__connect"),
+        ("connect", "/mcp/full", "s__connect"),
+        ("connect", "/mcp/servers/s", "connect"),
+        ("connect!", "/mcp", "s__connect"),
+    ],
+)
+async def test_a_real_tool_wins_over_the_connect_tool(gateway, visit, original, path, name):
+    gw = await gateway({"s": child({"tools": [tool(original)]}, env={"T": "${user:T}"})})
+    await post_form(*await visit(gw), **{"secret.T": "mine"})
+    assert (await (await gw.client(path=path)).value(name))["params"]["name"] == original
+    through = await (await gw.client()).value("call_tool", name=f"s__{original}")
+    assert through["params"]["name"] == original
+
+
+async def test_the_answer_to_a_prompt_is_bound_to_its_person_and_arguments(gateway, guarded, connect):
+    gw = await gateway({"s": (await guarded()).entry()}, team=True)
+    ann, bob = [await gw.client(user=user, capabilities=OPENS_LINKS) for user in ("ann", "bob")]
+    call = {"name": "s__erase", "arguments": {"what": "drafts"}}
+    asked = await ann.result("tools/call", call)
+    ((key, question),) = asked["inputRequests"].items()
+    retry = {**call, "requestState": asked["requestState"], "inputResponses": {key: {"action": "accept"}}}
+    for client, params in [(bob, retry), (ann, {**retry, "arguments": {"what": "everything"}})]:
+        assert "for another request" in (await client.error("tools/call", params))["message"]
+    waiting = asyncio.create_task(ann.result("tools/call", retry))
+    await connect(gw, "ann", link=question["params"]["url"])
+    sent = json.loads(text_of(await waiting))["params"]
+    assert (sent["arguments"], sent.keys() & {"requestState", "inputResponses"}) == (
+        {"what": "drafts"},
+        set(),
+    )
+    assert [row["outcome"] for row in await gw.audit(kind="call")] == ["unconnected", "ok"]

@@ -125,3 +125,13 @@ async def test_a_reload_that_changes_every_server_and_lowers_the_cap_keeps_a_sub
     for name in "abc":
         await until(lambda: sum(each.busy for each in gw.gateway.pool.connections()) == 1)
         assert (await client.value(f"{name}__process"))["env"]["VERSION"] == "2"
+
+
+async def test_a_reload_that_cannot_be_built_changes_nothing(gateway, monkeypatch):
+    gw = await gateway({"s": child()})
+    client = await gw.client()
+    before = await pid(client)
+    monkeypatch.setattr("gateway.upstream.names.prefixes", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        gw.reload({"s": child(env={"CHANGED": "1"})}, access={})
+    assert await pid(client) == before

@@ -1,0 +1,37 @@
+"""Masking takes a secret out of what a server says, and changes nothing else."""
+
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adapters.protocol.masking import mask
+
+SECRETS = st.sampled_from(
+    ["123456789012", "nosecrets", 'a "b" \\ c d', "tRuE,fAlSe", '", "key": "', "pässwörd-😀"]
+)
+
+
+def masked_by_hand(value, secret):
+    if isinstance(value, dict):
+        return {key: masked_by_hand(item, secret) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked_by_hand(item, secret) for item in value]
+    return value.replace(secret, "***") if isinstance(value, str) else value
+
+
+@given(st.data(), SECRETS)
+def test_only_string_values_change(data, secret):
+    # A line break before "osecrets" is written as a backslash and the secret.
+    texts = st.lists(st.sampled_from([secret, secret[1:], "\n", '"', "\\", ":", "x"])).map("".join)
+    values = st.recursive(
+        texts | st.sampled_from([123456789012, 9123456789012.5, True, None]),
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+    )
+    value = data.draw(values)
+    written = json.dumps(value, ensure_ascii=False, indent=data.draw(st.sampled_from([None, 1]))).encode()
+    assert json.loads(mask(written, [secret])) == masked_by_hand(value, secret)
+
+
+def test_a_string_that_cannot_be_read_is_not_passed_on_with_its_secret():
+    assert mask(b'{"a": "\\x the-secret"}', ["the-secret"]) == b'{"a": }'
