@@ -1,5 +1,6 @@
 """A text file, however an editor or a shell saved it."""
 
+import codecs
 import json
 import re
 from bisect import bisect_right
@@ -12,22 +13,19 @@ from gateway.config.errors import ConfigError, Problem
 MAX_FILE_BYTES = 16 * 1024 * 1024  # Claude Code keeps its history beside its servers
 LINE_BREAK = re.compile(r"\r\n?|\n")
 
-_BOM = "\ufeff"
-# UTF-32 comes first, since its little-endian mark begins with UTF-16's.
-_MARKED_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
-
 
 @dataclass(frozen=True)
 class Source:
-    """`text` keeps the file's own line endings; with `encoding` and `has_bom` it gives back the bytes."""
+    """A file's text, with its own line endings, and what it takes to save it back as it came."""
 
     path: Path
     text: str = field(repr=False)
     encoding: str = "utf-8"
     has_bom: bool = False
+    """Whether saving must add a byte-order mark that the codec does not write by itself."""
 
     def to_bytes(self) -> bytes:
-        return (_BOM * self.has_bom + self.text).encode(self.encoding)
+        return ("\ufeff" * self.has_bom + self.text).encode(self.encoding)
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset)
@@ -57,12 +55,17 @@ def decode_source(path: Path, data: bytes) -> Source:
     if len(data) > MAX_FILE_BYTES:
         fault = f"is over the limit of {MAX_FILE_BYTES // 2**20} MiB. Check that it is the right file."
         raise ConfigError([Problem(path, None, fault)])
-    marked = next((name for name in _MARKED_ENCODINGS if data.startswith(_BOM.encode(name))), None)
-    encoding = marked or json.detect_encoding(data)
+    encoding = json.detect_encoding(data)
     try:
-        return Source(path, data.decode(encoding).removeprefix(_BOM), encoding, has_bom=marked is not None)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         # Guessing a legacy code page could silently change a password or a path.
-        line = len(LINE_BREAK.split(data[: error.start].decode(encoding)))
-        fault = f"this line is not valid {encoding.upper()} text. Save the file with the encoding UTF-8."
+        line = len(LINE_BREAK.split(error.object[: error.start].decode(error.encoding)))
+        fault = (
+            f"this line is not valid {error.encoding.upper()} text. Save the file with the encoding UTF-8."
+        )
         raise ConfigError([Problem(path, line, fault)]) from None
+    # The codecs utf-16 and utf-32 read either byte order, but would save in the machine's own.
+    if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        return Source(path, text, f"{encoding}-be", has_bom=True)
+    return Source(path, text, encoding)

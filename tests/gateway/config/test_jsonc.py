@@ -119,6 +119,13 @@ def test_a_legacy_code_page_is_not_guessed(refuse):
     assert "line 2: this line is not valid UTF-8" in str(error)
 
 
+@pytest.mark.parametrize(("encoding", "damage"), [("utf-8", b"\xff"), ("utf-16-be", b"\xdc\x00")])
+def test_a_byte_order_mark_does_not_shift_the_line_of_a_bad_character(refuse, encoding, damage):
+    error = refuse("\ufeff{\n\n".encode(encoding) + damage + "\n\n}".encode(encoding))
+
+    assert f"line 3: this line is not valid {encoding.upper()} text" in str(error)
+
+
 def test_the_size_limit(load, refuse):
     assert load("{}".ljust(MAX_FILE_BYTES)).servers == {}
     assert "limit of 16 MiB" in str(refuse("{}".ljust(MAX_FILE_BYTES + 1)))
