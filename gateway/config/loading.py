@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
 
 import platformdirs
 
@@ -15,8 +14,6 @@ from gateway.config.source import read_source
 from gateway.config.team import patterns_without_a_server
 from gateway.config.validation import validate
 from gateway.config.variables import names_in, with_braces
-
-_S = TypeVar("_S", bound=Section)
 
 
 def scope_files() -> dict[str, Path]:
@@ -103,19 +100,14 @@ def _with_model_folder(search: ToolSearchConfig, folder: Path) -> ToolSearchConf
 
 
 def _merge(weak: Settings, strong: Settings) -> Settings:
+    """`weak` with every setting that `strong` states. Sections merge key by key, except for `auth`."""
+    stated = {name: value for name, value in _stated(strong).items() if value is not None}
+    for name, value in stated.items():
+        if isinstance(value, Section) and isinstance(base := getattr(weak, name), Section) and name != "auth":
+            stated[name] = base.model_copy(update=_stated(value))
     # A server is replaced whole, so that one file's credentials never go to another file's URL.
-    return Settings(
-        servers={**weak.servers, **strong.servers},
-        tool_search=_overlay(weak.tool_search, strong.tool_search),
-        limits=_overlay(weak.limits, strong.limits),
-        public_url=strong.public_url or weak.public_url,
-        auth=strong.auth if "auth" in strong.model_fields_set else weak.auth,
-        access=weak.access if strong.access is None else strong.access,
-        audit=_overlay(weak.audit, strong.audit),
-        dashboard=_overlay(weak.dashboard, strong.dashboard),
-        max_result_tokens=(weak if strong.max_result_tokens is None else strong).max_result_tokens,
-    )
+    return weak.model_copy(update={**stated, "servers": {**weak.servers, **strong.servers}})
 
 
-def _overlay(weak: _S, strong: _S) -> _S:
-    return weak.model_copy(update={name: getattr(strong, name) for name in strong.model_fields_set})
+def _stated(section: Section) -> dict[str, object]:
+    return {name: getattr(section, name) for name in section.model_fields_set}

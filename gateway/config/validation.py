@@ -1,23 +1,24 @@
 """Checks a parsed file against the schema, and words every fault for the person who will fix it."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from typing import get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from gateway.config import keys, presets, team
+from gateway.config import keys, presets
 from gateway.config.errors import ConfigError, KeyPath, Problem
 from gateway.config.jsonc import Document, Node
 from gateway.config.oauth import OAuthConfig
-from gateway.config.schema import DashboardConfig, Limits, ServerConfig, Settings, ToolSearchConfig
+from gateway.config.schema import ServerConfig, Settings
 from gateway.config.section import Origin, Section
 
 _LOOKS_LIKE_A_VARIABLE = re.compile(r"(\w+ )?\$[A-Z][A-Z0-9_]{2,}")
 _COPIED_BY_MISTAKE = re.compile(r"[\xa0\u200b\ufeff]|^[\u201c\u2018].*[\u201d\u2019]$")
 _OBJECT = 'must be an object, like { "key": "value" }.'
 _BOOLEAN = "must be true or false."
+_STRAY_SERVER = 'a server belongs inside "mcpServers". Move it there.'
 _WORDING = {
     "value_error": "{error}",
     "string_type": "must be text in double quotes.",
@@ -29,13 +30,23 @@ _WORDING = {
     "greater_than_equal": "must be at least {ge}.",
     "less_than_equal": "must be at most {le}.",
 }
+_FOREIGN_KEYS = {Settings: keys.TOP_LEVEL, ServerConfig: keys.SERVER, OAuthConfig: keys.OAUTH}
 
 
 def validate(document: Document, origin: Origin) -> tuple[Settings, list[Problem]]:
     """The file's settings and its warnings. Raises `ConfigError` with all of its errors."""
-    findings = _Findings(document, errors=list(document.problems))
-    for path, node, model, foreign in _sections(document.root):
-        findings.check_keys(path, node, model, foreign)
+    errors, warnings = list(document.problems), []
+    for path, node, model in _sections(Settings, document.root, ()):
+        known, foreign = model.file_keys(), _FOREIGN_KEYS.get(model, keys.ForeignKeys())
+        for key, member in node.members.items():
+            if key in known or foreign.ignores(key):
+                continue
+            if key in foreign.warned:
+                warnings.append(document.problem((*path, key), foreign.warned[key]))
+            elif model is Settings and member.members.keys() & {"command", "url"}:
+                errors.append(document.problem((key,), _STRAY_SERVER))
+            else:
+                errors.append(document.problem((*path, key), foreign.refusal(key, known)))
     try:
         # Unknown keys were judged above, where it is known which of them are harmless.
         settings = Settings.model_validate(
@@ -43,66 +54,31 @@ def validate(document: Document, origin: Origin) -> tuple[Settings, list[Problem
         )
     except ValidationError as error:
         faults = [document.problem(*_explain(detail)) for detail in error.errors(include_input=False)]
-        raise ConfigError(findings.errors + faults) from None
-    if findings.errors:
-        raise ConfigError(findings.errors)
+        raise ConfigError(errors + faults) from None
+    if errors:
+        raise ConfigError(errors)
     for name, server in settings.servers.items():
-        findings.warnings += [document.problem(("mcpServers", name, k), why) for k, why in _doubts(server)]
-    return settings, findings.warnings
+        warnings += [document.problem(("mcpServers", name, key), why) for key, why in _doubts(server)]
+    return settings, warnings
 
 
-@dataclass
-class _Findings:
-    document: Document
-    errors: list[Problem]
-    warnings: list[Problem] = field(default_factory=list)
-
-    def check_keys(self, path: KeyPath, node: Node, model: type[Section], foreign: keys.ForeignKeys) -> None:
-        known = model.file_keys()
-        for key, member in node.members.items():
-            if key in known or foreign.ignores(key):
-                continue
-            if key in foreign.warned:
-                self.warnings.append(self.document.problem((*path, key), foreign.warned[key]))
-                continue
-            is_stray_server = model is Settings and member.members.keys() & {"command", "url"}
-            why = 'a server belongs inside "mcpServers". Move it there.'
-            why = why if is_stray_server else foreign.refusal(key, known)
-            self.errors.append(self.document.problem((*path, key), why))
-
-
-_EACH = None  # in a path: every member, whatever its name
-_SECTIONS: dict[tuple[str | None, ...], type[Section]] = {
-    (): Settings,
-    ("toolSearch",): ToolSearchConfig,
-    ("limits",): Limits,
-    ("dashboard",): DashboardConfig,
-    ("mcpServers", _EACH): ServerConfig,
-    ("mcpServers", _EACH, "oauth"): OAuthConfig,
-    ("auth",): team.AuthConfig,
-    ("auth", "oidc"): team.OidcConfig,
-    ("auth", "oidc", "allow"): team.OidcAdmission,
-    ("auth", "github"): team.GitHubConfig,
-    ("auth", "github", "allow"): team.GitHubAdmission,
-    ("auth", "clients", _EACH): team.KnownClient,
-    ("access", _EACH): team.Rule,
-    ("audit",): team.AuditConfig,
-}
-_FOREIGN_KEYS: dict[type[Section], keys.ForeignKeys] = {
-    Settings: keys.TOP_LEVEL,
-    ServerConfig: keys.SERVER,
-    OAuthConfig: keys.OAUTH,
-}
-
-
-def _sections(root: Node) -> Iterator[tuple[KeyPath, Node, type[Section], keys.ForeignKeys]]:
-    for steps, model in _SECTIONS.items():
-        found: list[tuple[KeyPath, Node]] = [((), root)]
-        for step in steps:
-            found = [
-                ((*path, k), m) for path, node in found for k, m in node.members.items() if step in (k, _EACH)
-            ]
-        yield from ((path, node, model, _FOREIGN_KEYS.get(model, keys.ForeignKeys())) for path, node in found)
+def _sections(annotation: object, node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node, type[Section]]]:
+    """Every object at or below `node` that the schema reads as a `Section`, with its path and its model."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Mapping, dict):
+        for name, member in node.members.items():
+            yield from _sections(arguments[1], member, (*path, name))
+    elif origin in (tuple, list):
+        for position, item in enumerate(node.items):
+            yield from _sections(arguments[0], item, (*path, position))
+    elif origin:  # a union, or Annotated
+        for argument in arguments:
+            yield from _sections(argument, node, path)
+    elif isinstance(annotation, type) and issubclass(annotation, Section):
+        yield path, node, annotation
+        for key, attribute in annotation.file_keys().items():
+            if child := node.child(key):
+                yield from _sections(annotation.model_fields[attribute].annotation, child, (*path, key))
 
 
 def _explain(error: ErrorDetails) -> tuple[KeyPath, str]:

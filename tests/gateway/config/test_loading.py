@@ -1,11 +1,16 @@
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 import platformdirs
 import pytest
+from pydantic import create_model
 
-from gateway.config import Config, ConfigError, expand_server, load_config, watched_files
+from gateway.config import Config, ConfigError, expand_server, load_config, loading, validation, watched_files
+from gateway.config.schema import Settings
+from gateway.config.section import Section
 
 USES_A = {"mcpServers": {"s": {"command": "x", "args": ["${A}"]}}}
 
@@ -175,3 +180,55 @@ def test_a_virtual_environment_named_env_is_not_an_env_file(load, tmp_path):
     (tmp_path / ".env").mkdir()
 
     assert list(load(USES_A).servers) == ["s"]
+
+
+class Step(Section):
+    run: str = ""
+
+
+class Hooks(Section):
+    before: Annotated[Step, "a note"] | None = None
+    after: tuple[Step, ...] = ()
+    by_server: Mapping[str, Step] = {}
+
+
+@pytest.fixture
+def schema_with_hooks(monkeypatch):
+    """Adds a section to the schema, and to nothing else."""
+    settings = create_model("Settings", __base__=Settings, hooks=(Hooks | None, None))
+    monkeypatch.setattr(validation, "Settings", settings)
+    monkeypatch.setattr(loading, "Settings", settings)
+    monkeypatch.setattr(loading, "Config", create_model("Config", __base__=(settings, Config)))
+
+
+@pytest.mark.usefixtures("schema_with_hooks")
+def test_a_section_that_only_the_schema_names_is_merged(scopes):
+    write(scopes, {"hooks": {"before": {"run": "user"}}}, {"hooks": {"after": [{"run": "project"}]}}, {})
+
+    assert load_config(None).hooks == Hooks(before=Step(run="user"), after=(Step(run="project"),))
+
+
+@pytest.mark.usefixtures("schema_with_hooks")
+def test_a_section_that_only_the_schema_names_has_its_keys_checked(refuse):
+    typo = {"rnu": "x"}
+    error = refuse({"hooks": {"befor": {}, "before": typo, "after": [typo], "byServer": {"s": typo}}})
+
+    assert [problem.keys[1:] for problem in error.problems] == [
+        ("befor",),
+        ("before", "rnu"),
+        ("after", 0, "rnu"),
+        ("byServer", "s", "rnu"),
+    ]
+
+
+def test_auth_and_access_are_replaced_whole_and_a_blank_address_states_nothing(scopes):
+    write(
+        scopes,
+        {"auth": {"refreshGrace": 1}, "access": {"a": {}}, "publicUrl": "http://localhost:1"},
+        {"auth": {"advertiseIss": False}, "access": {"b": {}}, "publicUrl": " "},
+    )
+
+    config = load_config(None)
+
+    assert config.auth.model_dump(exclude_defaults=True) == {"advertise_iss": False}
+    assert (list(config.access), config.public_url) == (["b"], "http://localhost:1")
