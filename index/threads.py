@@ -1,12 +1,14 @@
-"""Threads that do not hold the process open.
+"""Worker threads that do not hold the process open.
 
-The standard executors are joined at exit, which would make Ctrl-C wait for a download.
+`ThreadPoolExecutor` joins its threads at exit, even after `shutdown(wait=False)`. Ctrl-C would then wait
+for the rest of a model's download, a batch of embeddings or the tokenising of a large catalog.
 """
 
 # Libraries import this as they load, which fails noisily if it first happens during exit.
 import concurrent.futures.thread  # noqa: F401
 import queue
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -14,43 +16,31 @@ from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_Jobs = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
 
-_IDLE_SECONDS = 10.0
 _LONGEST_STEP_SECONDS = 60.0
 
 
 class Worker:
-    """Runs jobs in order on one daemon thread, which ends when idle and so needs no closing."""
+    """Runs jobs in order on one daemon thread, which ends when the worker is garbage-collected."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
-        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = queue.SimpleQueue()
-        self._lock = threading.Lock()
-        self._running = False
+        self._jobs: _Jobs = queue.SimpleQueue()
+        threading.Thread(target=_work, args=[self._jobs], name=name, daemon=True).start()
+        weakref.finalize(self, self._jobs.put, None)
 
     def submit(self, job: Callable[..., T], *arguments: object) -> Future[T]:
         future: Future[T] = Future()
-        with self._lock:
-            self._jobs.put((future, partial(job, *arguments)))
-            if not self._running:
-                threading.Thread(target=self._work, name=self._name, daemon=True).start()
-                self._running = True
+        self._jobs.put((future, partial(job, *arguments)))
         return future
 
-    def _work(self) -> None:
-        while True:
-            try:
-                job = self._jobs.get(timeout=_IDLE_SECONDS)
-            except queue.Empty:
-                with self._lock:
-                    if self._jobs.empty():
-                        self._running = False
-                        return
-                continue
-            _run(*job)
-            # The job may hold the last reference to a model, and freeing that runs C++.
-            with finish_before_exit():
-                del job
+
+def _work(jobs: _Jobs) -> None:
+    while job := jobs.get():
+        _run(*job)
+        # The job may hold the last reference to a model, and freeing that runs C++.
+        with finish_before_exit():
+            del job
 
 
 def _run(future: Future[T], job: Callable[[], T]) -> None:
