@@ -1,7 +1,7 @@
 """One set of documents, laid out for ranking. Not thread-safe: one thread builds and uses it."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +51,8 @@ class Corpus:
         self._versions: dict[ToolKey, list[int]] = {}
         for row, document in enumerate(self._ordered):
             self._versions.setdefault(document.key, []).append(row)
-        self._masks: dict[frozenset[Document], NDArray[np.bool_]] = {}
+        # Not a cached method, whose reference to `self` would keep a replaced corpus in memory.
+        self._mask = lru_cache(_MASKS_KEPT)(partial(_mask_of, self._ordered))
 
     def read(self, typed: str, visible: frozenset[Document]) -> Query:
         text = plain_words(typed)
@@ -113,14 +114,9 @@ class Corpus:
                     lifts[row] = Lift(learned - described[row], votes.people)
         return lifts
 
-    def _mask(self, visible: frozenset[Document]) -> NDArray[np.bool_]:
-        mask = self._masks.pop(visible, None)
-        if mask is None:
-            mask = np.fromiter((document in visible for document in self._ordered), np.bool_)
-        self._masks[visible] = mask
-        if len(self._masks) > _MASKS_KEPT:
-            del self._masks[next(iter(self._masks))]
-        return mask
+
+def _mask_of(documents: list[Document], visible: frozenset[Document]) -> NDArray[np.bool_]:
+    return np.fromiter((document in visible for document in documents), np.bool_)
 
 
 def _originals(documents: list[Document]) -> NDArray[np.intp]:
