@@ -19,7 +19,7 @@ A ranking's `mode` is "hybrid" when both scores were used. When keywords answere
 on the event loop and hand all real work to `threads`.
 """
 
-from index.documents import MAX_PHRASES, Document, ToolKey
+from index.documents import Document, ToolKey
 from index.embedders import Embedder, EmbedderError, load_embedder
 from index.history import (
     MAX_EXAMPLES,
@@ -27,7 +27,6 @@ from index.history import (
     MAX_EXAMPLES_PER_TOOL,
     MAX_EXAMPLES_PER_TOOL_AND_PERSON,
     Example,
-    QueryVector,
 )
 from index.search import Ranking, SearchIndex
 from index.semantic import Mode, Timing
@@ -37,13 +36,11 @@ __all__ = [
     "MAX_EXAMPLES_PER_PERSON",
     "MAX_EXAMPLES_PER_TOOL",
     "MAX_EXAMPLES_PER_TOOL_AND_PERSON",
-    "MAX_PHRASES",
     "Document",
     "Embedder",
     "EmbedderError",
     "Example",
     "Mode",
-    "QueryVector",
     "Ranking",
     "SearchIndex",
     "Timing",

@@ -23,15 +23,16 @@ class Model:
     def recall(self, documents: Iterable[Document]) -> dict[Document, Vector]:
         """Those of the documents that need no embedding."""
         wanted = {document: passages(document) for document in documents}
-        return _complete(wanted, self._cached(wanted))
+        return _complete(wanted, self._cache.get(set().union(*wanted.values())))
 
     def embed(self, documents: list[Document]) -> dict[Document, Vector]:
         wanted = {document: passages(document) for document in documents}
+        needed: set[Passage] = set().union(*wanted.values())
         # An earlier batch, or another process, may have embedded the same text by now.
-        known = self._cached(wanted)
-        if missing := {passage for each in wanted.values() for passage in each if passage not in known}:
+        known = self._cache.get(needed)
+        if missing := needed - known.keys():
             new = self._embed(sorted(missing))
-            self._cache.put({repr(passage): vector for passage, vector in new.items()})
+            self._cache.put(new)
             known |= new
         return _complete(wanted, known)
 
@@ -41,10 +42,6 @@ class Model:
             unit_vectors(self._embedder.embed_query(text), shape) for text in (query.text, *query.intents)
         ]
         return Meaning(self.identity, np.stack(vectors), self._embedder.unrelated)
-
-    def _cached(self, wanted: Mapping[Document, list[Passage]]) -> dict[Passage, Vector]:
-        by_key = {repr(passage): passage for each in wanted.values() for passage in each}
-        return {by_key[key]: vector for key, vector in self._cache.get(by_key).items()}
 
     def _embed(self, missing: list[Passage]) -> dict[Passage, Vector]:
         texts = list(dict.fromkeys(text for passage in missing for text, _ in passage))

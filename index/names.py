@@ -56,11 +56,10 @@ class _Lookup:
     """Counts how many of some keys each row has."""
 
     def __init__(self, keys_by_row: Sequence[tuple[str, ...]]) -> None:
-        rows: dict[str, list[int]] = {}
+        self._rows: dict[str, list[int]] = {}
         for row, keys in enumerate(keys_by_row):
             for key in keys:
-                rows.setdefault(key, []).append(row)
-        self._rows = rows
+                self._rows.setdefault(key, []).append(row)
         self._sizes: NDArray[np.float64] = np.array([len(keys) or 1 for keys in keys_by_row], np.float64)
 
     def counts(self, keys: Iterable[str]) -> Scores:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from index.documents import Passage
 from index.embedders import Vector, decode_vector, encode_vector
 
 logger = logging.getLogger(__name__)
@@ -32,22 +33,22 @@ class VectorCache:
         self._capacity = capacity
         self._warned = False
 
-    def get(self, texts: Iterable[str]) -> dict[str, Vector]:
+    def get(self, passages: Iterable[Passage]) -> dict[Passage, Vector]:
         found = {}
         with self._transaction() as database:
-            for text in texts:
-                row = database.execute("SELECT vector FROM vectors WHERE key = ?", [self._key(text)])
+            for passage in passages:
+                row = database.execute("SELECT vector FROM vectors WHERE key = ?", [self._key(passage)])
                 if (vector := self._decode(row.fetchone())) is not None:
-                    found[text] = vector
+                    found[passage] = vector
             now = time.time()
             database.executemany(
-                "UPDATE vectors SET used = ? WHERE key = ?", [(now, self._key(text)) for text in found]
+                "UPDATE vectors SET used = ? WHERE key = ?", [(now, self._key(passage)) for passage in found]
             )
         return found
 
-    def put(self, vectors: Mapping[str, Vector]) -> None:
+    def put(self, vectors: Mapping[Passage, Vector]) -> None:
         now = time.time()
-        rows = [(self._key(text), now, encode_vector(vector)) for text, vector in vectors.items()]
+        rows = [(self._key(passage), now, encode_vector(vector)) for passage, vector in vectors.items()]
         with self._transaction() as database:
             database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
             database.execute(
@@ -56,8 +57,8 @@ class VectorCache:
                 [self._capacity],
             )
 
-    def _key(self, text: str) -> bytes:
-        return hashlib.sha256(f"{self._model}\0{text}".encode()).digest()
+    def _key(self, passage: Passage) -> bytes:
+        return hashlib.sha256(f"{self._model}\0{passage!r}".encode()).digest()
 
     def _decode(self, row: tuple[object] | None) -> Vector | None:
         if row is None or not isinstance(row[0], bytes) or len(row[0]) != 4 * self._dimensions:

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from index import MAX_PHRASES, Document
-from index.documents import passages
+from index import Document
+from index.documents import MAX_PHRASES, passages
 from index.text import MAX_FIELD_CHARS
 from tests.index.samples import FORECAST, SEND_MESSAGE, TOOLS
 
