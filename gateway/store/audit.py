@@ -22,7 +22,7 @@ from sqlalchemy import (
     update,
 )
 
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import audit, tallied
 
 _BATCH = 2_000
@@ -70,23 +70,18 @@ def _insert_from_json(dialect: str) -> Executable:
     return insert(audit).from_select(given, values)
 
 
-class AuditRows:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class AuditRows(Repository):
     def add(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """The ids are the database's to give, and no text may hold a NUL."""
         text = msgspec.json.encode(rows).decode()
-        with self._database.write() as connection:
-            # Ids must commit in their order, or the tallies would pass over a row for good.
-            self._database.take_turns(connection, "audit")
+        # Ids must commit in their order, or the rollups would skip a row for good.
+        with self._database.write(lock="audit") as connection:
             connection.execute(_insert_from_json(connection.dialect.name), {"rows": text})
 
     def latest(self, wanted: AuditFilter, count: int) -> list[dict[str, Any]]:
         """Oldest first."""
         query = select(audit).where(*wanted.conditions()).order_by(audit.c.time.desc(), audit.c.id.desc())
-        with self._database.read() as connection:
-            return [dict(row) for row in connection.execute(query.limit(count)).mappings()][::-1]
+        return self._dicts(query.limit(count))[::-1]
 
     def page(
         self, wanted: AuditFilter, count: int, after: tuple[float, int] | None = None
@@ -96,21 +91,17 @@ class AuditRows:
         query = query.where(*wanted.conditions()).order_by(audit.c.time.desc(), audit.c.id.desc())
         if after:
             query = query.where(audit.c.time <= after[0], (audit.c.time < after[0]) | (audit.c.id < after[1]))
-        with self._database.read() as connection:
-            return [dict(row) for row in connection.execute(query.limit(count)).mappings()]
+        return self._dicts(query.limit(count))
 
     def every(self, wanted: AuditFilter) -> Iterator[dict[str, Any]]:
         """Oldest first, in short transactions, so that a slow reader holds nothing up."""
-        query = page = (
-            select(audit).where(*wanted.conditions()).order_by(audit.c.time, audit.c.id).limit(_BATCH)
-        )
-        while True:
-            with self._database.read() as connection:
-                rows = [dict(row) for row in connection.execute(page).mappings()]
+        query = select(audit).where(*wanted.conditions()).order_by(audit.c.time, audit.c.id).limit(_BATCH)
+        rows = self._dicts(query)
+        while len(rows) == _BATCH:
             yield from rows
-            if len(rows) < _BATCH:
-                return
-            page = query.where(tuple_(audit.c.time, audit.c.id) > (rows[-1]["time"], rows[-1]["id"]))
+            later = tuple_(audit.c.time, audit.c.id) > (rows[-1]["time"], rows[-1]["id"])
+            rows = self._dicts(query.where(later))
+        yield from rows
 
     def delete_before(self, time: float) -> bool:
         """Deletes one batch, so that other writers get their turn. True if there may be more."""
@@ -121,3 +112,6 @@ class AuditRows:
             newest = select(func.coalesce(func.max(audit.c.id), 0)).scalar_subquery()
             connection.execute(update(tallied).where(tallied.c.last_id > newest).values(last_id=newest))
             return deleted == _BATCH
+
+    def _dicts(self, query: Executable) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self._database.rows(query)]

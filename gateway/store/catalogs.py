@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import bindparam, delete, select
 
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import catalogs
 
 
@@ -17,19 +17,14 @@ class CachedCatalog:
     listing: bytes = field(repr=False)
 
 
-class Catalogs:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Catalogs(Repository):
     def load(self) -> dict[str, CachedCatalog]:
-        with self._database.read() as connection:
-            rows = connection.execute(select(catalogs))
-            return {row.server: CachedCatalog(row.fingerprint, row.listing) for row in rows}
+        rows = self._database.rows(select(catalogs))
+        return {row.server: CachedCatalog(row.fingerprint, row.listing) for row in rows}
 
     def save(self, server: str, fingerprint: str, listing: bytes) -> None:
         upsert = self._database.upsert(catalogs, server=server, fingerprint=fingerprint, listing=listing)
-        with self._database.write() as connection:
-            connection.execute(upsert)
+        self._database.execute(upsert)
 
     def forget(self, servers: Collection[str]) -> None:
         if not servers:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import delete, func, insert, select, update
 
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import clients
 
 MAX_UNUSED = 10_000
@@ -23,10 +23,7 @@ class Client:
     """Of its secret. A public client has none."""
 
 
-class Clients:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Clients(Repository):
     def add(self, client: Client) -> None:
         """The oldest unused ones make room: with a refusal, anybody's flood could lock all out."""
         unused = select(clients.c.id).where(clients.c.used.is_(False))
@@ -39,11 +36,9 @@ class Clients:
 
     def find(self, client_id: str) -> Client | None:
         query = select(clients).where(clients.c.id == client_id, clients.c.expires > time.time())
-        with self._database.read() as connection:
-            row = connection.execute(query).first()
-            return Client(row.id, row.name, row.redirect_uris, row.digest) if row else None
+        row = self._database.first(query)
+        return Client(row.id, row.name, row.redirect_uris, row.digest) if row else None
 
     def in_use_until(self, client_id: str, when: float) -> None:
         kept = update(clients).where(clients.c.id == client_id)
-        with self._database.write() as connection:
-            connection.execute(kept.values(used=True, expires=when + _KEPT_AFTER_USE_SECONDS))
+        self._database.execute(kept.values(used=True, expires=when + _KEPT_AFTER_USE_SECONDS))

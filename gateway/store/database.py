@@ -1,10 +1,11 @@
 """The seam between repositories and the two kinds of database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
-from sqlalchemy import Connection, Engine, Executable, Table
+from sqlalchemy import Connection, Engine, Executable, Row, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
@@ -25,20 +26,29 @@ class Database(ABC):
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, lock: str | None = None) -> Iterator[Connection]:
+        """A write transaction. Those that name the same `lock` run one at a time, in every process."""
         with self._connect() as connection, connection.begin():
-            self._begin(connection, writing=True)
+            self._begin(connection, writing=True, lock=lock)
             yield connection
+
+    def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        with self.read() as connection:
+            return connection.execute(query).all()
+
+    def first(self, query: Executable) -> Row[*tuple[Any, ...]] | None:
+        return next(iter(self.rows(query)), None)
+
+    def execute(self, statement: Executable) -> int:
+        """Run one write in a transaction of its own. Returns how many rows it updated or deleted."""
+        with self.write() as connection:
+            return connection.execute(statement).rowcount
 
     def upsert(self, table: Table, /, **row: object) -> Executable:
         """A statement that inserts the row, or updates the one with its primary key."""
-        dialect = sqlite if self._engine.dialect.name == "sqlite" else postgresql
-        insert: sqlite.Insert | postgresql.Insert = dialect.insert(table).values(row)
+        insert = dialect_insert(self._engine.dialect.name, table).values(row)
         changes = {name: insert.excluded[name] for name in row if name not in table.primary_key.columns}
         return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
-
-    def take_turns(self, connection: Connection, subject: str) -> None:  # noqa: B027 (SQLite has one writer)
-        """Make other transactions that call this for the same subject wait until this one ends."""
 
     def close(self) -> None:
         self._engine.dispose()
@@ -56,8 +66,8 @@ class Database(ABC):
         """Keep a copy of the data from before a migration, where that is ours to do."""
 
     @abstractmethod
-    def _begin(self, connection: Connection, *, writing: bool) -> None:
-        """Start the transaction, if the driver does not."""
+    def _begin(self, connection: Connection, *, writing: bool, lock: str | None = None) -> None:
+        """Start the transaction, if the driver does not, and take the lock."""
 
     @abstractmethod
     def _explain(self, error: BaseException) -> str:
@@ -72,3 +82,13 @@ class Database(ABC):
             cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
             # Not chained, since a traceback would print the driver's own words.
             raise StoreError(f"Cannot use {self.name}: {self._explain(cause)}") from None
+
+
+class Repository:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+
+def dialect_insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can take an ON CONFLICT clause."""
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)

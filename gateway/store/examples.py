@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import delete, insert, select
 
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import examples
 
 RESET = ""
@@ -25,14 +25,10 @@ class ExampleRow:
     created: float = field(default_factory=time.time)
 
 
-class Examples:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Examples(Repository):
     def add(self, row: ExampleRow, caps: Mapping[tuple[str, ...], int]) -> None:
         """`caps` say how many of a model's rows may agree in these columns. The oldest make room."""
-        with self._database.write() as connection:
-            self._database.take_turns(connection, "examples")
+        with self._database.write(lock="examples") as connection:
             connection.execute(insert(examples).values(asdict(row)))
             for columns, cap in caps.items():
                 alike = (examples.c[name] == getattr(row, name) for name in ("model", *columns))
@@ -42,13 +38,11 @@ class Examples:
     def since(self, created: float) -> list[ExampleRow]:
         """Oldest first."""
         query = select(examples).where(examples.c.created >= created).order_by(examples.c.created)
-        with self._database.read() as connection:
-            return [ExampleRow(**row) for row in connection.execute(query).mappings()]
+        return [ExampleRow(**row._asdict()) for row in self._database.rows(query)]
 
     def reset(self, **equal: str) -> int:
         """Delete the rows with these values. Returns how many there were."""
-        with self._database.write() as connection:
-            self._database.take_turns(connection, "examples")
+        with self._database.write(lock="examples") as connection:
             connection.execute(delete(examples).where(examples.c.model == RESET))
             matching = (examples.c[name] == value for name, value in equal.items())
             count = connection.execute(delete(examples).where(*matching)).rowcount

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
 
 from gateway.store import revocations
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import grants, keys, tokens, users
 from gateway.store.users import Account, account_in
 
@@ -56,10 +56,7 @@ def end_grants(connection: Connection, which: ColumnElement[bool]) -> list[Grant
     return ended
 
 
-class Grants:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Grants(Repository):
     def add(self, grant: Grant, family_digest: str, new: NewTokens) -> bool:
         """False if its person was disabled, or its key revoked, since they signed in."""
         with self._database.write() as connection:
@@ -79,20 +76,14 @@ class Grants:
 
     def by_access_token(self, digest: str) -> tuple[Grant, Account, float] | None:
         """With its person and the token's expiry, which the caller checks."""
-        query = select(grants, users, tokens.c.expires.label("until")).select_from(
-            tokens.join(grants).join(users)
-        )
-        with self._database.read() as connection:
-            row = connection.execute(query.where(tokens.c.digest == digest, tokens.c.kind == _ACCESS)).first()
-            return (_grant_in(row), account_in(row), row.until) if row else None
+        query = select(grants, users, tokens.c.expires.label("until")).join_from(tokens, grants).join(users)
+        row = self._database.first(query.where(tokens.c.digest == digest, tokens.c.kind == _ACCESS))
+        return (_grant_in(row), account_in(row), row.until) if row else None
 
     def by_family(self, digest: str) -> tuple[Grant, Account] | None:
         query = select(grants, users).join_from(grants, users)
-        with self._database.read() as connection:
-            row = connection.execute(
-                query.where(grants.c.digest == digest, grants.c.expires > time.time())
-            ).first()
-            return (_grant_in(row), account_in(row)) if row else None
+        row = self._database.first(query.where(grants.c.digest == digest, grants.c.expires > time.time()))
+        return (_grant_in(row), account_in(row)) if row else None
 
     def rotate(self, grant: Grant, refresh_digest: str, grace_seconds: float, new: NewTokens) -> bool:
         """Trade a refresh token for new ones. If it was spent too long ago: False, and the grant ends."""
@@ -112,17 +103,15 @@ class Grants:
                 connection.execute(spend.values(kind=_SPENT, expires=now + grace_seconds))
             _add_tokens(connection, grant, new)
             newest_first = select(tokens.c.digest).where(its_own).order_by(tokens.c.created.desc())
-            connection.execute(
-                delete(tokens).where(tokens.c.digest.in_(newest_first.offset(MAX_TOKENS_PER_GRANT)))
-            )
+            surplus = newest_first.offset(MAX_TOKENS_PER_GRANT)
+            connection.execute(delete(tokens).where(tokens.c.digest.in_(surplus)))
             return True
 
     def all(self, user: str | None = None) -> list[Grant]:
         query = select(grants).where(grants.c.expires > time.time()).order_by(grants.c.user, grants.c.created)
         if user is not None:
             query = query.where(grants.c.user == user)
-        with self._database.read() as connection:
-            return [_grant_in(row) for row in connection.execute(query)]
+        return [_grant_in(row) for row in self._database.rows(query)]
 
     def revoke(self, grant_id: str) -> Grant | None:
         with self._database.write() as connection:

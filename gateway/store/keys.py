@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import delete, insert, select
 
 from gateway.store import revocations
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.grants import end_grants
 from gateway.store.tables import grants, keys, users
 from gateway.store.users import Account, account_in
@@ -20,35 +20,27 @@ class Key:
     created: float
 
 
-class Keys:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Keys(Repository):
     def add(self, user: str, digest: str) -> Key:
         key = Key(secrets.token_hex(6), user, time.time())
-        with self._database.write() as connection:
-            connection.execute(insert(keys).values(id=key.id, digest=digest, user=user, created=key.created))
+        self._database.execute(insert(keys).values(id=key.id, digest=digest, user=user, created=key.created))
         return key
 
     def holder(self, digest: str) -> tuple[str, Account] | None:
         """The key's id and its owner."""
-        with self._database.read() as connection:
-            query = select(keys.c.id, users).join_from(keys, users).where(keys.c.digest == digest)
-            row = connection.execute(query).first()
-            return (row.id, account_in(row)) if row else None
+        query = select(keys.c.id, users).join_from(keys, users).where(keys.c.digest == digest)
+        row = self._database.first(query)
+        return (row.id, account_in(row)) if row else None
 
     def all(self, user: str | None = None) -> list[Key]:
         query = select(keys).order_by(keys.c.user, keys.c.created)
-        with self._database.read() as connection:
-            rows = connection.execute(query if user is None else query.where(keys.c.user == user))
-            return [Key(row.id, row.user, row.created) for row in rows]
+        rows = self._database.rows(query if user is None else query.where(keys.c.user == user))
+        return [Key(row.id, row.user, row.created) for row in rows]
 
     def revoke(self, key_id: str) -> str | None:
         """Returns whose it was. The sign-ins that were made with the key end with it."""
         with self._database.write() as connection:
-            user: str | None = connection.scalar(
-                delete(keys).where(keys.c.id == key_id).returning(keys.c.user)
-            )
+            user = connection.scalars(delete(keys).where(keys.c.id == key_id).returning(keys.c.user)).first()
             if user is not None:
                 revocations.announce(connection, user, key_id)
                 end_grants(connection, grants.c.key_id == key_id)

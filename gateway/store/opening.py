@@ -43,8 +43,7 @@ class Store:
         """Only frees the space: whoever reads a row checks its expiry."""
         for table in tables.metadata.sorted_tables:
             if "expires" in table.c:
-                with self.database.write() as connection:
-                    connection.execute(delete(table).where(table.c.expires < time.time()))
+                self.database.execute(delete(table).where(table.c.expires < time.time()))
 
     def close(self) -> None:
         self.database.close()

@@ -54,9 +54,6 @@ class PostgresDatabase(Database):
             connection.detach()
             yield connection
 
-    def take_turns(self, connection: Connection, subject: str) -> None:
-        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"toolbooth {subject}"))))
-
     def serves_a_gateway(self) -> bool:
         with self.read() as connection:
             return not connection.scalar(select(func.pg_try_advisory_xact_lock(GATEWAY_LOCK)))
@@ -64,8 +61,9 @@ class PostgresDatabase(Database):
     def back_up(self, revision: str) -> None:
         """Backups of a server belong to its operator."""
 
-    def _begin(self, connection: Connection, *, writing: bool) -> None:
-        """The driver begins transactions itself."""
+    def _begin(self, connection: Connection, *, writing: bool, lock: str | None = None) -> None:
+        if lock:
+            connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"toolbooth {lock}"))))
 
     def _explain(self, error: BaseException) -> str:
         # Later lines quote the statement and the row.

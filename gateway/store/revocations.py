@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert, select
 
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import revocations
 
 KEPT_SECONDS = 3600.0
@@ -26,14 +26,8 @@ def announce(connection: Connection, user: str, credential: str | None = None) -
     connection.execute(insert(revocations).values(id=secrets.token_hex(8), **row))
 
 
-class Revocations:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Revocations(Repository):
     def recent(self) -> list[Revocation]:
         """All, not those after some number: transactions do not commit in the order of their numbers."""
-        with self._database.read() as connection:
-            return [
-                Revocation(row.id, row.user, row.credential)
-                for row in connection.execute(select(revocations))
-            ]
+        rows = self._database.rows(select(revocations))
+        return [Revocation(row.id, row.user, row.credential) for row in rows]

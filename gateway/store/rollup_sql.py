@@ -21,8 +21,8 @@ from sqlalchemy import (
     literal,
     select,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 
+from gateway.store.database import dialect_insert
 from gateway.store.tables import LATENCY_BINS, audit, tallies
 
 FIVE_MINUTES, HOUR, DAY = 300, 3_600, 86_400
@@ -108,6 +108,13 @@ def _spread(dialect: str) -> Iterator[Executable]:
         (literal(BY_PERSON), t.user, case((t.server == _KEPT_APART, t.server), else_=blank), blank),
         (literal(BY_PERSON_AND_SERVER), t.user, t.server, blank),
     ]
+    insert = dialect_insert(dialect, tallies)
+    new = insert.excluded
+    changes = {
+        "fastest": case((new.fastest < t.fastest, new.fastest), else_=func.coalesce(t.fastest, new.fastest)),
+        "slowest": case((new.slowest > t.slowest, new.slowest), else_=func.coalesce(t.slowest, new.slowest)),
+        **{name: t[name] + new[name] for name in SUMMED},
+    }
     for span, kept in KEPT_SECONDS.items():
         for scope, user, server, tool in scopes:
             start = t.start // span * span
@@ -118,19 +125,6 @@ def _spread(dialect: str) -> Iterator[Executable]:
                 .where(t.span == _STAGED, t.start >= bindparam("now", type_=BigInteger) - kept)
                 .group_by(*varying)
             )
-            insert: sqlite.Insert | postgresql.Insert = (
-                sqlite if dialect == "sqlite" else postgresql
-            ).insert(tallies)
-            new = insert.excluded
-            changes = {
-                "fastest": case(
-                    (new.fastest < t.fastest, new.fastest), else_=func.coalesce(t.fastest, new.fastest)
-                ),
-                "slowest": case(
-                    (new.slowest > t.slowest, new.slowest), else_=func.coalesce(t.slowest, new.slowest)
-                ),
-                **{name: t[name] + new[name] for name in SUMMED},
-            }
             yield insert.from_select(_COLUMNS, fresh).on_conflict_do_update(
                 index_elements=list(tallies.primary_key), set_=changes
             )

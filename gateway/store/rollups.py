@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Subquery, cast, delete, func, select, update
 
 from gateway.store import rollup_sql
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import LATENCY_BINS, audit, tallied, tallies
 
 # What holds up other writers is the number of totals that a batch changes, and hardly that of its rows.
@@ -62,17 +62,13 @@ def _uncounted(limit: int, *columns: ColumnElement[Any]) -> Subquery:
     return newer.order_by(audit.c.id).limit(limit).subquery()
 
 
-class Rollups:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Rollups(Repository):
     def catch_up(self) -> bool:
         """Count one batch of the rows that no process has counted yet. True if there may be more."""
         if not (size := self._next_batch_size()):
             return False
         batch = _uncounted(size, audit.c.id)
-        with self._database.write() as connection:
-            self._database.take_turns(connection, "tallies")
+        with self._database.write(lock="tallies") as connection:
             after = connection.scalar(select(tallied.c.last_id))
             count, last = connection.execute(select(func.count(), func.max(batch.c.id))).one()
             if count:
@@ -85,32 +81,27 @@ class Rollups:
         """Large if many of the rows add to the same totals, and 0 if there are none."""
         period = cast(audit.c.time / rollup_sql.FIVE_MINUTES, BigInteger).label("period")
         rows = _uncounted(_LARGE_BATCH, period, audit.c.user, audit.c.server, audit.c.target)
-        with self._database.read() as connection:
-            kinds = connection.scalar(select(func.count()).select_from(select(rows).distinct().subquery()))
+        [(kinds,)] = self._database.rows(select(func.count()).select_from(select(rows).distinct().subquery()))
         return 0 if not kinds else _LARGE_BATCH if kinds <= _SMALL_BATCH else _SMALL_BATCH
 
     def totals(self, wanted: RollupFilter, by: Sequence[str]) -> dict[tuple[Any, ...], Rollup]:
         """By the values of the columns `by`."""
         key, width = [tallies.c[name] for name in by], len(by)
         query = select(*key, *rollup_sql.aggregates()).where(*wanted.conditions()).group_by(*key)
-        with self._database.read() as connection:
-            return {
-                row[:width]: Rollup(*row[width : width + 6], bins=row[width + 6 :])  # type: ignore[misc]
-                for row in connection.execute(query)
-            }
+        return {
+            row[:width]: Rollup(*row[width : width + 6], bins=row[width + 6 :])  # type: ignore[misc]
+            for row in self._database.rows(query)
+        }
 
     def counts(self, wanted: RollupFilter, by: Sequence[str]) -> Sequence[Sequence[Any]]:
         """Rows of the columns `by`, the count and the errors. Far cheaper than `totals`."""
         key = [tallies.c[name] for name in by]
         sums = (cast(func.sum(tallies.c[name]), BigInteger) for name in ("count", "errors"))
-        query = select(*key, *sums).where(*wanted.conditions())
-        with self._database.read() as connection:
-            return connection.execute(query.group_by(*key)).all()
+        return self._database.rows(select(*key, *sums).where(*wanted.conditions()).group_by(*key))
 
     def delete_before(self, before: float) -> None:
         """Also deletes those that no report reaches back to."""
         for span, kept in rollup_sql.KEPT_SECONDS.items():
             old = tallies.c.start < int(max(before, time.time() - kept)) - span
-            with self._database.write() as connection:
-                self._database.take_turns(connection, "tallies")
+            with self._database.write(lock="tallies") as connection:
                 connection.execute(delete(tallies).where(tallies.c.span == span, old))

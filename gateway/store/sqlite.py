@@ -74,7 +74,8 @@ class SqliteDatabase(Database):
             raise StoreError(f"Cannot back up {self.name} to upgrade it: {self._explain(error)}") from None
         logger.info("Backed up %s to %s before upgrading it.", self.name, backup)
 
-    def _begin(self, connection: Connection, *, writing: bool) -> None:
+    def _begin(self, connection: Connection, *, writing: bool, lock: str | None = None) -> None:
+        """Ignores `lock`, since SQLite has one writer at a time."""
         # A transaction that reads first and takes the write lock later fails at once, instead of waiting.
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 

@@ -5,16 +5,13 @@ from typing import Any
 
 from sqlalchemy import delete, func, insert, select
 
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import tickets
 
 MAX_OF_A_KIND = 10_000
 
 
-class Tickets:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Tickets(Repository):
     def add(self, kind: str, digest: str, data: dict[str, Any], expires: float) -> bool:
         """False if there are too many of this kind."""
         current = select(func.count()).where(tickets.c.kind == kind, tickets.c.expires > time.time())
@@ -28,7 +25,4 @@ class Tickets:
         """Of any number of callers at once, one gets it."""
         this = (tickets.c.digest == digest) & (tickets.c.kind == kind) & (tickets.c.expires > time.time())
         with self._database.write() as connection:
-            data: dict[str, Any] | None = connection.scalar(
-                delete(tickets).where(this).returning(tickets.c.data)
-            )
-            return data
+            return connection.scalars(delete(tickets).where(this).returning(tickets.c.data)).first()

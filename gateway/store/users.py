@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from gateway.store import revocations
-from gateway.store.database import Database
+from gateway.store.database import Repository
 from gateway.store.tables import grants, users
 
 
@@ -31,14 +31,10 @@ def account_in(row: Row[Any]) -> Account:
     return Account(**{each.name: row._mapping[users.c[each.name]] for each in fields(Account)})
 
 
-class Users:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Users(Repository):
     def add(self, name: str, groups: Sequence[str] = (), *, admin: bool = False) -> bool:
         """False if the name is taken."""
-        with self._database.write() as connection:
-            self._database.take_turns(connection, "users")
+        with self._database.write(lock="users") as connection:
             if _find(connection, name) is not None:
                 return False
             connection.execute(insert(users).values(asdict(Account(name, sorted(set(groups)), admin))))
@@ -49,8 +45,7 @@ class Users:
             return _find(connection, name)
 
     def all(self) -> list[Account]:
-        with self._database.read() as connection:
-            return [account_in(row) for row in connection.execute(select(users).order_by(users.c.name))]
+        return [account_in(row) for row in self._database.rows(select(users).order_by(users.c.name))]
 
     def change(self, name: str, **changes: object) -> bool:
         """False if there is no such person. Disabling also ends their sign-ins for good."""
@@ -70,8 +65,7 @@ class Users:
         A name or an email never leads to an existing account.
         """
         same_person = (users.c.issuer == issuer) & (users.c.subject == subject)
-        with self._database.write() as connection:
-            self._database.take_turns(connection, "users")
+        with self._database.write(lock="users") as connection:
             if (row := connection.execute(select(users).where(same_person)).first()) is None:
                 if wanted_name is None:
                     return None

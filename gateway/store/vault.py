@@ -54,14 +54,12 @@ class Vault:
 
     def put(self, name: str, value: str | None, seconds: float | None = None) -> None:
         """None deletes it."""
-        with self._database.write() as connection:
-            self._database.take_turns(connection, f"vault {name}")
+        with self._database.write(lock=f"vault {name}") as connection:
             self._write(connection, name, value, seconds)
 
     def swap(self, name: str, expected: str | None, value: str | None, seconds: float | None = None) -> bool:
         """Like `put`, but only if the value is still the expected one."""
-        with self._database.write() as connection:
-            self._database.take_turns(connection, f"vault {name}")
+        with self._database.write(lock=f"vault {name}") as connection:
             if self._read(connection, name) != expected:
                 return False
             self._write(connection, name, value, seconds)
@@ -73,27 +71,23 @@ class Vault:
         with self._database.write() as connection:
             rows = connection.execute(query.order_by(vault.c.expires.desc())).all()
             fitting = sum(total <= max_bytes for total in accumulate(size for _, size in rows[:max_count]))
-            connection.execute(
-                delete(vault).where(vault.c.name.in_([name for name, _ in rows[fitting or 1 :]]))
-            )
+            surplus = [name for name, _ in rows[fitting or 1 :]]
+            connection.execute(delete(vault).where(vault.c.name.in_(surplus)))
 
     def reencrypt(self) -> tuple[int, int]:
         """Put every value under the current key. Returns how many there are, and how many no key opens."""
-        with self._database.read() as connection:
-            names = connection.scalars(select(vault.c.name)).all()
+        names = [row.name for row in self._database.rows(select(vault.c.name))]
         unreadable = 0
         for name in names:
-            with self._database.write() as connection:
-                self._database.take_turns(connection, f"vault {name}")
+            with self._database.write(lock=f"vault {name}") as connection:
                 secrets, this = self._secrets(), vault.c.name == name
                 if (sealed := connection.scalar(select(vault.c.sealed).where(this))) is None:
                     continue
                 if (value := decrypt(secrets, name, sealed)) is None:
                     unreadable += 1
                 else:
-                    connection.execute(
-                        update(vault).where(this).values(sealed=encrypt(secrets[0], name, value))
-                    )
+                    encrypted = encrypt(secrets[0], name, value)
+                    connection.execute(update(vault).where(this).values(sealed=encrypted))
         return len(names), unreadable
 
     def _read(self, connection: Connection, name: str) -> str | None:
