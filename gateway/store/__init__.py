@@ -9,7 +9,6 @@ Everything here blocks, may be called from any thread, and fails with `StoreErro
 """
 
 from gateway.store.audit import AuditFilter
-from gateway.store.catalogs import CachedCatalog, Catalogs
 from gateway.store.clients import Client
 from gateway.store.errors import StoreError
 from gateway.store.files import default_data_dir
@@ -26,8 +25,6 @@ __all__ = [
     "AccountKey",
     "AccountRow",
     "AuditFilter",
-    "CachedCatalog",
-    "Catalogs",
     "Client",
     "Grant",
     "NewTokens",

@@ -61,9 +61,8 @@ class Database(ABC):
     def serves_a_gateway(self) -> bool:
         """Whether one is running on it. To be asked before anything else uses this object."""
 
-    @abstractmethod
-    def back_up(self, revision: str) -> None:
-        """Keep a copy of the data from before a migration, where that is ours to do."""
+    def back_up(self, revision: str) -> None:  # noqa: B027
+        """Copy the data before a migration. Only SQLite does: a server's backups are its operator's job."""
 
     @abstractmethod
     def _begin(self, connection: Connection, *, writing: bool, lock: str | None = None) -> None:

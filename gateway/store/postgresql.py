@@ -58,9 +58,6 @@ class PostgresDatabase(Database):
         with self.read() as connection:
             return not connection.scalar(select(func.pg_try_advisory_xact_lock(GATEWAY_LOCK)))
 
-    def back_up(self, revision: str) -> None:
-        """Backups of a server belong to its operator."""
-
     def _begin(self, connection: Connection, *, writing: bool, lock: str | None = None) -> None:
         if lock:
             connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"toolbooth {lock}"))))

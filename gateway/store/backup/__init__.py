@@ -6,7 +6,7 @@ share. `saving` and `restoring` move the rows, each in one transaction.
 """
 
 from gateway.store.backup.archive import Archive
-from gateway.store.backup.restoring import Restored, restore_backup
+from gateway.store.backup.restoring import restore_backup
 from gateway.store.backup.saving import save_backup, writing_backup_file
 
-__all__ = ["Archive", "Restored", "restore_backup", "save_backup", "writing_backup_file"]
+__all__ = ["Archive", "restore_backup", "save_backup", "writing_backup_file"]

@@ -1,25 +1,15 @@
 """The schema at any revision. `tables` knows only today's, and a database may also hold others' tables."""
 
-from pathlib import Path
-
-from alembic import command
-from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, MetaData, NullPool, Table, create_engine, func, inspect, select
+from sqlalchemy import Connection, MetaData, NullPool, Table, create_engine, func, inspect, select, table
 
 from gateway.store.database import Database
 from gateway.store.errors import StoreError
-from gateway.store.migrate import VERSION_TABLE
+from gateway.store.migrate import VERSION_TABLE, Migrations
 
 
-class Schemas:
+class Schemas(Migrations):
     """For a command's only thread: Alembic keeps the running migration in module globals."""
-
-    def __init__(self, migrations: Path) -> None:
-        self._config = Config()
-        self._config.set_main_option("script_location", str(migrations).replace("%", "%%"))
-        self.known = {each.revision for each in ScriptDirectory.from_config(self._config).walk_revisions()}
 
     def revision_of(self, database: Database, connection: Connection, *, if_newer: str) -> str | None:
         """None for a database that Toolbooth has never used."""
@@ -31,26 +21,18 @@ class Schemas:
             )
         return revision
 
-    def upgrade(self, connection: Connection, revision: str) -> None:
-        self._config.attributes["connection"] = connection
-        command.upgrade(self._config, revision)
-
     def initial_rows(self, revision: str) -> dict[str, int]:
         """The revision's tables, and how many rows each has in a database that was only just made."""
         with create_engine("sqlite://", poolclass=NullPool).begin() as scratch:
             self.upgrade(scratch, revision)
-            names = [name for name in inspect(scratch).get_table_names() if name != VERSION_TABLE]
             return {
-                table.name: scratch.execute(select(func.count()).select_from(table)).scalar_one()
-                for table in _reflect(scratch, names)
+                name: scratch.execute(select(func.count()).select_from(table(name))).scalar_one()
+                for name in inspect(scratch).get_table_names()
+                if name != VERSION_TABLE
             }
 
     def tables(self, connection: Connection, revision: str) -> list[Table]:
         """As this database has them, each after those that it refers to."""
-        return _reflect(connection, list(self.initial_rows(revision)))
-
-
-def _reflect(connection: Connection, names: list[str]) -> list[Table]:
-    metadata = MetaData()
-    metadata.reflect(connection, only=names)
-    return metadata.sorted_tables
+        metadata = MetaData()
+        metadata.reflect(connection, only=list(self.initial_rows(revision)))
+        return metadata.sorted_tables

@@ -1,7 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from gateway.store import CachedCatalog, open_store
+from gateway.store import open_store
+from gateway.store.catalogs import CachedCatalog
 
 
 def test_a_catalog_survives_a_restart_byte_for_byte(store, data_dir, database_url):
