@@ -20,7 +20,6 @@ from gateway.config.loading import load_config, watched_files
 from gateway.config.oauth import OAuthConfig
 from gateway.config.schema import Config, Limits, ServerConfig, ToolSearchConfig
 from gateway.config.team import AuditConfig, AuthConfig, GitHubConfig, OidcConfig, Rule
-from gateway.config.values import Transport
 
 __all__ = [
     "AuditConfig",
@@ -37,7 +36,6 @@ __all__ = [
     "Rule",
     "ServerConfig",
     "ToolSearchConfig",
-    "Transport",
     "expand_server",
     "load_config",
     "watched_files",

@@ -6,7 +6,7 @@ from typing import Any
 
 from gateway.config.dialects import Reading
 from gateway.config.errors import ConfigError, Problem
-from gateway.config.jsonc import Document, Node
+from gateway.config.jsonc import Node
 from gateway.config.schema import ServerConfig
 from gateway.config.section import Origin, Section
 from gateway.config.validation import validate
@@ -31,20 +31,17 @@ def entries_of(reading: Reading) -> list[Entry]:
         raise ConfigError(document.problems)
     if document.root.kind != "object" or (section and section.kind not in ("object", "null")):
         validate(document, Origin())
-    return [
-        judge(document, name, node, tuple(note for note in reading.notes if note.keys[1] == name))
-        for name, node in reading.servers.items()
-    ]
+    return [validate_entry(reading, name, node) for name, node in reading.servers.items()]
 
 
-def judge(document: Document, name: str, node: Node, notes: tuple[Problem, ...] = ()) -> Entry:
+def validate_entry(reading: Reading, name: str, node: Node, *more_notes: Problem) -> Entry:
     alone = Node("object", node.span, members={"mcpServers": Node("object", node.span, members={name: node})})
     try:
-        settings, doubts = validate(replace(document, root=alone), Origin())
+        settings, doubts = validate(replace(reading.document, root=alone), Origin())
     except ConfigError as error:
         return Entry(name, errors=error.problems)
-    server = settings.servers[name]
-    return Entry(name, server, _tidied(node.plain(), server), warnings=(*notes, *doubts))
+    server, notes = settings.servers[name], [note for note in reading.notes if note.keys[1] == name]
+    return Entry(name, server, _tidied(node.plain(), server), warnings=(*notes, *more_notes, *doubts))
 
 
 def _tidied(written: object, value: object) -> Any:

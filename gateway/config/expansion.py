@@ -13,9 +13,9 @@ from gateway.config.errors import ExpansionError
 from gateway.config.oauth import OAuthConfig
 from gateway.config.schema import ServerConfig
 from gateway.config.variables import (
+    EDITOR_VARIABLE,
     PERSONAL,
     Expander,
-    editor_variables_in,
     inputs_as_personal,
     names_in,
     with_braces,
@@ -58,9 +58,9 @@ def expand_server(
     """
     as_written = {name: f"${{{PERSONAL}{name}}}" for name in server.personal_secrets}
     own = {PERSONAL + name: value for name, value in {**as_written, **(personal or {})}.items()}
+    texts = templates(server)
     server, places = _in_our_syntax(server), editor_places(server.origin.folder)
     expander = Expander(ChainMap(own, environ, server.origin.variables, places))  # type: ignore[arg-type]  # only read
-    texts = list(_templates(server))
     for text in texts:
         expander.expand(text)
     if faults := list(_variable_faults(texts, expander.unset, server.origin.folder)):
@@ -84,7 +84,10 @@ def editor_places(folder: Path | None) -> dict[str, str]:
 
 def templates(server: ServerConfig) -> list[str]:
     """The strings in which variables count, with each variable in its `${...}` form."""
-    return list(_templates(_in_our_syntax(server)))
+    server = _in_our_syntax(server)
+    if server.url is None:
+        return [server.command or "", server.cwd or "", *server.args, *server.env.values()]
+    return [server.url, *server.headers.values(), *(server.oauth.templates() if server.oauth else ())]
 
 
 def required_variables(server: ServerConfig) -> set[str]:
@@ -114,19 +117,12 @@ def _network_settings(environ: Mapping[str, str], own: Mapping[str, str]) -> dic
     return {name: value for name, value in environ.items() if name.upper() in wanted}
 
 
-def _templates(server: ServerConfig) -> Iterator[str]:
-    if server.url is None:
-        yield from (server.command or "", server.cwd or "", *server.args, *server.env.values())
-    else:
-        yield from (server.url, *server.headers.values(), *(server.oauth.templates() if server.oauth else ()))
-
-
 def _variable_faults(texts: list[str], unset: set[str], folder: Path | None) -> Iterator[str]:
     # Windows ignores the case of variable names.
     refused = {name for text in texts for name in names_in(text) if name.upper() in _GATEWAY_SECRETS}
     for name in sorted(refused):
         yield f"{name} is the gateway's own secret and is never passed on. Use another variable."
-    for reference in sorted({found for text in texts for found in editor_variables_in(text)}):
+    for reference in sorted({found for text in texts for found in EDITOR_VARIABLE.findall(text)}):
         yield f"Only an editor can fill in {reference}. Replace it with an environment variable: ${{NAME}}."
     if missing := sorted(unset - refused):
         subject, them = ("variable {} is", "it") if len(missing) == 1 else ("variables {} are", "them")
@@ -157,16 +153,13 @@ def _remote(server: ServerConfig, template: str, expander: Expander) -> Expanded
         for name, text in server.headers.items()
     }
     secrets = find_secrets(variables=expander.used, url=url, headers=headers)
-    if (oauth := _oauth(server.oauth, expander) if server.oauth else None) is not None:
+    if oauth := server.oauth or None:
+        if oauth.issuer:
+            _checked("oauth.issuer", oauth.issuer, expander, values.secure_url)
+        oauth = oauth.filled_in(expander.expand)
         proofs = {"client secret": oauth.client_secret or oauth.private_key or "", **oauth.token_params}
         secrets |= find_secrets(variables=proofs)
     return ExpandedServer(transport, url=url, headers=headers, oauth=oauth, secrets=secrets)
-
-
-def _oauth(written: OAuthConfig, expander: Expander) -> OAuthConfig:
-    if written.issuer:
-        _checked("oauth.issuer", written.issuer, expander, values.secure_url)
-    return written.filled_in(expander.expand)
 
 
 def _checked(key: str, template: str, expander: Expander, rule: Callable[[str], _T]) -> _T:

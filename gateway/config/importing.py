@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from gateway.config import dialects, keys
 from gateway.config.dialects.oauth_keys import issuer_placeholder
-from gateway.config.entries import Entry, entries_of, judge
+from gateway.config.entries import Entry, entries_of, validate_entry
 from gateway.config.errors import ConfigError, Problem
 from gateway.config.expansion import required_variables, templates
 from gateway.config.jsonc import Document, Node
 from gateway.config.masking import literal_credentials
 from gateway.config.schema import ServerConfig, Settings
 from gateway.config.source import Source
-from gateway.config.variables import INPUT, editor_variables_in, names_in
+from gateway.config.variables import EDITOR_VARIABLE, INPUT, names_in
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,11 @@ class Import:
 def read_for_import(source: Source, client: str | None = None, name: str | None = None) -> Import:
     """Raises `ConfigError` unless the file has servers, good or bad."""
     reading = dialects.read(source, importing=True, client=client, name=name)
-    document = reading.document
     entries = [_prepared(entry, reading) for entry in entries_of(reading)]
     if not entries:
         where = '"mcpServers", "servers" or [mcp_servers.NAME]'
         raise ConfigError([Problem(source.path, None, f"has no servers. They belong under {where}.")])
-    return Import(entries, [*reading.unheeded, *_left_behind(document)])
+    return Import(entries, [*reading.unheeded, *_left_behind(reading.document)])
 
 
 def needs(entry: Entry) -> set[str]:
@@ -54,10 +53,9 @@ def _prepared(entry: Entry, reading: dialects.Reading) -> Entry:
         return document.problem(("mcpServers", entry.name, *key), message)
 
     if unheard_of := _unheard_of(node):
-        notes = [note for note in reading.notes if note.keys[1] == entry.name]
-        notes += [note("is not a setting of ours, and was left out.", key) for key in unheard_of]
+        notes = [note("is not a setting of ours, and was left out.", key) for key in unheard_of]
         rest = {key: member for key, member in node.members.items() if key not in unheard_of}
-        entry = judge(document, entry.name, replace(node, members=rest), tuple(notes))
+        entry = validate_entry(reading, entry.name, replace(node, members=rest), *notes)
     if entry.server is None:
         return entry
     return replace(entry, warnings=(*entry.warnings, *map(note, _cautions(entry, entry.server))))
@@ -84,7 +82,7 @@ def _cautions(entry: Entry, server: ServerConfig) -> Iterator[str]:
     texts = templates(server)
     if any(name.startswith("workspaceFolder") for text in texts for name in names_in(text)):
         yield "depends on ${workspaceFolder}, which belongs to one machine. It is now the config's folder."
-    for reference in dict.fromkeys(found for text in texts for found in editor_variables_in(text)):
+    for reference in dict.fromkeys(found for text in texts for found in EDITOR_VARIABLE.findall(text)):
         yield f"left to fill in: only an editor knows {reference}. Replace it with a variable: ${{NAME}}."
     if server.cwd and not re.match(r"[/\\~$]|[A-Za-z]:", server.cwd):
         yield "its cwd is relative, and starts at the config file's folder from now on."

@@ -16,15 +16,6 @@ from gateway.config.validation import validate
 from gateway.config.variables import names_in, with_braces
 
 
-def scope_files() -> dict[str, Path]:
-    """The file of each scope, weakest first."""
-    return {
-        "user": platformdirs.user_config_path("toolbooth", appauthor=False).absolute() / "config.json",
-        "project": Path.cwd() / "toolbooth.json",
-        "local": Path.cwd() / "toolbooth.local.json",
-    }
-
-
 def watched_files(path: Path | None) -> list[Path]:
     """Every file whose change, creation or removal could alter what `load_config(path)` returns."""
     files = [each for file in candidates(path).values() for each in (file, file.with_name(".env"))]
@@ -57,7 +48,11 @@ def files_to_read(path: Path | None) -> dict[str, Path]:
 def candidates(path: Path | None) -> dict[str, Path]:
     """By scope, weakest first. A file that was named is the only one, and its scope is "file"."""
     if path is None:
-        return scope_files()
+        return {
+            "user": platformdirs.user_config_path("toolbooth", appauthor=False).absolute() / "config.json",
+            "project": Path.cwd() / "toolbooth.json",
+            "local": Path.cwd() / "toolbooth.local.json",
+        }
     # Links are not followed: the .env that counts is the one beside the path that was given.
     return {"file": Path(os.path.abspath(os.path.expanduser(path)))}  # noqa: PTH100, PTH111
 
@@ -85,9 +80,8 @@ def _read(file: Path, errors: list[Problem], warnings: list[Problem]) -> Setting
 
 def _variables_used(node: jsonc.Node) -> set[str]:
     if isinstance(node.scalar, str):
-        return names_in(with_braces(node.scalar)) | names_in(
-            str(presets.PRESETS.get(node.scalar.strip().lower()))
-        )
+        preset = presets.PRESETS.get(node.scalar.strip().lower())
+        return names_in(with_braces(node.scalar)) | names_in(str(preset))
     return {name for child in (*node.members.values(), *node.items) for name in _variables_used(child)}
 
 

@@ -3,8 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import SoftFileLock, Timeout
@@ -22,28 +22,21 @@ def source_or_blank(file: Path) -> Source:
 def edit(file: Path, change: Callable[[Source], Source], *, private: bool) -> None:
     """Apply `change` to the file's latest text. A new `private` file is for its owner's eyes only."""
     target = Path(os.path.realpath(file))  # a link stays a link
+    lock = target.parent / f".{target.name}.lock"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(target):
+        # A soft lock works on every file system, and leaves no file behind.
+        with SoftFileLock(lock, timeout=_LOCK_SECONDS):
             before = source_or_blank(file)
             if (after := change(before)) != before:
                 _replace(target, after.to_bytes(), 0o600 if private or target.exists() else 0o666)
+    except Timeout:
+        fault = f"another command is changing it. Try again, or delete {lock} if none is running."
+        raise ConfigError([Problem(target, None, fault)]) from None
     except OSError as error:
         fault = (
             f"cannot be written ({error.strerror}), so nothing was changed. Check the file and its folder."
         )
-        raise ConfigError([Problem(file, None, fault)]) from None
-
-
-@contextmanager
-def _locked(file: Path) -> Iterator[None]:
-    """The soft kind works on every file system, and leaves no file behind."""
-    lock = file.with_name(f".{file.name}.lock")
-    try:
-        with SoftFileLock(lock, timeout=_LOCK_SECONDS):
-            yield
-    except Timeout:
-        fault = f"another command is changing it. Try again, or delete {lock} if none is running."
         raise ConfigError([Problem(file, None, fault)]) from None
 
 

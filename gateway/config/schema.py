@@ -145,13 +145,8 @@ class ServerConfig(Section):
 
     @model_validator(mode="after")
     def _check_credentials(self) -> Self:
-        elsewhere = [
-            self.command,
-            self.cwd,
-            self.url,
-            *self.args,
-            *(self.oauth.templates() if self.oauth else ()),
-        ]
+        in_oauth = self.oauth.templates() if self.oauth else ()
+        elsewhere = [self.command, self.cwd, self.url, *self.args, *in_oauth]
         if any(mentions_personal(text or "") for text in elsewhere):
             raise ValueError('has ${user:NAME} outside "headers" and "env". Move it to one of those.')
         if any(

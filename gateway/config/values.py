@@ -65,7 +65,7 @@ def is_loopback(host: str | None) -> bool:
 
 def secure_url(url: str) -> str:
     """An address that credentials may be sent to."""
-    url = _url(url, ("https", "http"))
+    url = web_url(url)
     if url.startswith("http:") and not is_loopback(urlsplit(url).hostname):
         raise ValueError("must start with https://, unless it is a loopback address.")
     return url
@@ -80,7 +80,7 @@ def web_url(url: str) -> str:
 
 
 def public_url(url: str) -> str:
-    url = _url(url, ("https", "http"))
+    url = web_url(url)
     if "@" in urlsplit(url).netloc or re.search(r"[?#]|\$\{", url):
         raise ValueError("must be a plain address. Remove any user name, query, fragment or variable.")
     return url.rstrip("/")

@@ -19,7 +19,8 @@ _PERSONAL_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 INPUT = re.compile(rf"\$\{{input:({_PERSONAL_NAME})\}}")
 
 _OPENING = re.compile(rf"\$\{{(?:env:)?({PERSONAL}{_PERSONAL_NAME}|{_NAME}|/)(\}}|:-)")
-_EDITOR_VARIABLE = re.compile(r"\$\{(?:input|file|command|config):(?![-=?+0-9])[^{}]*\}")
+EDITOR_VARIABLE = re.compile(r"\$\{(?:input|file|command|config):(?![-=?+0-9])[^{}]*\}")
+"""A reference such as `${command:pick}`, which only the editor that defined it can fill in."""
 
 
 def with_braces(text: str) -> str:
@@ -51,11 +52,6 @@ def personal_names_in(text: str) -> list[str]:
 
 def mentions_personal(text: str) -> bool:
     return any(name.startswith(PERSONAL) for name in names_in(text))
-
-
-def editor_variables_in(text: str) -> list[str]:
-    """References such as `${command:pick}`, which only the editor that defined them can fill in."""
-    return _EDITOR_VARIABLE.findall(text)
 
 
 @dataclass(repr=False)

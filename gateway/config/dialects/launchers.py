@@ -111,12 +111,12 @@ def _options(arguments: list[str]) -> Iterator[tuple[str, str]]:
 
 def _connect_directly(draft: Draft, arguments: list[str]) -> None:
     """Left in place, mcp-remote would open its sign-in in a browser on the gateway's machine."""
-    env = draft.keys.get("env") if isinstance(draft.keys.get("env"), dict) else None
+    env = draft.keys["env"] if isinstance(draft.keys.get("env"), dict) else {}
     used: set[str] = set()
 
     def from_own_env(match: re.Match[str]) -> str:
         used.add(match[1])
-        return match[0] if (value := (env or {}).get(match[1])) is None else str(value)
+        return match[0] if (value := env.get(match[1])) is None else str(value)
 
     options = [(flag, re.sub(r"\$\{(\w+)\}", from_own_env, value)) for flag, value in _options(arguments)]
     urls = [value for flag, value in options if not flag and re.match(r"\s*(https?://|\$)", value, re.I)]
@@ -125,7 +125,7 @@ def _connect_directly(draft: Draft, arguments: list[str]) -> None:
     launch_keys = ("command", "args", "env", "cwd", "type", "url")
     draft.keys = {"url": urls[0], **{k: v for k, v in draft.keys.items() if k not in launch_keys}}
     dropped = [flag for flag, value in options if flag and not _take_option(draft, flag, value)]
-    dropped += [f"env.{name}" for name in env or () if name not in used]
+    dropped += [f"env.{name}" for name in env if name not in used]
     left_out = f" Left out: {', '.join(dict.fromkeys(dropped))}." if dropped else ""
     draft.notes.append(f"mcp-remote was taken off: the gateway connects to the URL itself.{left_out}")
 

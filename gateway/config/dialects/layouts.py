@@ -96,7 +96,7 @@ def _at(node: Node | None, path: KeyPath) -> Node | None:
     return node
 
 
-def _texts(node: Node | None, *path: str) -> list[str]:
+def _texts(node: Node, *path: str) -> list[str]:
     listed = _at(node, path)
     return [item.scalar for item in listed.items if isinstance(item.scalar, str)] if listed else []
 
@@ -140,7 +140,7 @@ def _sections(root: Node) -> Iterator[tuple[str, Found]]:
 def _without_clashes(candidates: Iterator[tuple[str, Found]]) -> list[Found]:
     """Equal entries of one name become one. A different one is named after its place too."""
     kept: dict[str, Found] = {}
-    for place, found in list(candidates):
+    for place, found in candidates:
         name, number = found.name, 1
         while name in kept and kept[name].node.plain() != found.node.plain():
             name, number = f"{found.name}-{place}" + (f"-{number}" if number > 1 else ""), number + 1
