@@ -1,12 +1,12 @@
 """The operator's configuration: from files on disk to one frozen value.
 
 A file passes through five steps. `source` decodes its bytes. `jsonc` parses the text into a tree that
-remembers where each key and value stands. `dialects` puts another client's file into our format.
-`validation` checks that tree against the models in `schema` and words what is wrong. `loading` merges the
+records the position of each key and value. `dialects` translates another client's file into our format.
+`validation` checks that tree against the models in `schema` and explains what is wrong. `loading` merges the
 scopes into a `Config`.
 
-The commands that edit take one server at a time: `entries` judges each by itself, `importing` adds what to
-know about one that is moving in, `editing` changes a file's text and `saving` puts it on disk.
+The commands that edit take one server at a time: `entries` validates each separately, `importing` adds
+warnings about an imported one, `editing` changes a file's text and `saving` puts it on disk.
 
 A `Config` holds `${VARIABLES}` as they were written. `expand_server` fills them in when a connection is
 made, from the environment and the `.env` beside the server's file, so an unset one costs only that server.

@@ -1,4 +1,4 @@
-"""Changes to the servers in a file's text. All else stays as it is: comments, order and layout."""
+"""Adds and removes servers in a file's text, keeping its comments, order and layout."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _SECTION = "mcpServers"
 
 
 def with_server(source: Source, name: str, entry: Mapping[str, Any]) -> Source:
-    """A server of that name is replaced where it stands. A new one goes last."""
+    """The source with this server added last, or replaced in place if the name exists."""
     document = jsonc.parse(source)
     root, section = document.root, document.root.child(_SECTION)
     if root.span.start == root.span.end:  # nothing but blanks and comments
@@ -30,7 +30,7 @@ def with_server(source: Source, name: str, entry: Mapping[str, Any]) -> Source:
 
 
 def without_server(source: Source, name: str) -> Source:
-    """Comments inside the entry go with it, and those around it stay."""
+    """The source without this server. Comments inside the entry go with it; those around it stay."""
     document = jsonc.parse(source)
     members = list(document.root.members[_SECTION].members.values())
     member, text = document.root.members[_SECTION].members[name], source.text
@@ -64,7 +64,7 @@ def _appended(document: Document, parent: Node, key: str, value: object) -> Sour
     member = f"{json.dumps(key, ensure_ascii=False)}: {_rendered(document, value, indent)}"
 
     closer = parent.span.end - 1
-    at = len(text[:closer].rstrip())  # after any comments, so that they stay with what they are about
+    at = len(text[:closer].rstrip())  # after any comments, so that they stay beside their member
     before_closer = text[at:closer] if LINE_BREAK.search(text, at, closer) else newline + outer
     head = text[:at]
     if last and not has_trailing_comma:
@@ -85,7 +85,7 @@ def _rendered(document: Document, value: object, indent: str) -> str:
 
 
 def _json(value: object, line_start: str, unit: str) -> str:
-    """Objects get a line for each member, and lists stay on one line."""
+    """`value` as JSON, with a line for each member of an object and each list on one line."""
     if not isinstance(value, Mapping) or not value:
         return json.dumps(value, ensure_ascii=False)
     inner = line_start + unit

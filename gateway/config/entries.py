@@ -1,4 +1,4 @@
-"""A file's servers one by one, so that a bad one does not hide the rest."""
+"""Validates a file's servers one by one, so that a bad one does not hide the rest."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,18 +14,18 @@ from gateway.config.validation import validate
 
 @dataclass(frozen=True)
 class Entry:
-    """A good one has its `server` and `keys`, and a bad one its `errors`."""
+    """One server of a file. A valid entry has `server` and `keys`; an invalid one has `errors`."""
 
     name: str
     server: ServerConfig | None = None
     keys: dict[str, Any] = field(default_factory=dict, repr=False)
-    """What its author wrote, in our format and tidied: no defaults, and nothing of its preset."""
+    """The settings that the author wrote, normalised to our format, without defaults or the preset's."""
     errors: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
 
 
 def entries_of(reading: Reading) -> list[Entry]:
-    """Raises `ConfigError` for a fault that leaves in doubt what the servers are."""
+    """Validate each server. Raises `ConfigError` if a fault leaves in doubt what the servers are."""
     document, section = reading.document, reading.document.root.child("mcpServers")
     if document.problems:
         raise ConfigError(document.problems)
@@ -41,11 +41,11 @@ def validate_entry(reading: Reading, name: str, node: Node, *more_notes: Problem
     except ConfigError as error:
         return Entry(name, errors=error.problems)
     server, notes = settings.servers[name], [note for note in reading.notes if note.keys[1] == name]
-    return Entry(name, server, _tidied(node.plain(), server), warnings=(*notes, *more_notes, *doubts))
+    return Entry(name, server, _as_written(node.plain(), server), warnings=(*notes, *more_notes, *doubts))
 
 
-def _tidied(written: object, value: object) -> Any:
-    """The validated `value`, for just the keys that were written."""
+def _as_written(written: object, value: object) -> Any:
+    """The validated `value` as plain data, reduced to the keys that `written` has."""
     if isinstance(value, Section):
         value = {key: getattr(value, attribute) for key, attribute in value.file_keys().items()}
     if not isinstance(value, Mapping):
@@ -53,7 +53,7 @@ def _tidied(written: object, value: object) -> Any:
     if not isinstance(written, dict):
         return written  # "oauth": true
     return {
-        key: _tidied(member, value[key])
+        key: _as_written(member, value[key])
         for key, member in written.items()
         if member is not None and value.get(key) is not None
     }

@@ -14,7 +14,7 @@ from gateway.config.values import is_mangled_windows_path
 
 
 def read_env_file(path: Path, used: Collection[str]) -> tuple[dict[str, str], list[Problem]]:
-    """The values of the variables in `used`, and warnings. The file may serve other programs too."""
+    """The values of the variables in `used`, and warnings. Other variables may be another program's."""
     # A folder of this name is usually a virtual environment.
     if not path.is_file():
         return {}, []
@@ -32,7 +32,7 @@ def read_env_file(path: Path, used: Collection[str]) -> tuple[dict[str, str], li
             why = "has no effect here. Toolbooth reads its own variables from the real environment only."
             warnings.append(Problem(path, line, why, (name,)))
         elif name in used:
-            doubts = list(_doubts(value))
+            doubts = list(_warnings(value))
             if variables.get(name, value) != value:
                 doubts.append(f"is also set on line {lines[name]}, and the later value wins. Remove one.")
             warnings += [Problem(path, line, why, (name,)) for why in doubts]
@@ -43,12 +43,12 @@ def read_env_file(path: Path, used: Collection[str]) -> tuple[dict[str, str], li
 
 
 def _line(binding: Binding) -> int:
-    """The parser counts the blank lines before a binding as part of it."""
+    """The line on which a binding starts. The parser counts the blank lines before it as part of it."""
     text = binding.original.string
     return binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
 
 
-def _doubts(value: str) -> Iterator[str]:
+def _warnings(value: str) -> Iterator[str]:
     if value.startswith(tuple(CURLY_QUOTES)):
         yield 'has curly quotes, which become part of the value. Replace them with straight quotes (").'
     if is_mangled_windows_path(value):

@@ -1,4 +1,4 @@
-"""How a fault in the configuration is reported."""
+"""Errors and warnings about the configuration."""
 
 import json
 import re
@@ -23,7 +23,7 @@ class Problem:
         return ": ".join(part for part in (place, _show_keys(self.keys), self.message) if part)
 
     def about_server(self) -> str:
-        """For where the file and the server have been named already."""
+        """The problem without its file and server, for output that has named both already."""
         return ": ".join(part for part in (_show_keys(self.keys[2:]), self.message) if part)
 
 

@@ -1,4 +1,4 @@
-"""A server's settings with their variables filled in, ready to connect with."""
+"""Fills in the variables of a server's settings."""
 
 import os
 from collections import ChainMap
@@ -36,7 +36,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class ExpandedServer:
-    """Two are equal if they make the same connection. `secrets` are the strings to blank out of errors."""
+    """Settings ready to connect with. Two are equal if they make the same connection."""
 
     transport: values.Transport
     command: str | None = field(default=None, repr=False)
@@ -47,6 +47,7 @@ class ExpandedServer:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     oauth: OAuthConfig | None = field(default=None, repr=False, hash=False)
     secrets: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    """The strings to redact from error texts."""
 
 
 def expand_server(
@@ -59,7 +60,7 @@ def expand_server(
     as_written = {name: f"${{{PERSONAL}{name}}}" for name in server.personal_secrets}
     own = {PERSONAL + name: value for name, value in {**as_written, **(personal or {})}.items()}
     texts = templates(server)
-    server, places = _in_our_syntax(server), editor_places(server.origin.folder)
+    server, places = _in_our_syntax(server), _editor_paths(server.origin.folder)
     expander = Expander(ChainMap(own, environ, server.origin.variables, places))  # type: ignore[arg-type]  # only read
     for text in texts:
         expander.expand(text)
@@ -70,8 +71,8 @@ def expand_server(
     return _remote(server, server.url, expander)
 
 
-def editor_places(folder: Path | None) -> dict[str, str]:
-    """What Cursor and VS Code fill in by themselves. The workspace is where the config file lies."""
+def _editor_paths(folder: Path | None) -> dict[str, str]:
+    """The path variables that Cursor and VS Code define. The workspace is the config file's folder."""
     workspace = folder or Path()
     workspace = workspace.parent if workspace.name in (".vscode", ".cursor") else workspace
     return {
@@ -83,7 +84,7 @@ def editor_places(folder: Path | None) -> dict[str, str]:
 
 
 def templates(server: ServerConfig) -> list[str]:
-    """The strings in which variables count, with each variable in its `${...}` form."""
+    """The server's strings that may hold variables, with each variable in its `${...}` form."""
     server = _in_our_syntax(server)
     if server.url is None:
         return [server.command or "", server.cwd or "", *server.args, *server.env.values()]
@@ -91,8 +92,8 @@ def templates(server: ServerConfig) -> list[str]:
 
 
 def required_variables(server: ServerConfig) -> set[str]:
-    """Those with no default, which the environment or a `.env` has to supply."""
-    expander = Expander(editor_places(None))
+    """The variables without a default, which the environment or a `.env` has to supply."""
+    expander = Expander(_editor_paths(None))
     for text in templates(server):
         expander.expand(text)
     return {name for name in expander.unset if not name.startswith(PERSONAL)}
@@ -112,7 +113,7 @@ def _in_our_syntax(server: ServerConfig) -> ServerConfig:
 
 
 def _network_settings(environ: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
-    """An entry's own setting replaces the gateway's, in either case of letters."""
+    """The gateway's proxy and CA variables, except those that the entry sets in upper or lower case."""
     wanted = _NETWORK_SETTINGS - {name.upper() for name in own}
     return {name: value for name, value in environ.items() if name.upper() in wanted}
 

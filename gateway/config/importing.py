@@ -1,4 +1,4 @@
-"""What comes of another client's file, and what its owner should know before relying on it."""
+"""Reads another client's file for import, with warnings about what will work differently here."""
 
 import re
 from collections.abc import Iterator
@@ -20,17 +20,17 @@ from gateway.config.variables import EDITOR_VARIABLE, INPUT, names_in
 class Import:
     entries: list[Entry]
     notes: list[Problem]
-    """About the file as a whole."""
+    """Warnings about the file as a whole."""
 
 
 def read_for_import(source: Source, client: str | None = None, name: str | None = None) -> Import:
-    """Raises `ConfigError` unless the file has servers, good or bad."""
+    """The file's servers, valid or not. Raises `ConfigError` if it has none."""
     reading = dialects.read(source, importing=True, client=client, name=name)
     entries = [_prepared(entry, reading) for entry in entries_of(reading)]
     if not entries:
         where = '"mcpServers", "servers" or [mcp_servers.NAME]'
         raise ConfigError([Problem(source.path, None, f"has no servers. They belong under {where}.")])
-    return Import(entries, [*reading.unheeded, *_left_behind(reading.document)])
+    return Import(entries, [*reading.ignored_filters, *_not_imported(reading.document)])
 
 
 def needs(entry: Entry) -> set[str]:
@@ -52,17 +52,17 @@ def _prepared(entry: Entry, reading: dialects.Reading) -> Entry:
     def note(message: str, *key: str) -> Problem:
         return document.problem(("mcpServers", entry.name, *key), message)
 
-    if unheard_of := _unheard_of(node):
-        notes = [note("is not a setting of ours, and was left out.", key) for key in unheard_of]
-        rest = {key: member for key, member in node.members.items() if key not in unheard_of}
+    if dropped := _droppable_keys(node):
+        notes = [note("is not a setting of ours, and was left out.", key) for key in dropped]
+        rest = {key: member for key, member in node.members.items() if key not in dropped}
         entry = validate_entry(reading, entry.name, replace(node, members=rest), *notes)
     if entry.server is None:
         return entry
-    return replace(entry, warnings=(*entry.warnings, *map(note, _cautions(entry, entry.server))))
+    return replace(entry, warnings=(*entry.warnings, *map(note, _warnings(entry, entry.server))))
 
 
-def _unheard_of(node: Node) -> list[str]:
-    """Keys that cost an import only themselves. One that could be a filter or a switch costs the entry."""
+def _droppable_keys(node: Node) -> list[str]:
+    """Unknown keys that an import may drop. One that could be a filter or a switch stays an error."""
     known, foreign = ServerConfig.file_keys(), keys.SERVER
     return [
         key
@@ -73,7 +73,7 @@ def _unheard_of(node: Node) -> list[str]:
     ]
 
 
-def _cautions(entry: Entry, server: ServerConfig) -> Iterator[str]:
+def _warnings(entry: Entry, server: ServerConfig) -> Iterator[str]:
     if places := literal_credentials(entry.keys):
         yield (
             f"holds a literal credential in {', '.join(places)}, which everyone who uses the gateway would "
@@ -88,8 +88,8 @@ def _cautions(entry: Entry, server: ServerConfig) -> Iterator[str]:
         yield "its cwd is relative, and starts at the config file's folder from now on."
 
 
-def _left_behind(document: Document) -> Iterator[Problem]:
-    """Other top-level keys can hold account data, so they are not even named."""
+def _not_imported(document: Document) -> Iterator[Problem]:
+    """Warn of settings and stray servers that were skipped. Other keys go unnamed: they may be private."""
     for key, member in document.root.members.items():
         if key in Settings.file_keys() and key != "mcpServers":
             yield document.problem((key,), "was not imported, since only servers are. Copy it by hand.")

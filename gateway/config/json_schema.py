@@ -34,7 +34,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _for_editors(part: Any) -> Any:
-    """Drops what describes the Python rather than the file, such as class names and docstrings."""
+    """The schema without what describes Python rather than the file, such as class names and docstrings."""
     if isinstance(part, list):
         return [_for_editors(item) for item in part]
     if not isinstance(part, dict):

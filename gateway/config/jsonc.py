@@ -1,4 +1,4 @@
-"""JSON with comments and trailing commas, parsed into a tree that knows where everything stands.
+"""JSON with comments and trailing commas, parsed into a tree that records every position.
 
 The structure is scanned here and strings are decoded by the standard library, because no parser package
 fits: json5 keeps neither positions nor comments, json-five claims json5's import name and is dormant,
@@ -40,7 +40,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Node:
-    """A value. `key` is where its name stands, if it is a member of an object."""
+    """A JSON value. `key` is the position of its name, if it is a member of an object."""
 
     kind: Kind
     span: Span
@@ -68,7 +68,7 @@ class Node:
 
 
 def node_of(value: object, like: Node, written_as: Mapping[str, str] | None = None) -> Node:
-    """The reverse of `Node.plain`. Each part stands where its namesake in `like` does, or its parent."""
+    """Build a node from plain data. Each part is positioned at the same key in `like`, or at its parent."""
     bare = Node("null", like.span, like.key)
     if isinstance(value, dict):
         members = {k: node_of(v, like.child((written_as or {}).get(k, k)) or bare) for k, v in value.items()}
@@ -90,10 +90,10 @@ class Document:
     comments: tuple[Span, ...]
     problems: tuple[Problem, ...]
     lacks_braces: bool = False
-    """It is members with nothing around them, as copied from the middle of a file."""
+    """Whether the text is bare members with no braces around them, as copied from the middle of a file."""
 
     def problem(self, keys: KeyPath, message: str) -> Problem:
-        """A problem placed at as much of `keys` as the file has."""
+        """A problem on the line of the longest prefix of `keys` that the file has."""
         node, depth = self.root, 0
         while depth < len(keys) and (child := node.child(keys[depth])):
             node, depth = child, depth + 1
@@ -102,7 +102,7 @@ class Document:
 
 
 def parse(source: Source) -> Document:
-    """Raise `ConfigError` where the structure cannot be made out. A blank file is an empty object."""
+    """Parse the text, or raise `ConfigError` if its structure is broken. A blank file is an empty object."""
     return _Parser(source).document()
 
 
@@ -145,7 +145,7 @@ class _Parser:
         return Node("null" if word == "null" else "boolean", Span(start, self._at), key, json.loads(word))
 
     def _members(self, keys: KeyPath, closer: str = "}") -> dict[str, Node]:
-        """With no `closer` they run to the end of the text."""
+        """Parse an object's members. With an empty `closer` they run to the end of the text."""
         members: dict[str, Node] = {}
         opened = self._at
         self._at += len(closer)

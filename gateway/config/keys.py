@@ -13,7 +13,7 @@ _COMMENTS = frozenset({"$comment", "_comment", "comment", "//"})
 
 @dataclass(frozen=True)
 class ForeignKeys:
-    """Keys that people bring from other clients, or from other versions, to one kind of section."""
+    """The keys of other clients or versions that may turn up in one kind of section, by their treatment."""
 
     harmless: frozenset[str] = frozenset()
     warned: Mapping[str, str] = field(default_factory=dict)

@@ -24,7 +24,7 @@ def watched_files(path: Path | None) -> list[Path]:
 
 
 def load_config(path: Path | None) -> Config:
-    """Read that file, or with None every scope that has one. Raises `ConfigError`."""
+    """Load the file at `path`, or with None merge the files of all scopes. Raises `ConfigError`."""
     files = list(files_to_read(path).values())
     merged = Settings()
     errors: list[Problem] = []
@@ -46,7 +46,7 @@ def files_to_read(path: Path | None) -> dict[str, Path]:
 
 
 def candidates(path: Path | None) -> dict[str, Path]:
-    """By scope, weakest first. A file that was named is the only one, and its scope is "file"."""
+    """The possible config files by scope, weakest first. A given `path` is the only one, in scope "file"."""
     if path is None:
         return {
             "user": platformdirs.user_config_path("toolbooth", appauthor=False).absolute() / "config.json",
@@ -62,7 +62,7 @@ def _read(file: Path, errors: list[Problem], warnings: list[Problem]) -> Setting
     try:
         reading = dialects.read(read_source(file))
         document = reading.document
-        warnings += [*reading.notes, *reading.unheeded]
+        warnings += [*reading.notes, *reading.ignored_filters]
         used = _variables_used(document.root)
         try:
             variables, doubts = read_env_file(file.with_name(".env"), used)
@@ -86,7 +86,7 @@ def _variables_used(node: jsonc.Node) -> set[str]:
 
 
 def _with_model_folder(search: ToolSearchConfig, folder: Path) -> ToolSearchConfig:
-    """A hub name looks like a relative path, so only a folder that exists is taken for one."""
+    """Resolve `model` against `folder`, but only if that folder exists: a hub name looks like a path too."""
     if search.model in (None, "keyword"):
         return search
     model = os.path.normpath(folder / os.path.expanduser(search.model))  # noqa: PTH111

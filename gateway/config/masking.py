@@ -1,4 +1,4 @@
-"""An entry as it may be shown: with its variables, but without the secrets that were written out in it."""
+"""Masks the secrets that are written out in a server's entry, and leaves its variables readable."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from gateway.config.credentials import find_secrets, names_a_credential
 
 MASK = "***"
 
-# A whole reference, or the two ends of one whose default is text like any other.
+# Matches a whole variable reference, or just the two ends of one with a default, which may need masking.
 _SYNTAX = re.compile(r"(\$\{[\w/]+(?::\w[\w.-]*)?(?:\}|:-)|\}|(?<![^\s=:])\$[A-Z][A-Z0-9_]{2,}$)")
 _SCHEME = re.compile(r"(?i)(?:[\w-]*bearer|basic|token) +")
 # People leave a / ? or # in a password unescaped. Only after a port do those start the path.
@@ -22,26 +22,29 @@ _OAUTH_SECRETS = ("clientSecret", "privateKey")
 
 
 def masked(keys: Mapping[str, Any], *, wary: bool = True) -> dict[str, Any]:
-    """With `wary`, any long value in `env` or `headers` is hidden, since a secret can have any name."""
+    """The entry with its secrets masked.
+
+    `wary` also hides UUIDs and any long value in `env` or `headers`, since a secret can have any name.
+    """
     shown = dict(keys)
     for key in keys.keys() & {"command", "url"}:
-        shown[key] = _within(keys[key])
+        shown[key] = _mask_parts(keys[key])
     if "args" in keys:
         shown["args"] = list(_arguments(keys["args"]))
-    if wary:  # hosted servers use one as a key, but it may as well name a tenant
+    if wary:  # hosted servers use a UUID as a key, but it may also just name a tenant
         shown |= {key: _UUID.sub(MASK, shown[key]) for key in keys.keys() & {"command", "url"}}
         shown |= {"args": [_UUID.sub(MASK, arg) for arg in shown["args"]]} if "args" in keys else {}
     for key in keys.keys() & {"env", "headers"}:
         shown[key] = {name: _named(name, value, wary) for name, value in keys[key].items()}
     if isinstance(oauth := keys.get("oauth"), dict):
-        shown["oauth"] = {k: _all_of(value) if k in _OAUTH_SECRETS else value for k, value in oauth.items()}
+        shown["oauth"] = {k: _mask_all(value) if k in _OAUTH_SECRETS else value for k, value in oauth.items()}
         if "tokenParams" in oauth:
             shown["oauth"]["tokenParams"] = {k: _named(k, v, wary) for k, v in oauth["tokenParams"].items()}
     return shown
 
 
 def literal_credentials(keys: Mapping[str, Any]) -> list[str]:
-    """The keys under which something is written that is clearly a credential."""
+    """The keys whose values clearly hold a written-out credential."""
     places = []
     for key, value in masked(keys, wary=False).items():
         if isinstance(value, dict):
@@ -51,7 +54,7 @@ def literal_credentials(keys: Mapping[str, Any]) -> list[str]:
     return places
 
 
-def _all_of(value: str) -> str:
+def _mask_all(value: str) -> str:
     scheme = match[0] if (match := _SCHEME.match(value)) else ""
     parts = _SYNTAX.split(value.removeprefix(scheme))
     return scheme + "".join(MASK if part.strip() and not i % 2 else part for i, part in enumerate(parts))
@@ -59,29 +62,29 @@ def _all_of(value: str) -> str:
 
 def _named(name: str, value: str, wary: bool) -> str:
     if _A_PLACE.match(value) and not names_a_credential(name):
-        return _within(value)
+        return _mask_parts(value)
     is_credential = names_a_credential(name) and value.lower() not in ("true", "false", "0", "1")
     if is_credential or _SCHEME.match(value) or (wary and find_secrets(variables={name: value})):
-        return _all_of(value)
-    return _within(value)
+        return _mask_all(value)
+    return _mask_parts(value)
 
 
 def _arguments(args: list[str]) -> Iterator[str]:
     for before, arg in zip(["", *args], args, strict=False):
         if re.fullmatch(r"-[\w-]+", before) and names_a_credential(before) and not arg.startswith("--"):
-            yield _all_of(arg)
+            yield _mask_all(arg)
         elif (match := _NAMED_ARGUMENT.fullmatch(arg)) and names_a_credential(match[2]):
             yield match[1] + _named(match[2], match[3], wary=False)
         else:
-            yield _within(arg)
+            yield _mask_parts(arg)
 
 
-def _within(text: str) -> str:
-    """Hides what can be told for a credential by its place or its shape."""
-    text = _PASSWORD_IN_URL.sub(lambda match: match[1] + _all_of(match[2]) + match[3], text)
+def _mask_parts(text: str) -> str:
+    """Mask the parts of `text` that are credentials by their position or their shape."""
+    text = _PASSWORD_IN_URL.sub(lambda match: match[1] + _mask_all(match[2]) + match[3], text)
     for pair in reversed(list(_NAMED_VALUE.finditer(text))):  # from the end, so that positions hold
         if names_a_credential(pair[1]) and (value := _VALUE.match(text, pair.end())):
-            text = text[: value.start()] + _all_of(value[0]) + text[value.end() :]
+            text = text[: value.start()] + _mask_all(value[0]) + text[value.end() :]
     found = find_secrets(variables={}, args=text.split())
     for secret in sorted(found, key=len, reverse=True):
         if "$" not in secret and MASK not in secret:

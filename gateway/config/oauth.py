@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from gateway.config import values
 from gateway.config.section import OptionalText, Section, Switch, Text
 
-# The flow's own. Changing one would break it, or undo PKCE.
+# Parameters that the OAuth flow sets itself. Overriding one would break the flow, or undo PKCE.
 _RESERVED_PARAMETERS = frozenset(
     "client_id client_secret code code_challenge code_challenge_method code_verifier grant_type "  # noqa: SIM905
     "redirect_uri refresh_token resource response_type scope state".split()
@@ -17,7 +17,7 @@ _RESERVED_PARAMETERS = frozenset(
 
 
 def _scope_list(value: object) -> object:
-    """Claude Code writes them as one string, and GitHub's docs with commas."""
+    """Split scopes at spaces and commas: Claude Code writes one string, and GitHub's docs use commas."""
     parts = [value] if isinstance(value, str) else value
     if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
         return value
@@ -50,7 +50,7 @@ _Parameters = Annotated[Mapping[str, Text], AfterValidator(_extra_parameters)]
 
 
 class OAuthConfig(Section):
-    """With its variables unexpanded."""
+    """A server's OAuth settings. Variables stay as written until `filled_in` expands them."""
 
     issuer: Annotated[str, AfterValidator(_address)] | None = None
     client_id: OptionalText = None
@@ -69,7 +69,7 @@ class OAuthConfig(Section):
     skip_issuer_check: Switch = False
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_combination(self) -> Self:
         has_proof = self.client_secret or self.private_key
         if self.client_secret and self.private_key:
             raise ValueError('has both "clientSecret" and "privateKey". Remove one.')
@@ -91,7 +91,7 @@ class OAuthConfig(Section):
         return self.shared or self.grant == "client_credentials"
 
     def templates(self) -> Iterator[str]:
-        """The strings in which variables count."""
+        """The section's strings that may hold variables."""
         yield from (getattr(self, name) or "" for name in _TEXTS)
         yield from (text for name in _MAPPINGS for text in getattr(self, name).values())
 

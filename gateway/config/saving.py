@@ -1,4 +1,4 @@
-"""Replacing a config file whole or not at all, one writer at a time."""
+"""Saves a config file atomically, one writer at a time."""
 
 import os
 import secrets
@@ -20,7 +20,7 @@ def source_or_blank(file: Path) -> Source:
 
 
 def edit(file: Path, change: Callable[[Source], Source], *, private: bool) -> None:
-    """Apply `change` to the file's latest text. A new `private` file is for its owner's eyes only."""
+    """Apply `change` to the file's latest text. With `private`, a new file is readable only by its owner."""
     target = Path(os.path.realpath(file))  # a link stays a link
     lock = target.parent / f".{target.name}.lock"
     try:

@@ -56,7 +56,7 @@ def _result_budget(tokens: int) -> int:
 
 
 def _oauth_section(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """Not left to the union, whose two sides would each report an error."""
+    """Validate `oauth`, where true means an empty section. A plain union would report each error twice."""
     return False if value is False else validate({} if value is True else value)
 
 
@@ -99,7 +99,7 @@ class ServerConfig(Section):
         ValidateAs(OAuthConfig, lambda section: section),
         WrapValidator(_oauth_section),
     ] = None
-    """None leaves it to the server, which asks for OAuth with a 401."""
+    """The OAuth settings. False turns OAuth off; with None it starts when the server answers 401."""
 
     bare_variables: Switch = False
     disabled: Switch = False
@@ -207,7 +207,7 @@ class DashboardConfig(Section):
     probe_urls: Mapping[str, Annotated[str, AfterValidator(values.web_url)]] = Field(
         default_factory=dict, repr=False
     )
-    """Addresses besides the servers that `health` may try, by the name that it shows."""
+    """Further addresses that the `health` tool may probe, by the name that it shows for each."""
 
 
 class Limits(Section):
@@ -226,7 +226,7 @@ class Limits(Section):
 
 
 class Settings(Section):
-    """What one file may say."""
+    """The settings of one config file."""
 
     servers: Mapping[Annotated[str, Field(min_length=1)], ServerConfig] = Field(
         default_factory=dict, validation_alias="mcpServers"
@@ -250,6 +250,6 @@ class Config(Settings):
     warnings: tuple[str, ...] = ()
 
     def result_budget(self, server: str) -> int:
-        """The bytes that a result of this server may have before it is cut. 0 is no limit."""
+        """The size in bytes above which this server's results are truncated. 0 is no limit."""
         own = self.servers[server].max_result_tokens if server in self.servers else 0
         return (self.max_result_tokens or 0 if own is None else own) * BYTES_PER_TOKEN

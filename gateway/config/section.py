@@ -1,4 +1,4 @@
-"""What every object in a configuration has in common, and the kinds of value that they share."""
+"""The base class of every object in a configuration, and the value types that they share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ from gateway.config import values
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a file lies, and the `.env` values beside it. Validation takes it as its context."""
+    """A config file's folder, and the values of the `.env` in it. Validation takes this as its context."""
 
     folder: Path | None = None
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -63,7 +63,7 @@ class Section(BaseModel):
 
     @classmethod
     def file_keys(cls) -> dict[str, str]:
-        """Each key as a file has it, and its attribute."""
+        """The attribute name for each key as it is spelled in a file."""
         return {str(info.validation_alias): name for name, info in cls.model_fields.items()}
 
     @model_validator(mode="before")

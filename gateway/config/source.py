@@ -1,4 +1,4 @@
-"""A text file, however an editor or a shell saved it."""
+"""Reads a text file in UTF-8, UTF-16 or UTF-32, with any line endings."""
 
 import codecs
 import json

@@ -1,4 +1,4 @@
-"""The sections for a team: who may enter, what they may use, and what is kept of it."""
+"""The sections for a team: sign-in, access rules and the audit trail."""
 
 import ipaddress
 import os
@@ -18,7 +18,7 @@ _HOUR = 3_600_000
 
 
 def _expanded(text: str, info: ValidationInfo) -> str:
-    """Unlike a server's, these are filled in at once: a gateway that nobody can enter should not start."""
+    """Fill in variables at load time, unlike a server's: a gateway with broken sign-in should not start."""
     beside_file = info.context.variables if isinstance(info.context, Origin) else {}
     expander = Expander(ChainMap(os.environ, dict(beside_file)))
     text = expander.expand(text).strip()
@@ -44,7 +44,7 @@ def _domain(text: str) -> str:
 
 
 def readings(pattern: str) -> list[tuple[str, str]]:
-    """An access pattern as (server, tool) patterns. Either name can itself hold `__`."""
+    """Every way to split an access pattern into (server, tool) patterns. Either name can hold `__`."""
     if pattern == "*":
         return [("*", "*")]
     cuts = (match.start() for match in re.finditer("(?<=.)(?=__.)", pattern))
@@ -64,7 +64,7 @@ _AccessPatterns = tuple[Annotated[str, AfterValidator(_access_pattern)], ...]
 
 
 class _Admission(Section):
-    """Who may enter: whoever is on any one of the lists."""
+    """Who may sign in: anybody who matches any one of the lists."""
 
     groups: Patterns = ()
     names: Patterns = ()
@@ -114,7 +114,7 @@ class KnownClient(Section):
 
 
 class AuthConfig(Section):
-    """Times are in milliseconds."""
+    """Sign-in settings. Times are in milliseconds."""
 
     enabled: Switch = True
     oidc: OidcConfig | None = None
@@ -149,11 +149,11 @@ class AuditConfig(Section):
 
 
 KEEP_EVERY_RECORD = AuditConfig(retention_days=values.MAX_NUMBER)
-"""For a command that borrows a gateway's database. How long its records stay is that gateway's to say."""
+"""Audit settings for a command that uses a gateway's database: only that gateway may delete records."""
 
 
 def patterns_without_a_server(access: Mapping[str, Rule], servers: Collection[str]) -> Iterator[str]:
-    """A mistyped name in "deny" would otherwise deny nothing, unnoticed."""
+    """Warn of patterns that match no server. A mistyped name in "deny" would otherwise go unnoticed."""
     for group, rule in access.items():
         for pattern in (*rule.allow, *rule.deny):
             named = [server for server, _ in readings(pattern)]

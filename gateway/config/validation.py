@@ -1,4 +1,4 @@
-"""Checks a parsed file against the schema, and words every fault for the person who will fix it."""
+"""Checks a parsed file against the schema, and explains each fault to the person who will fix it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -48,7 +48,7 @@ def validate(document: Document, origin: Origin) -> tuple[Settings, list[Problem
             else:
                 errors.append(document.problem((*path, key), foreign.refusal(key, known)))
     try:
-        # Unknown keys were judged above, where it is known which of them are harmless.
+        # Unknown keys were checked above, where the harmless ones can be told apart.
         settings = Settings.model_validate(
             document.root.plain(), context=origin, by_alias=True, by_name=False, extra="ignore"
         )
@@ -58,7 +58,7 @@ def validate(document: Document, origin: Origin) -> tuple[Settings, list[Problem
     if errors:
         raise ConfigError(errors)
     for name, server in settings.servers.items():
-        warnings += [document.problem(("mcpServers", name, key), why) for key, why in _doubts(server)]
+        warnings += [document.problem(("mcpServers", name, key), why) for key, why in _warnings(server)]
     return settings, warnings
 
 
@@ -94,8 +94,8 @@ def _explain(error: ErrorDetails) -> tuple[KeyPath, str]:
     return path, wording.format_map(error.get("ctx", {})) if wording else error["msg"]
 
 
-def _doubts(server: ServerConfig) -> Iterator[tuple[str, str]]:
-    """Settings that are legal, but unlikely to do what their author meant."""
+def _warnings(server: ServerConfig) -> Iterator[tuple[str, str]]:
+    """A key and a warning for each setting that is legal, but unlikely to do what its author meant."""
     if server.command and server.headers:
         yield "headers", 'has no effect on a server with a "command". Pass credentials in "env".'
     for key, value in (("args", server.args), ("env", server.env), ("cwd", server.cwd)):

@@ -64,7 +64,7 @@ def is_loopback(host: str | None) -> bool:
 
 
 def secure_url(url: str) -> str:
-    """An address that credentials may be sent to."""
+    """Accept only an address that is safe for credentials: https, or http on loopback."""
     url = web_url(url)
     if url.startswith("http:") and not is_loopback(urlsplit(url).hostname):
         raise ValueError("must start with https://, unless it is a loopback address.")
@@ -117,7 +117,7 @@ def without_nul(text: str) -> str:
 
 
 def process_text(text: str) -> str:
-    """An argument or an environment value, as written in a file."""
+    """Check a child process's argument or environment value, as written in a file."""
     if is_mangled_windows_path(text):
         raise ValueError(f"is a path in which a backslash became a control character. {WINDOWS_PATH_FIX}")
     return without_nul(text)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 PERSONAL = "user:"
-"""What the name of a personal secret begins with, among an `Expander`'s values."""
+"""The prefix of a personal secret's name among an `Expander`'s values."""
 
 _PERSONAL_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 INPUT = re.compile(rf"\$\{{input:({_PERSONAL_NAME})\}}")
@@ -24,7 +24,7 @@ EDITOR_VARIABLE = re.compile(r"\$\{(?:input|file|command|config):(?![-=?+0-9])[^
 
 
 def with_braces(text: str) -> str:
-    """For an entry in which a bare `$NAME` is a variable too."""
+    """Rewrite each bare `$NAME` as `${NAME}`, for entries that use `bareVariables`."""
     return re.sub(rf"\$({_NAME})", r"${\1}", text)
 
 
@@ -33,9 +33,9 @@ def inputs_as_personal(text: str) -> str:
 
 
 def name_from(words: str) -> str:
-    """A variable's name for something that has another kind of name."""
+    """A valid variable name made from any text, such as a server's name."""
     name = re.sub(r"[^A-Z0-9]+", "_", words.upper()).strip("_")
-    if not words.isascii():  # or all that are written in another script would share one
+    if not words.isascii():  # or all names in a non-Latin script would collide
         name += f"_{zlib.crc32(words.encode()):08X}"
     return name if re.fullmatch(_NAME, name) else f"_{name}"
 
@@ -46,7 +46,7 @@ def names_in(text: str) -> set[str]:
 
 
 def personal_names_in(text: str) -> list[str]:
-    """One for each well-formed `${user:NAME}`."""
+    """The NAME of each well-formed `${user:NAME}`."""
     return re.findall(rf"\$\{{{PERSONAL}({_PERSONAL_NAME})\}}", text)
 
 
@@ -65,7 +65,7 @@ class Expander:
     def expand(self, text: str) -> str:
         closers = _closing_braces(text)
         pieces: list[str] = []
-        # Where the defaults that we are inside end, innermost last. The first entry is the whole text.
+        # The end offsets of the defaults being expanded, innermost last. The first is the text's end.
         ends = [len(text)]
         at = 0
         while ends:
@@ -95,7 +95,7 @@ class Expander:
 
 
 def _closing_braces(text: str) -> dict[int, int]:
-    """The position of each brace's partner, so that a default may hold JSON or another variable."""
+    """The offset of each `{`'s matching `}`, so that a default may hold JSON or another variable."""
     closers: dict[int, int] = {}
     opened: list[int] = []
     for brace in re.finditer(r"[{}]", text):

@@ -1,4 +1,4 @@
-"""The one reader: any client's file, or a fragment of one, as a document in our own format.
+"""Translates any client's config file, or a fragment of one, into a document in our own format.
 
 `syntax` parses JSON, TOML or Markdown. `layouts` finds the servers in the result and tells whose file it
 is. `entries` gives each server our keys, with `oauth_keys` for its sign-in and `launchers` for its command
@@ -19,13 +19,13 @@ from gateway.config.source import Source
 
 @dataclass(frozen=True)
 class Reading:
-    """`notes` say what was changed or dropped. A file that `is_ours` has our layout, and can be edited."""
+    """A translated file. `notes` say what was changed or dropped. Only one that `is_ours` can be edited."""
 
     document: Document
     notes: tuple[Problem, ...]
     is_ours: bool
-    unheeded: tuple[Problem, ...] = ()
-    """Another client's settings that may have guarded these servers."""
+    ignored_filters: tuple[Problem, ...] = ()
+    """Warnings about another client's file-wide tool filters, which are not applied here."""
 
     @property
     def servers(self) -> dict[str, Node]:
@@ -36,12 +36,12 @@ class Reading:
 def read(
     source: Source, *, importing: bool = False, client: str | None = None, name: str | None = None
 ) -> Reading:
-    """Raises `ConfigError` where the structure cannot be made out.
+    """Parse and translate a file. Raises `ConfigError` if its structure is broken.
 
     `client` says whose file it is, where the file does not show it. `name` is for an entry that has none.
     """
     document, is_whole_json = syntax.parse_any(source)
-    layout = layouts.survey(document, client, name)
+    layout = layouts.detect_layout(document, client, name)
     is_ours = is_whole_json and layout.is_ours
     servers: dict[str, Node] = {}
     notes: list[Problem] = []

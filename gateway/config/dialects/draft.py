@@ -1,21 +1,19 @@
-"""One server's entry while it is being put into our format."""
-
 from dataclasses import dataclass, field
 from typing import Any
 
 
 @dataclass
 class Draft:
-    """A value of the wrong kind is left as it is, for validation to report."""
+    """One server's entry during translation. A value of the wrong type stays, for validation to report."""
 
     name: str
     keys: dict[str, Any] = field(repr=False)
     notes: list[str] = field(default_factory=list)
     written_as: dict[str, str] = field(default_factory=dict)
-    """For one of our keys, the key in the file that it came from."""
+    """The original key in the file, for each key that was renamed."""
 
     def rename(self, theirs: str, ours: str) -> bool:
-        """Where both are given and differ, theirs stays and is reported as a key that we do not know."""
+        """Rename a key; True if done. If `ours` has another value, `theirs` stays as an unknown key."""
         if self.keys.get(theirs) is None:
             self.keys.pop(theirs, None)
             return False
@@ -26,7 +24,7 @@ class Draft:
         return True
 
     def add_to(self, key: str, more: dict[str, Any]) -> None:
-        """Add members to the object under `key`. Those that it has already win."""
+        """Add members to the object under `key`. Existing members win."""
         present = self.keys.get(key) or {}
         if more and isinstance(present, dict):
             self.keys[key] = {**present, **{k: v for k, v in more.items() if k not in present}}

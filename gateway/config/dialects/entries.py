@@ -1,4 +1,4 @@
-"""Other clients' keys for a server, as ours."""
+"""Translates other clients' keys for a server into ours."""
 
 import re
 from collections.abc import Callable
@@ -46,7 +46,7 @@ def translate(draft: Draft, layout: Layout, file: Path, *, importing: bool, is_o
     launchers.switch_off_if_this_gateway(draft, None if importing else file)
     oauth_keys.translate(draft)
     if importing or not had_our_oauth:
-        oauth_keys.hold_place_of_issuer(draft)
+        oauth_keys.add_missing_issuer(draft)
 
     if layout.client == "gemini":
         _gemini_variables(draft)
@@ -74,7 +74,7 @@ def _rename_keys(draft: Draft) -> None:
 
 
 def _codex_variables(draft: Draft) -> None:
-    """Codex names a variable in a key of its own, rather than inside a value."""
+    """Turn Codex's keys that name a variable, or hold a token, into `headers` and `env` entries."""
     keys = draft.keys
     if isinstance(keys.get("bearer_token_env_var"), str):
         draft.add_to("headers", {"Authorization": f"Bearer ${{{keys.pop('bearer_token_env_var').strip()}}}"})
@@ -121,7 +121,7 @@ def _gemini_variables(draft: Draft) -> None:
 
 
 def _inputs_outside_secrets(draft: Draft, defaults: dict[str, str]) -> None:
-    """In `headers` and `env`, VS Code's inputs are personal secrets. Elsewhere none is allowed."""
+    """Turn VS Code's inputs into variables. Those in `headers` and `env` stay, as personal secrets."""
 
     def as_variable(match: re.Match[str]) -> str:
         name = variables.name_from(match[1])

@@ -1,4 +1,4 @@
-"""Command lines as people write them: in one string, behind `cmd /c`, or as a bridge to a URL."""
+"""Normalises command lines: written as one string, behind `cmd /c`, or as an mcp-remote bridge to a URL."""
 
 import json
 import os
@@ -35,7 +35,7 @@ def _program(command: str) -> str:
 
 
 def _words(line: str) -> list[str]:
-    """Quotes group, and a backslash is part of a Windows path. Empty if the quotes do not pair up."""
+    """Split a line into words, keeping backslashes for Windows paths. Empty if a quote is not closed."""
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
     try:
@@ -51,7 +51,7 @@ def _command_line(draft: Draft) -> list[str]:
 
 
 def split_command_line(draft: Draft) -> None:
-    """Only after a well-known launcher, since anything else could be a path with spaces in it."""
+    """Split `command` into `args` if it starts with a known launcher. Others could be paths with spaces."""
     if len(line := _command_line(draft)) != 1:
         return
     words = _words(line[0])
@@ -61,7 +61,7 @@ def split_command_line(draft: Draft) -> None:
 
 
 def _is_shell_syntax(word: str) -> bool:
-    """An & inside a URL and a > inside a version range are what their author wanted passed on."""
+    """Whether the word is a shell operator. An & inside a URL or a > inside a version range is not."""
     return _NEEDS_A_SHELL.match(word.lstrip("012")) is not None or "&&" in word
 
 
@@ -110,7 +110,7 @@ def _options(arguments: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _connect_directly(draft: Draft, arguments: list[str]) -> None:
-    """Left in place, mcp-remote would open its sign-in in a browser on the gateway's machine."""
+    """Replace mcp-remote by its URL. It would open its sign-in in a browser on the gateway's machine."""
     env = draft.keys["env"] if isinstance(draft.keys.get("env"), dict) else {}
     used: set[str] = set()
 
@@ -155,9 +155,9 @@ def _take_option(draft: Draft, flag: str, value: str) -> bool:
 
 
 def switch_off_if_this_gateway(draft: Draft, file: Path | None) -> None:
-    """A client's file lists the gateway too, once it is set up. Served, it would start itself without end.
+    """Disable an entry that starts this gateway, which would otherwise launch itself without end.
 
-    Only one with a configuration other than `file` is somebody else.
+    A client's file has one once it is set up. An entry whose `--config` is not `file` is another gateway.
     """
     words = _command_line(draft)
     if "toolbooth" not in map(_program, words) or not {"serve", "--stdio"} <= {*words}:

@@ -1,4 +1,4 @@
-"""Where in a file the servers are, and which client's file it is."""
+"""Finds the servers in a file, and detects which client's file it is."""
 
 import re
 from collections.abc import Iterator
@@ -22,8 +22,8 @@ _SECTIONS: tuple[KeyPath, ...] = (
 _READ_HERE = frozenset({"servers", "mcp.servers", "mcp_servers", "inputs"})
 _REACHES_A_SERVER = frozenset({"command", "url", "serverUrl", "httpUrl", "preset"})
 
-# What gives a client away: its file's name, a key at the top, or a key in one of the servers.
-_SIGNS = {
+# How to recognise each client: by its file's name, a top-level key, or a key in one of the servers.
+_CLIENT_SIGNS = {
     "codex": (r"\.toml$", "mcp_servers", ""),
     "gemini": (
         r"gemini.settings\.json$",
@@ -34,7 +34,9 @@ _SIGNS = {
     "claude-code": (r"\.claude\.json$", "projects numStartups disabledMcpServers", ""),
     "vscode": (r"\.vscode/[^/]*$", "servers inputs mcp.servers customizations", ""),
 }
-_TOP_LEVEL_SIGNS = frozenset({"mcp", "theme", *(key for _, top, _ in _SIGNS.values() for key in top.split())})
+_TOP_LEVEL_SIGNS = frozenset(
+    {"mcp", "theme", *(key for _, top, _ in _CLIENT_SIGNS.values() for key in top.split())}
+)
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,13 @@ class Found:
     name: str
     node: Node
     disabled: bool = False
-    """By a list elsewhere in the file."""
+    """Whether a list elsewhere in the file disables the server."""
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`settings` are the top-level members, other than servers, that are ours to validate."""
+    """What a file holds. `settings` are its top-level members, other than servers, that we validate."""
 
     servers: list[Found]
     settings: dict[str, Node]
@@ -58,13 +60,13 @@ class Layout:
     input_defaults: dict[str, str] = field(default_factory=dict, repr=False)
 
 
-def survey(document: Document, client: str | None, name: str | None) -> Layout:
+def detect_layout(document: Document, client: str | None, name: str | None) -> Layout:
     root = document.root
     if loose := _loose_servers(document, name):
         return Layout(loose, {}, document.problems, client or _client(document, loose), is_ours=False)
     servers = _without_clashes(_sections(root))
     is_ours = root.members.keys().isdisjoint(_TOP_LEVEL_SIGNS)
-    # In a file that was written for the gateway, no key may go unheeded.
+    # In a file that was written for the gateway, no key may be ignored.
     has_our_settings = bool(root.members.keys() & set(_OUR_KEYS) - {"mcpServers"})
     is_plainly_ours = has_our_settings or bool(_OUR_FILES.search(document.source.path.as_posix()))
     is_for_us = is_ours or is_plainly_ours
@@ -72,7 +74,7 @@ def survey(document: Document, client: str | None, name: str | None) -> Layout:
         key: member
         for key, member in root.members.items()
         if key not in _READ_HERE
-        and (is_for_us or _concerns_us(key))
+        and (is_for_us or _resembles_our_key(key))
         and (key != "mcpServers" or member.kind != "object")
     }
     problems = [problem for problem in document.problems if is_for_us or _is_about_servers(problem, settings)]
@@ -84,7 +86,7 @@ def survey(document: Document, client: str | None, name: str | None) -> Layout:
 
 
 def filters_for_all(document: Document) -> tuple[Problem, ...]:
-    """Gemini's list mixes its own tools with the servers', so only its author can share it out."""
+    """Warn of Gemini's file-wide deny lists. They name its own tools too, so we cannot apply them."""
     why = 'is not applied. If it names tools of these servers, put them in "denyTools".'
     places = (("excludeTools",), ("tools", "exclude"))
     return tuple(document.problem(path, why) for path in places if _texts(document.root, *path))
@@ -106,7 +108,7 @@ def _is_server(node: Node) -> bool:
 
 
 def _loose_servers(document: Document, name: str | None) -> list[Found]:
-    """A snippet from a README: one entry, or a few by their names, with nothing around them."""
+    """The servers of a bare snippet, as from a README: one entry, or several by name, with no wrapper."""
     root = document.root
     if any(_at(root, path) for path in _SECTIONS) or not root.members.keys().isdisjoint(_OUR_KEYS):
         return []
@@ -123,7 +125,7 @@ def _loose_servers(document: Document, name: str | None) -> list[Found]:
 
 
 def _sections(root: Node) -> Iterator[tuple[str, Found]]:
-    """Each server, after a word for the place where it stands."""
+    """Each server, with a label for the section or project that holds it."""
     off = {*_texts(root, "disabledMcpServers"), *_texts(root, "mcp", "excluded")}
     off.update(_texts(root, "excludeMCPServers"))
     allowed = _texts(root, "mcp", "allowed") or _texts(root, "allowMCPServers")
@@ -138,7 +140,7 @@ def _sections(root: Node) -> Iterator[tuple[str, Found]]:
 
 
 def _without_clashes(candidates: Iterator[tuple[str, Found]]) -> list[Found]:
-    """Equal entries of one name become one. A different one is named after its place too."""
+    """Merge equal entries of one name. A different one gets its section or project added to its name."""
     kept: dict[str, Found] = {}
     for place, found in candidates:
         name, number = found.name, 1
@@ -152,8 +154,8 @@ def _without_clashes(candidates: Iterator[tuple[str, Found]]) -> list[Found]:
     return list(kept.values())
 
 
-def _concerns_us(key: str) -> bool:
-    """Another client's settings are none of our business, but a mistyped "access" must not pass as one."""
+def _resembles_our_key(key: str) -> bool:
+    """Whether a key is or resembles one of ours. A mistyped "access" must not pass as another client's."""
     return keys.nearest(key, _OUR_KEYS, at_least=85) is not None
 
 
@@ -166,7 +168,7 @@ def _is_about_servers(problem: Problem, settings: dict[str, Node]) -> bool:
 def _client(document: Document, servers: list[Found]) -> str | None:
     root, path = document.root, document.source.path.as_posix()
     server_keys = {key for found in servers for key in found.node.members}
-    for client, (file_name, top, in_server) in _SIGNS.items():
+    for client, (file_name, top, in_server) in _CLIENT_SIGNS.items():
         if (
             re.search(file_name, path)
             or root.members.keys() & top.split()

@@ -1,4 +1,4 @@
-"""Other clients' ways of writing a pre-registered OAuth client, as our `oauth` section."""
+"""Translates other clients' keys for a pre-registered OAuth client into our `oauth` section."""
 
 from urllib.parse import urlsplit
 
@@ -48,10 +48,10 @@ def translate(draft: Draft) -> None:
     draft.keys["oauth"] = oauth.keys
 
 
-def hold_place_of_issuer(draft: Draft) -> None:
-    """A secret needs an issuer, which no other client asks for.
+def add_missing_issuer(draft: Draft) -> None:
+    """Give an entry with a client secret an issuer, which we require and no other client asks for.
 
-    A variable stands in, so that the file loads and the secret goes nowhere until somebody has set it.
+    Unless a preset knows it, a variable stands in, so the file loads and the secret is not sent yet.
     """
     oauth = draft.keys.get("oauth")
     if not isinstance(oauth, dict) or not oauth.get("clientSecret") or oauth.get("issuer"):

@@ -1,4 +1,4 @@
-"""From text to a tree: JSON, a fragment of it, Codex's TOML, or either inside Markdown."""
+"""Parses JSON, a fragment of it, Codex's TOML, or either inside Markdown."""
 
 import re
 import tomllib
@@ -14,7 +14,7 @@ _LINE_START = r"(?:^|(?<=\r))"
 _FENCED = re.compile(rf"(?ms){_LINE_START}[ \t>]*(```+|~~~+)[^\r\n`]*[\r\n](.*?)(?:(?<=[\r\n])[ \t>]*\1|\Z)")
 _LOOKS_LIKE_JSON = re.compile(r"""[\s\u200b\ufeff]*(?:[{"]|/[/*]|\[\s*[\[\]{"])""")
 _LOOKS_LIKE_TOML = re.compile(rf"""(?m){_LINE_START}[ \t\xa0\[]*+["']?mcp_servers["']?\s*[].=]""")
-# Text copied from a web page has these. Strings and comments are matched too, so as to be passed over.
+# Odd spaces, as in text copied from a web page. Strings and comments are matched only to skip them.
 _ODD_SPACE_IN_TOML = re.compile(
     r"""(?s)("{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|#[^\n]*)|[\xa0\u200b\u202f\u3000\ufeff]"""
 )
@@ -36,7 +36,7 @@ def parse_any(source: Source) -> tuple[Document, bool]:
 
 
 def _without_markdown(source: Source) -> Source:
-    """Blanks out all but the code block that has the servers, so that lines keep their numbers."""
+    """Blank out all but the code block that has the servers, so that lines keep their numbers."""
     blocks = list(_FENCED.finditer(source.text))
     blocks = [block for block in blocks if _NAMES_A_SERVER.search(block[2])] or blocks[:1]
     if not blocks:
@@ -60,11 +60,11 @@ def _toml(source: Source) -> Document:
     except RecursionError:
         _fail(source, 1, "values are nested too deep. Check that it is the right file.")
     root = jsonc.node_of(data, Node("object", Span(0, 0)))
-    return Document(source, _placed(root, source.text, 0), (), ())
+    return Document(source, _with_positions(root, source.text, 0), (), ())
 
 
 def _toml_fault(error: str, line: str) -> str:
-    """The library's own texts can quote the file."""
+    """Explain a TOML error in our own words, since the library's messages can quote the file."""
     if any(quote in line for quote in CURLY_QUOTES):
         return 'curly quotes are not TOML. Replace them with straight quotes (").'
     if re.search(r"overwrite|twice|[Dd]uplicate|redefine", error):
@@ -74,14 +74,14 @@ def _toml_fault(error: str, line: str) -> str:
     return "not valid TOML. Check the quotes and brackets on this line and the one before."
 
 
-def _placed(node: Node, text: str, start: int, key: Span | None = None) -> Node:
-    """`tomllib` keeps no positions, so a key is placed where it is first written after its table's name."""
+def _with_positions(node: Node, text: str, start: int, key: Span | None = None) -> Node:
+    """Add the positions that `tomllib` lacks: a key's is its first occurrence after its table's name."""
     members = {}
     for name, member in node.members.items():
         found = re.compile(rf"""(?<![\w-]){re.escape(name)}["']?[ \t]*[].=]""").search(text, start)
         at = found.start() if found else start
-        members[name] = _placed(member, text, at, Span(at, at))
-    items = tuple(_placed(item, text, start) for item in node.items)
+        members[name] = _with_positions(member, text, at, Span(at, at))
+    items = tuple(_with_positions(item, text, start) for item in node.items)
     return replace(node, span=Span(start, start), key=key, members=members, items=items)
 
 

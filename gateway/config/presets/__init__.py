@@ -11,7 +11,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = tomllib.loads((_FOLDER / "servers.tom
 
 
 def needs_own_client(preset: str | None) -> bool:
-    """Providers that register no client by themselves are the ones whose issuer a preset has to pin."""
+    """Whether the preset's provider lacks dynamic registration. Only such presets pin an issuer."""
     return "issuer" in PRESETS.get(preset or "", {}).get("oauth", {})
 
 
