@@ -1,9 +1,9 @@
 """What the gateway keeps between runs: a SQL database and a secret key.
 
 `open_store` connects to SQLite in the data folder or to PostgreSQL, brings the schema up to date, and
-returns a `Store`. That holds one small repository per table; repositories speak in plain values, and reach
-the database through `Database.read` and `Database.write`. `tables` defines the schema as it is today and
-`migrations/` is how a database gets there.
+returns a `Store`. That holds one small repository per table; repositories take and return plain values, and
+reach the database through `Database`. `tables` defines the current schema, and the scripts in
+`migrations/` bring a database up to it.
 
 Everything here blocks, may be called from any thread, and fails with `StoreError`.
 """

@@ -54,10 +54,10 @@ class AuditFilter:
 
 @cache
 def _insert_from_json(dialect: str) -> Executable:
-    """One statement for all of `rows`.
+    """An INSERT of all the rows in the JSON parameter `rows`.
 
-    A driver lets go of the GIL for each statement, and a busy event loop is slow to hand it back. With one
-    for each row, the trail falls seconds behind.
+    A driver releases the GIL for each statement, and a busy event loop is slow to hand it back. With one
+    statement for each row, the audit writer falls seconds behind.
     """
     given, rows = [each for each in audit.c if not each.primary_key], bindparam("rows", type_=Text)
     if dialect == "sqlite":
@@ -72,21 +72,21 @@ def _insert_from_json(dialect: str) -> Executable:
 
 class AuditRows(Repository):
     def add(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        """The ids are the database's to give, and no text may hold a NUL."""
+        """Insert rows. The database assigns their ids, and no text may hold a NUL."""
         text = msgspec.json.encode(rows).decode()
         # Ids must commit in their order, or the rollups would skip a row for good.
         with self._database.write(lock="audit") as connection:
             connection.execute(_insert_from_json(connection.dialect.name), {"rows": text})
 
     def latest(self, wanted: AuditFilter, count: int) -> list[dict[str, Any]]:
-        """Oldest first."""
+        """The newest `count` matching rows, oldest first."""
         query = select(audit).where(*wanted.conditions()).order_by(audit.c.time.desc(), audit.c.id.desc())
         return self._dicts(query.limit(count))[::-1]
 
     def page(
         self, wanted: AuditFilter, count: int, after: tuple[float, int] | None = None
     ) -> list[dict[str, Any]]:
-        """Newest first, from beyond the time and id `after`, and without arguments or results."""
+        """Rows past the (time, id) cursor `after`, newest first, without arguments or results."""
         query = select(*(each for each in audit.c if each.name not in ("arguments", "result")))
         query = query.where(*wanted.conditions()).order_by(audit.c.time.desc(), audit.c.id.desc())
         if after:
@@ -94,7 +94,7 @@ class AuditRows(Repository):
         return self._dicts(query.limit(count))
 
     def every(self, wanted: AuditFilter) -> Iterator[dict[str, Any]]:
-        """Oldest first, in short transactions, so that a slow reader holds nothing up."""
+        """All matching rows, oldest first. Read in short transactions, so a slow reader blocks nothing."""
         query = select(audit).where(*wanted.conditions()).order_by(audit.c.time, audit.c.id).limit(_BATCH)
         rows = self._dicts(query)
         while len(rows) == _BATCH:
@@ -104,11 +104,11 @@ class AuditRows(Repository):
         yield from rows
 
     def delete_before(self, time: float) -> bool:
-        """Deletes one batch, so that other writers get their turn. True if there may be more."""
+        """Delete one batch of old rows, so that other writers get their turn. True if there may be more."""
         old = select(audit.c.id).where(audit.c.time < time).limit(_BATCH)
         with self._database.write() as connection:
             deleted = connection.execute(delete(audit).where(audit.c.id.in_(old))).rowcount
-            # SQLite uses the ids of the newest rows again once they are gone.
+            # SQLite reuses the ids of the newest rows once they are gone, so the rollups' cursor goes back.
             newest = select(func.coalesce(func.max(audit.c.id), 0)).scalar_subquery()
             connection.execute(update(tallied).where(tallied.c.last_id > newest).values(last_id=newest))
             return deleted == _BATCH

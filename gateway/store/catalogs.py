@@ -11,7 +11,7 @@ from gateway.store.tables import catalogs
 
 @dataclass(frozen=True)
 class CachedCatalog:
-    """`fingerprint` identifies the settings under which `listing` was made. Both are opaque here."""
+    """A serialized `listing`, and a `fingerprint` of the settings it was made under. Both are opaque here."""
 
     fingerprint: str
     listing: bytes = field(repr=False)

@@ -10,7 +10,7 @@ from gateway.store.tables import clients
 
 MAX_UNUSED = 10_000
 UNUSED_SECONDS = 24 * 3600.0
-# Some clients keep their registration for good, and fail in ways that people cannot mend once it is gone.
+# Some clients never register again, and once their registration is gone they fail beyond a user's repair.
 _KEPT_AFTER_USE_SECONDS = 180 * 24 * 3600.0
 
 
@@ -20,12 +20,12 @@ class Client:
     name: str
     redirect_uris: list[str]
     digest: str | None = None
-    """Of its secret. A public client has none."""
+    """The digest of the client's secret. A public client has none."""
 
 
 class Clients(Repository):
     def add(self, client: Client) -> None:
-        """The oldest unused ones make room: with a refusal, anybody's flood could lock all out."""
+        """Add a client, evicting the oldest unused ones. Refusing instead would let a flood lock all out."""
         unused = select(clients.c.id).where(clients.c.used.is_(False))
         with self._database.write() as connection:
             if (connection.scalar(select(func.count()).select_from(unused.subquery())) or 0) >= MAX_UNUSED:

@@ -1,4 +1,4 @@
-"""The seam between repositories and the two kinds of database."""
+"""The interface between repositories and the two kinds of database."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -59,7 +59,7 @@ class Database(ABC):
 
     @abstractmethod
     def serves_a_gateway(self) -> bool:
-        """Whether one is running on it. To be asked before anything else uses this object."""
+        """Whether a gateway is running on this database. Call it before anything else uses this object."""
 
     def back_up(self, revision: str) -> None:  # noqa: B027
         """Copy the data before a migration. Only SQLite does: a server's backups are its operator's job."""
@@ -70,7 +70,7 @@ class Database(ABC):
 
     @abstractmethod
     def _explain(self, error: BaseException) -> str:
-        """The cause and the fix, without a password."""
+        """A message with the error's cause and fix, and no password."""
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
@@ -79,7 +79,7 @@ class Database(ABC):
                 yield connection
         except SQLAlchemyError as error:
             cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
-            # Not chained, since a traceback would print the driver's own words.
+            # Not chained, since a traceback would print the driver's unredacted message.
             raise StoreError(f"Cannot use {self.name}: {self._explain(cause)}") from None
 
 

@@ -1,4 +1,4 @@
-"""What search has learned: the vectors of queries, each with the tool that it led to. No query's text."""
+"""What search has learned: query vectors, each with the tool that it led to. Query texts are not stored."""
 
 import secrets
 import time
@@ -11,7 +11,7 @@ from gateway.store.database import Repository
 from gateway.store.tables import examples
 
 RESET = ""
-"""The model of a row that only tells running gateways to read all the others anew."""
+"""The `model` of a marker row, which tells running gateways to reload all examples."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ExampleRow:
 
 class Examples(Repository):
     def add(self, row: ExampleRow, caps: Mapping[tuple[str, ...], int]) -> None:
-        """`caps` say how many of a model's rows may agree in these columns. The oldest make room."""
+        """Add a row, evicting the oldest. `caps` limit a model's rows with equal values in these columns."""
         with self._database.write(lock="examples") as connection:
             connection.execute(insert(examples).values(asdict(row)))
             for columns, cap in caps.items():
@@ -36,7 +36,7 @@ class Examples(Repository):
                 connection.execute(delete(examples).where(examples.c.id.in_(oldest)))
 
     def since(self, created: float) -> list[ExampleRow]:
-        """Oldest first."""
+        """The rows created at or after this time, oldest first."""
         query = select(examples).where(examples.c.created >= created).order_by(examples.c.created)
         return [ExampleRow(**row._asdict()) for row in self._database.rows(query)]
 

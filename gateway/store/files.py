@@ -20,7 +20,7 @@ def default_data_dir() -> Path:
 
 @contextmanager
 def using_folder(data_dir: Path) -> Iterator[None]:
-    """Create the folder, and explain any failure to use it."""
+    """Create the data folder, and turn any `OSError` in the block into a `StoreError`."""
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         restrict(data_dir)
@@ -46,7 +46,7 @@ def startup_lock(data_dir: Path) -> Iterator[None]:
 
 
 def restrict(path: Path) -> None:
-    """Take away the access of other users, where it is ours to take."""
+    """Remove other users' permissions from a file or folder that we own."""
     # On Windows the user's profile folder is private already, and modes mean nothing.
     if os.name != "posix":
         return

@@ -1,7 +1,7 @@
 """Sign-ins of OAuth clients, and their tokens.
 
-All refresh tokens of a grant begin with the same secret, whose digest the grant holds. So one that
-turns up after its time is still known for what it is, with no need to keep every old one.
+All refresh tokens of a grant begin with the same secret, the family, whose digest the grant holds. So the
+replay of an old token is traced to its grant, with no need to keep every old one.
 """
 
 import time
@@ -16,10 +16,10 @@ from gateway.store.tables import grants, keys, tokens, users
 from gateway.store.users import Account, account_in
 
 BROWSER_ID = "(browser)"
-"""In the place of a client's id, in the grant that is a browser's session."""
+"""The `client_id` of a grant that is a browser's session."""
 
 MAX_GRANTS_PER_USER = 100
-"""For clients, and again for browsers: visits to the console must not sign a client out."""
+"""The cap on a user's grants. Browsers count separately, so console visits cannot sign a client out."""
 MAX_TOKENS_PER_GRANT = 60
 
 _ACCESS, _REFRESH, _SPENT = "access", "refresh", "spent"
@@ -58,7 +58,7 @@ def end_grants(connection: Connection, which: ColumnElement[bool]) -> list[Grant
 
 class Grants(Repository):
     def add(self, grant: Grant, family_digest: str, new: NewTokens) -> bool:
-        """False if its person was disabled, or its key revoked, since they signed in."""
+        """Store a grant and its tokens. False if its user was disabled, or its key revoked, since sign-in."""
         with self._database.write() as connection:
             # The locks make a revocation that is under way finish first, or wait and then see this grant.
             person = select(users.c.disabled).where(users.c.name == grant.user).with_for_update()
@@ -75,7 +75,7 @@ class Grants(Repository):
             return True
 
     def by_access_token(self, digest: str) -> tuple[Grant, Account, float] | None:
-        """With its person and the token's expiry, which the caller checks."""
+        """The token's grant, its user's account and its expiry, which the caller must check."""
         query = select(grants, users, tokens.c.expires.label("until")).join_from(tokens, grants).join(users)
         row = self._database.first(query.where(tokens.c.digest == digest, tokens.c.kind == _ACCESS))
         return (_grant_in(row), account_in(row), row.until) if row else None
@@ -86,23 +86,23 @@ class Grants(Repository):
         return (_grant_in(row), account_in(row)) if row else None
 
     def rotate(self, grant: Grant, refresh_digest: str, grace_seconds: float, new: NewTokens) -> bool:
-        """Trade a refresh token for new ones. If it was spent too long ago: False, and the grant ends."""
-        its_own = tokens.c.grant_id == grant.id
+        """Trade a refresh token for new tokens. One spent too long ago ends the grant, and returns False."""
+        of_grant = tokens.c.grant_id == grant.id
         with self._database.write() as connection:
             if not connection.scalar(select(grants.c.id).where(grants.c.id == grant.id).with_for_update()):
                 return False
             now = time.time()
-            presented = its_own & (tokens.c.digest == refresh_digest) & (tokens.c.expires > now)
+            presented = of_grant & (tokens.c.digest == refresh_digest) & (tokens.c.expires > now)
             kind = connection.scalar(select(tokens.c.kind).where(presented))
             if kind is None:
                 end_grants(connection, grants.c.id == grant.id)
                 return False
             if kind == _REFRESH:
-                # Its twins from a replay are spent too, or a thief's copy could go on beside it for good.
-                spend = update(tokens).where(its_own, tokens.c.kind == _REFRESH)
+                # Tokens issued to a replay are spent too, or a thief's copy could stay valid for good.
+                spend = update(tokens).where(of_grant, tokens.c.kind == _REFRESH)
                 connection.execute(spend.values(kind=_SPENT, expires=now + grace_seconds))
             _add_tokens(connection, grant, new)
-            newest_first = select(tokens.c.digest).where(its_own).order_by(tokens.c.created.desc())
+            newest_first = select(tokens.c.digest).where(of_grant).order_by(tokens.c.created.desc())
             surplus = newest_first.offset(MAX_TOKENS_PER_GRANT)
             connection.execute(delete(tokens).where(tokens.c.digest.in_(surplus)))
             return True

@@ -27,7 +27,7 @@ class Keys(Repository):
         return key
 
     def holder(self, digest: str) -> tuple[str, Account] | None:
-        """The key's id and its owner."""
+        """The id of the key with this digest, and its owner's account."""
         query = select(keys.c.id, users).join_from(keys, users).where(keys.c.digest == digest)
         row = self._database.first(query)
         return (row.id, account_in(row)) if row else None
@@ -38,7 +38,7 @@ class Keys(Repository):
         return [Key(row.id, row.user, row.created) for row in rows]
 
     def revoke(self, key_id: str) -> str | None:
-        """Returns whose it was. The sign-ins that were made with the key end with it."""
+        """Delete a key and end the sign-ins made with it. Returns its owner, or None if it is unknown."""
         with self._database.write() as connection:
             user = connection.scalars(delete(keys).where(keys.c.id == key_id).returning(keys.c.user)).first()
             if user is not None:

@@ -1,4 +1,4 @@
-"""Who has connected to which server, and what it listed for them. The credentials are in the vault."""
+"""Who has linked an account at which server, and what it listed for them. Credentials are in the vault."""
 
 import secrets
 import time
@@ -23,7 +23,7 @@ class AccountKey(NamedTuple):
 @dataclass(frozen=True)
 class AccountRow:
     stamp: int
-    """Random, and new each time that the holder connects."""
+    """A random number that changes each time the holder links the account."""
     made_by: str
     created: float
 
@@ -61,6 +61,6 @@ class LinkedAccounts(Repository):
                 yield AccountKey(*row[:3]), CachedCatalog(row.fingerprint, row.listing)
 
     def save_listing(self, key: AccountKey, fingerprint: str, listing: bytes) -> None:
-        """Does nothing once the holder has disconnected."""
+        """Cache what the server listed for this account. Does nothing if it is no longer linked."""
         statement = update(connections).where(_is(key)).values(fingerprint=fingerprint, listing=listing)
         self._database.execute(statement)

@@ -40,7 +40,7 @@ class Store:
         self.rollups = Rollups(database)
 
     def delete_expired(self) -> None:
-        """Only frees the space: whoever reads a row checks its expiry."""
+        """Delete expired rows. This only frees space, since every reader checks the expiry itself."""
         for table in tables.metadata.sorted_tables:
             if "expires" in table.c:
                 self.database.execute(delete(table).where(table.c.expires < time.time()))

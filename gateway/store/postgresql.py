@@ -1,4 +1,4 @@
-"""The database for several replicas."""
+"""PostgreSQL, the database for several replicas."""
 
 import re
 from collections.abc import Iterator
@@ -12,13 +12,13 @@ from gateway.store.errors import StoreError
 
 CONNECT_TIMEOUT_SECONDS = 10
 
-# A server that vanishes without a word would otherwise hold a thread, or the listener, for hours.
-_NOTICE_A_DEAD_SERVER = {"keepalives_idle": "5", "keepalives_interval": "2", "tcp_user_timeout": "15000"}
+# Without TCP keepalives, a server that vanishes would block a thread, or the listener, for hours.
+_KEEPALIVES = {"keepalives_idle": "5", "keepalives_interval": "2", "tcp_user_timeout": "15000"}
 
 # Every release must use the same number, so that old and new replicas exclude each other.
 _MIGRATION_LOCK = int.from_bytes(b"toolboot")
 GATEWAY_LOCK = int.from_bytes(b"toolruns")
-"""Every gateway holds it, shared, on the connection on which it listens."""
+"""The advisory lock that shows a gateway is running. Each holds it, shared, on its listening connection."""
 
 _URL_FIX = (
     "Write it as postgresql://user:password@host:5432/database, with any @ : / ? # or % in the password "
@@ -49,7 +49,7 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def unpooled(self) -> Iterator[Connection]:
-        """A connection whose state nobody else inherits."""
+        """A connection outside the pool, so that nobody inherits its session state."""
         with self._connect() as connection:
             connection.detach()
             yield connection
@@ -83,5 +83,5 @@ def _parse(database_url: str) -> URL:
     has_stray_at = re.search(r"://[^:/]*:.*[@?].*@", database_url) is not None
     if url.get_backend_name().lower() not in ("postgres", "postgresql") or has_stray_at:
         raise invalid
-    query = {"connect_timeout": str(CONNECT_TIMEOUT_SECONDS), **_NOTICE_A_DEAD_SERVER, **url.query}
+    query = {"connect_timeout": str(CONNECT_TIMEOUT_SECONDS), **_KEEPALIVES, **url.query}
     return url.set(drivername="postgresql+psycopg", query=query)

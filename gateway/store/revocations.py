@@ -1,4 +1,4 @@
-"""Notices by which every running gateway learns, within a moment, that a credential is no longer good."""
+"""Notices from which every running gateway learns, within a moment, that a credential was revoked."""
 
 import secrets
 import time
@@ -17,17 +17,17 @@ class Revocation:
     id: str
     user: str
     credential: str | None
-    """None stands for all of the user's: they were disabled, or their rights changed."""
+    """The key's or grant's id. None means all of the user's: they were disabled, or their rights changed."""
 
 
 def announce(connection: Connection, user: str, credential: str | None = None) -> None:
-    """Call it in the transaction that makes the change."""
+    """Record a revocation. Call it in the transaction that makes the change."""
     row = {"user": user, "credential": credential, "expires": time.time() + KEPT_SECONDS}
     connection.execute(insert(revocations).values(id=secrets.token_hex(8), **row))
 
 
 class Revocations(Repository):
     def recent(self) -> list[Revocation]:
-        """All, not those after some number: transactions do not commit in the order of their numbers."""
+        """Every stored notice. A cursor would miss some, since transactions commit out of order."""
         rows = self._database.rows(select(revocations))
         return [Revocation(row.id, row.user, row.credential) for row in rows]

@@ -1,4 +1,4 @@
-"""The SQL that adds audit rows to the running totals. The database does the work, so calls go on meanwhile.
+"""The SQL that adds audit rows to the rollups. The database does the work, so calls go on meanwhile.
 
 Each row is counted once for each span of time, in four scopes: its person's, and the team's by tool, by
 person, and by person and server. So no report has to read people times tools times days.
@@ -27,9 +27,9 @@ from gateway.store.tables import LATENCY_BINS, audit, tallies
 
 FIVE_MINUTES, HOUR, DAY = 300, 3_600, 86_400
 KEPT_SECONDS = {FIVE_MINUTES: 3 * HOUR, HOUR: 3 * DAY, DAY: 62 * DAY}
-"""By span: enough for the longest period that is reported in it, and for the one before."""
+"""How long each span's rollups are kept: the longest period reported in that span, and the one before."""
 
-# No person's name begins with a star.
+# The team-wide scopes. They cannot clash with a person's, since no name begins with a star.
 BY_TOOL, BY_PERSON, BY_PERSON_AND_SERVER = "*tools", "*people", "*people and servers"
 
 _KEPT_APART = "dashboard"  # the one server that BY_PERSON names, so that reports can leave it out
@@ -39,10 +39,10 @@ WARNINGS = ("invalid", "refused", "limited", "unconnected", "cancelled")
 ANSWERED = ("ok", "input_required")
 
 REFUSED_ROUTE = "route"
-"""The action of a request for a withheld server's route. It is no call, so it is counted as its own kind."""
+"""The action of a request for a forbidden server's route. Not a call, so it is counted as its own kind."""
 
 BIN_EDGES = tuple(1.5**n for n in range(LATENCY_BINS - 1))
-"""In milliseconds. Bin n holds the latencies below edge n, and the last one all the rest."""
+"""The latency histogram's edges, in milliseconds. Bin n ends below edge n, and the last bin has no end."""
 
 SUMMED = ("count", "errors", "warnings", "result_bytes", *(f"bin{n}" for n in range(LATENCY_BINS)))
 
@@ -57,12 +57,12 @@ def aggregates() -> list[ColumnElement[Any]]:
 
 @cache
 def statements(dialect: str) -> list[Executable]:
-    """They take the ids `after` and `last`, and `now`."""
+    """The statements that roll up the audit rows with `after` < id <= `last`. They also take `now`."""
     return [_stage(dialect), *_spread(dialect), delete(tallies).where(tallies.c.span == _STAGED)]
 
 
 def _stage(dialect: str) -> Executable:
-    # A call that was turned away says nothing about how fast its server is.
+    # A refused call says nothing about how fast its server is.
     latency = case((_is_one_of((*ANSWERED, "error")), audit.c.milliseconds))
     seconds = audit.c.time if dialect == "sqlite" else func.floor(audit.c.time)  # PostgreSQL's cast rounds
     rows = (
@@ -79,7 +79,7 @@ def _stage(dialect: str) -> Executable:
         )
         .where(audit.c.id > bindparam("after"), audit.c.id <= bindparam("last"))
         .cte()
-        .prefix_with("MATERIALIZED")  # or the latency is worked out again for each bin
+        .prefix_with("MATERIALIZED")  # or the latency is computed again for each bin
     )
     key, took = [rows.c[name] for name in ("start", "kind", "user", "server", "tool")], rows.c.latency
     bounds = zip((0.0, *BIN_EDGES), (*BIN_EDGES, 1e300), strict=True)

@@ -1,4 +1,4 @@
-"""Running totals of the audit trail, so that a report never has to read its rows."""
+"""Rollups: running totals of the audit trail, so that a report never has to read its rows."""
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from gateway.store import rollup_sql
 from gateway.store.database import Repository
 from gateway.store.tables import LATENCY_BINS, audit, tallied, tallies
 
-# What holds up other writers is the number of totals that a batch changes, and hardly that of its rows.
+# A batch blocks other writers for as long as it has rollups to change; its number of rows hardly matters.
 _SMALL_BATCH, _LARGE_BATCH = 3_000, 20_000
 
 
@@ -24,7 +24,7 @@ class Rollup:
     warnings: int = 0
     result_bytes: int = 0
     bins: tuple[int, ...] = (0,) * LATENCY_BINS
-    """How many calls took how long, by `BIN_EDGES`."""
+    """The latency histogram: the number of calls in each bin of `BIN_EDGES`."""
 
     def __add__(self, other: "Rollup") -> "Rollup":
         extremes = [ms for ms in (self.fastest, self.slowest, other.fastest, other.slowest) if ms is not None]
@@ -64,7 +64,7 @@ def _uncounted(limit: int, *columns: ColumnElement[Any]) -> Subquery:
 
 class Rollups(Repository):
     def catch_up(self) -> bool:
-        """Count one batch of the rows that no process has counted yet. True if there may be more."""
+        """Roll up one batch of the audit rows that no process has counted yet. True if there may be more."""
         if not (size := self._next_batch_size()):
             return False
         batch = _uncounted(size, audit.c.id)
@@ -78,14 +78,14 @@ class Rollups(Repository):
             return count == size
 
     def _next_batch_size(self) -> int:
-        """Large if many of the rows add to the same totals, and 0 if there are none."""
+        """The size of the next batch: large if many rows add to the same rollups, and 0 if none are left."""
         period = cast(audit.c.time / rollup_sql.FIVE_MINUTES, BigInteger).label("period")
         rows = _uncounted(_LARGE_BATCH, period, audit.c.user, audit.c.server, audit.c.target)
         [(kinds,)] = self._database.rows(select(func.count()).select_from(select(rows).distinct().subquery()))
         return 0 if not kinds else _LARGE_BATCH if kinds <= _SMALL_BATCH else _SMALL_BATCH
 
     def totals(self, wanted: RollupFilter, by: Sequence[str]) -> dict[tuple[Any, ...], Rollup]:
-        """By the values of the columns `by`."""
+        """The sum of the matching rollups, grouped by the columns `by`."""
         key, width = [tallies.c[name] for name in by], len(by)
         query = select(*key, *rollup_sql.aggregates()).where(*wanted.conditions()).group_by(*key)
         return {
@@ -100,7 +100,7 @@ class Rollups(Repository):
         return self._database.rows(select(*key, *sums).where(*wanted.conditions()).group_by(*key))
 
     def delete_before(self, before: float) -> None:
-        """Also deletes those that no report reaches back to."""
+        """Delete the rollups from before this time, and those too old for any report."""
         for span, kept in rollup_sql.KEPT_SECONDS.items():
             old = tallies.c.start < int(max(before, time.time() - kept)) - span
             with self._database.write(lock="tallies") as connection:

@@ -39,7 +39,7 @@ def load_secret_key(data_dir: Path, from_environment: str | None) -> bytes:
 
 
 def secret_keys(data_dir: Path, environ: Mapping[str, str]) -> list[bytes]:
-    """The key, and then the one before it, which still opens what has not been sealed anew."""
+    """The current key, then any previous ones, which decrypt what has not been re-encrypted yet."""
     keys = [load_secret_key(data_dir, environ.get(VARIABLE))]
     if previous := environ.get(PREVIOUS_VARIABLE, "").strip():
         keys.append(previous.encode(errors="surrogateescape"))
@@ -49,7 +49,7 @@ def secret_keys(data_dir: Path, environ: Mapping[str, str]) -> list[bytes]:
 
 
 def replace_key_file(data_dir: Path) -> None:
-    """The key becomes the previous one first, so that stopping at any point loses nothing."""
+    """Rotate the key file. The old key is saved as the previous one first, so a crash loses nothing."""
     with using_folder(data_dir), startup_lock(data_dir):
         _write(data_dir / _PREVIOUS_FILE, (data_dir / _FILE).read_bytes())
         _write(data_dir / _FILE, _new_key())
@@ -65,7 +65,7 @@ def _write(path: Path, key: bytes) -> None:
 
 
 def derive_key(secret: bytes, purpose: str) -> bytes:
-    """32 bytes for one purpose, which reveal nothing about the secret or any other purpose's key."""
+    """A 32-byte key for one purpose, which reveals nothing about the secret or any other purpose's key."""
     return hmac.digest(secret, f"toolbooth:{purpose}".encode(), "sha256")
 
 

@@ -13,7 +13,7 @@ from gateway.store.errors import StoreError
 from gateway.store.files import restrict, startup_lock, writing_atomically
 
 BUSY_TIMEOUT_SECONDS = 15
-_IDLE_WAIT_SECONDS = 1.0  # for a command that has it open for a moment
+_IDLE_WAIT_SECONDS = 1.0  # long enough for a command that has the database open for a moment
 
 logger = logging.getLogger(__name__)
 

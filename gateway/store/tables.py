@@ -170,7 +170,7 @@ audit = Table(
 
 LATENCY_BINS = 32
 
-# Running totals of the audit trail, which `tallying` explains. A name that does not apply is blank.
+# Rollups of the audit trail, which `rollup_sql` explains. A name that does not apply is blank.
 tallies = Table(
     "tallies",
     metadata,
@@ -191,5 +191,5 @@ tallies = Table(
     sqlite_with_rowid=False,
 )
 
-# One row: the last audit row that is in the tallies.
+# One row: the id of the last audit row that is in the rollups.
 tallied = Table("tallied", metadata, Column("last_id", BigInteger, primary_key=True, autoincrement=False))

@@ -13,7 +13,7 @@ MAX_OF_A_KIND = 10_000
 
 class Tickets(Repository):
     def add(self, kind: str, digest: str, data: dict[str, Any], expires: float) -> bool:
-        """False if there are too many of this kind."""
+        """Store a ticket. False if there are too many of this kind."""
         current = select(func.count()).where(tickets.c.kind == kind, tickets.c.expires > time.time())
         with self._database.write() as connection:
             if (connection.scalar(current) or 0) >= MAX_OF_A_KIND:
@@ -22,7 +22,7 @@ class Tickets(Repository):
             return True
 
     def take(self, kind: str, digest: str) -> dict[str, Any] | None:
-        """Of any number of callers at once, one gets it."""
+        """Delete a ticket and return its data. Of several concurrent callers, only one gets it."""
         this = (tickets.c.digest == digest) & (tickets.c.kind == kind) & (tickets.c.expires > time.time())
         with self._database.write() as connection:
             return connection.scalars(delete(tickets).where(this).returning(tickets.c.data)).first()

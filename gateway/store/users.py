@@ -17,13 +17,13 @@ from gateway.store.tables import grants, users
 class Account:
     name: str
     groups: list[str] = field(default_factory=list)
-    """Those that an admin gave. A provider's are in the profile."""
+    """The groups that an admin assigned. The identity provider's groups are in `profile`."""
     admin: bool = False
     disabled: bool = False
     issuer: str | None = None
     subject: str | None = None
     profile: dict[str, Any] = field(default_factory=dict)
-    """What the provider said of the person at their latest sign-in."""
+    """The identity provider's claims about the person, from their latest sign-in."""
     created: float = field(default_factory=time.time)
 
 
@@ -33,7 +33,7 @@ def account_in(row: Row[Any]) -> Account:
 
 class Users(Repository):
     def add(self, name: str, groups: Sequence[str] = (), *, admin: bool = False) -> bool:
-        """False if the name is taken."""
+        """Create an account. False if the name is taken."""
         with self._database.write(lock="users") as connection:
             if _find(connection, name) is not None:
                 return False
@@ -48,7 +48,7 @@ class Users(Repository):
         return [account_in(row) for row in self._database.rows(select(users).order_by(users.c.name))]
 
     def change(self, name: str, **changes: object) -> bool:
-        """False if there is no such person. Disabling also ends their sign-ins for good."""
+        """Update an account. False if there is none. Disabling it also ends its sign-ins for good."""
         with self._database.write() as connection:
             if not connection.execute(update(users).where(users.c.name == name).values(changes)).rowcount:
                 return False
@@ -60,7 +60,7 @@ class Users(Repository):
     def signed_in(
         self, issuer: str, subject: str, profile: dict[str, Any], wanted_name: str | None
     ) -> Account | None:
-        """The one account of this issuer and subject, made if there is none and a name is wanted.
+        """The account of this issuer and subject. If there is none, it is created given a `wanted_name`.
 
         A name or an email never leads to an existing account.
         """

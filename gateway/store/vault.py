@@ -1,4 +1,4 @@
-"""Values that we must read back, and that whoever gets the database must not: credentials and results."""
+"""Encrypted values that the gateway must read back, such as credentials and large results."""
 
 import logging
 import os
@@ -21,13 +21,13 @@ _NONCE_BYTES = 12
 
 
 def encrypt(secret: bytes, name: str, value: str) -> bytes:
-    """The format's number, a nonce, and AES-256-GCM over the value. It opens only under the same name."""
+    """Encrypt with AES-256-GCM, bound to `name`. Returns a version byte, a nonce and the ciphertext."""
     nonce = os.urandom(_NONCE_BYTES)
     return _FORMAT + nonce + _cipher(secret).encrypt(nonce, value.encode(), _FORMAT + name.encode())
 
 
-def decrypt(secrets: Sequence[bytes], name: str, sealed: bytes) -> str | None:
-    version, nonce, body = sealed[:1], sealed[1 : 1 + _NONCE_BYTES], sealed[1 + _NONCE_BYTES :]
+def decrypt(secrets: Sequence[bytes], name: str, encrypted: bytes) -> str | None:
+    version, nonce, body = encrypted[:1], encrypted[1 : 1 + _NONCE_BYTES], encrypted[1 + _NONCE_BYTES :]
     for secret in secrets:
         try:
             return _cipher(secret).decrypt(nonce, body, version + name.encode()).decode()
@@ -41,10 +41,10 @@ def _cipher(secret: bytes) -> AESGCM:
 
 
 class Vault:
-    """A value that no key opens counts as absent, so its owner can connect again. It stays until then."""
+    """Encrypted values by name. One that no key decrypts reads as absent, and stays until it is replaced."""
 
     def __init__(self, database: Database, secrets: Callable[[], Sequence[bytes]]) -> None:
-        """`secrets` gives the current key first. It is asked each time, since a command may rotate it."""
+        """`secrets` returns the keys, current first. It is called on each use, so that a rotation is seen."""
         self._database, self._secrets = database, secrets
         self._has_warned = False
 
@@ -53,7 +53,7 @@ class Vault:
             return self._read(connection, name)
 
     def put(self, name: str, value: str | None, seconds: float | None = None) -> None:
-        """None deletes it."""
+        """Store a value, which expires after `seconds` if they are given. None deletes it."""
         with self._database.write(lock=f"vault {name}") as connection:
             self._write(connection, name, value, seconds)
 
@@ -66,7 +66,7 @@ class Vault:
             return True
 
     def trim(self, prefix: str, max_count: int, max_bytes: int) -> None:
-        """Of the values whose names begin so, those that expire first make room. One always stays."""
+        """Cap the values under this name prefix, deleting those that expire first. One always stays."""
         query = select(vault.c.name, func.length(vault.c.sealed)).where(vault.c.name.startswith(prefix))
         with self._database.write() as connection:
             rows = connection.execute(query.order_by(vault.c.expires.desc())).all()
@@ -75,15 +75,15 @@ class Vault:
             connection.execute(delete(vault).where(vault.c.name.in_(surplus)))
 
     def reencrypt(self) -> tuple[int, int]:
-        """Put every value under the current key. Returns how many there are, and how many no key opens."""
+        """Re-encrypt every value with the current key. Returns the total, and how many no key decrypts."""
         names = [row.name for row in self._database.rows(select(vault.c.name))]
         unreadable = 0
         for name in names:
             with self._database.write(lock=f"vault {name}") as connection:
                 secrets, this = self._secrets(), vault.c.name == name
-                if (sealed := connection.scalar(select(vault.c.sealed).where(this))) is None:
+                if (encrypted := connection.scalar(select(vault.c.sealed).where(this))) is None:
                     continue
-                if (value := decrypt(secrets, name, sealed)) is None:
+                if (value := decrypt(secrets, name, encrypted)) is None:
                     unreadable += 1
                 else:
                     encrypted = encrypt(secrets[0], name, value)
@@ -92,10 +92,10 @@ class Vault:
 
     def _read(self, connection: Connection, name: str) -> str | None:
         unexpired = or_(vault.c.expires.is_(None), vault.c.expires > time.time())
-        sealed = connection.scalar(select(vault.c.sealed).where(vault.c.name == name, unexpired))
-        if sealed is None:
+        encrypted = connection.scalar(select(vault.c.sealed).where(vault.c.name == name, unexpired))
+        if encrypted is None:
             return None
-        value = decrypt(self._secrets(), name, sealed)
+        value = decrypt(self._secrets(), name, encrypted)
         if value is None and not self._has_warned:
             self._has_warned = True
             logger.error(
@@ -108,5 +108,5 @@ class Vault:
         if value is None:
             connection.execute(delete(vault).where(vault.c.name == name))
             return
-        sealed, expires = encrypt(self._secrets()[0], name, value), seconds and time.time() + seconds
-        connection.execute(self._database.upsert(vault, name=name, sealed=sealed, expires=expires))
+        encrypted, expires = encrypt(self._secrets()[0], name, value), seconds and time.time() + seconds
+        connection.execute(self._database.upsert(vault, name=name, sealed=encrypted, expires=expires))

@@ -18,7 +18,7 @@ _BATCH_ROWS, _BATCH_BYTES = 2_000, 4 << 20
 
 
 class _Version(msgspec.Struct):
-    """All that the header of every future format has."""
+    """The one header field that every future format will have."""
 
     toolbooth_backup: int
 
@@ -50,7 +50,7 @@ class Batch:
 
 
 def write_archive(file: IO[bytes], schema: str, batches: Iterable[Batch]) -> int:
-    """Returns the number of rows. After a failure the last line is missing, which marks the file as cut."""
+    """Write a backup and return its row count. A failed one lacks the end line, so it reads as cut off."""
     encode, table, count = msgspec.json.Encoder().encode_lines, None, 0
     with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as packed:
         packed.write(encode([Header(FORMAT, schema, time.time())]))
@@ -83,7 +83,7 @@ class Archive:
             ) from None
 
     def batches(self) -> Iterator[Batch]:
-        """Only reaching the end shows that the file is whole, because gzip's checksum comes last."""
+        """Every batch of rows. Only reading to the end proves the file whole: gzip's checksum comes last."""
         try:
             with self._unpacked() as lines:
                 lines.readline()

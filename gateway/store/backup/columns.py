@@ -10,45 +10,45 @@ from sqlalchemy import JSON, Boolean, Column, ColumnElement, Float, Integer, Lar
 from gateway.store.errors import StoreError
 
 
-class _Form(NamedTuple):
+class _Codec(NamedTuple):
     write: Callable[[Any], object]
     read: Callable[[Any], object]
 
 
-def _exactly(kind: type) -> _Form:
+def _exactly(kind: type) -> _Codec:
     def read(value: object) -> object:
         if type(value) is not kind:
             raise TypeError
         return value
 
-    return _Form(lambda value: value, read)
+    return _Codec(lambda value: value, read)
 
 
-_FORMS: dict[type, _Form] = {
+_CODECS: dict[type, _Codec] = {
     Boolean: _exactly(bool),
     Integer: _exactly(int),
     String: _exactly(str),
     JSON: _exactly(str),
     # JSON has no number for infinity.
-    Float: _Form(lambda number: number if math.isfinite(number) else repr(number), float),
-    LargeBinary: _Form(
+    Float: _Codec(lambda number: number if math.isfinite(number) else repr(number), float),
+    LargeBinary: _Codec(
         lambda data: base64.b64encode(data).decode(), lambda text: base64.b64decode(text, validate=True)
     ),
 }
 
 
 def selected(column: Column[Any]) -> ColumnElement[Any]:
-    """JSON travels as its text, which keeps numbers exact and tells `null` from NULL."""
+    """What to select for a column. JSON is read as text, which keeps exact numbers and `null` vs NULL."""
     return cast(column, Text) if isinstance(column.type, JSON) else column
 
 
 def written(columns: Sequence[Column[Any]], rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
-    return _converted([_form_of(column).write for column in columns], rows)
+    return _converted([_codec_of(column).write for column in columns], rows)
 
 
 def read_back(columns: Sequence[Column[Any]], rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
-    """Raises TypeError or ValueError for a value that does not suit its column."""
-    return _converted([_form_of(column).read for column in columns], rows)
+    """Convert a backup's rows to column values. Raises TypeError or ValueError for one that does not fit."""
+    return _converted([_codec_of(column).read for column in columns], rows)
 
 
 def _converted(steps: list[Callable[[Any], object]], rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
@@ -58,8 +58,8 @@ def _converted(steps: list[Callable[[Any], object]], rows: Iterable[Sequence[Any
     ]
 
 
-def _form_of(column: Column[Any]) -> _Form:
-    for kind, form in _FORMS.items():
+def _codec_of(column: Column[Any]) -> _Codec:
+    for kind, codec in _CODECS.items():
         if isinstance(column.type, kind):
-            return form
+            return codec
     raise StoreError(f"A backup cannot hold the column {column}, of type {column.type}. Please report this.")

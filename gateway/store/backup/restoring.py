@@ -1,4 +1,4 @@
-"""Checks a backup from end to end, and then puts it in the database's place in one transaction."""
+"""Checks a whole backup, and then replaces the database's contents with it in one transaction."""
 
 import base64
 import time
@@ -29,9 +29,9 @@ LOCK_TIMEOUT_SECONDS = 15
 class Restored:
     rows: int = 0
     unreadable: int = 0
-    """Sealed values that none of the keys opens. They are restored all the same."""
+    """The number of encrypted values that no key decrypts. They are restored all the same."""
     mended: int = 0
-    """Texts with a NUL character, which PostgreSQL cannot store. It became U+FFFD."""
+    """The number of texts in which NUL, which PostgreSQL cannot store, was replaced by U+FFFD."""
 
 
 def restore_backup(
@@ -64,7 +64,7 @@ def restore_backup(
 
 
 def _count_unreadable(archive: Archive, keys: Sequence[bytes]) -> int:
-    """Reads the whole file, so a damaged one is refused before the database is touched."""
+    """Count the values that no key decrypts. Reads the whole file, so damage shows before any change."""
     count, now = 0, time.time()
     for batch in archive.batches():
         if batch.table != vault.name:
@@ -85,7 +85,7 @@ def _clear(database: Database, connection: Connection, schemas: Schemas, *, over
     if (revision := schemas.revision_of(database, connection, if_newer=fix)) is None:
         return
     tables = [Table(VERSION_TABLE, sa.MetaData()), *schemas.tables(connection, revision)]
-    # Or a row that arrived after the check below would be dropped unasked. SQLite is locked already.
+    # Unlocked, a row written after the check below would be dropped unasked. SQLite is locked already.
     if connection.dialect.name == "postgresql":
         _lock(database, connection, tables)
     if not overwrite and (used := _tables_with_data(connection, schemas.initial_rows(revision))):
@@ -157,7 +157,7 @@ def _replace_nul(row: list[Any]) -> int:
 
 
 def _advance_sequences(connection: Connection, tables: list[Table]) -> None:
-    """A row that brings its own id does not move the sequence, which would hand that id out again."""
+    """Move each id sequence past the restored rows. Inserting explicit ids does not advance it."""
     for table in tables:
         if (column := table.autoincrement_column) is not None:
             quoted = connection.dialect.identifier_preparer.format_table(table)

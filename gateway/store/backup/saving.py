@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 100
 
 
 def save_backup(database: Database, file: IO[bytes], *, migrations: Path = MIGRATIONS) -> int:
-    """Returns the number of rows."""
+    """Write a backup to `file`, and return its number of rows."""
     schemas = Schemas(migrations)
     with database.read() as connection:
         if connection.dialect.name == "postgresql":
@@ -56,7 +56,7 @@ def writing_backup_file(path: Path, *, overwrite: bool) -> Iterator[IO[bytes]]:
         if not overwrite:
             raise StoreError(f"{path} exists. Choose another name, or replace it with --overwrite.")
     try:
-        # A name of its own, since two backups to one path may overlap.
+        # A unique name, since two backups to one path may overlap.
         descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
         try:
             with os.fdopen(descriptor, "wb") as file:
@@ -74,7 +74,7 @@ def writing_backup_file(path: Path, *, overwrite: bool) -> Iterator[IO[bytes]]:
 
 
 def _is_backup(path: Path) -> bool:
-    """So that a slip cannot replace the database or the secret key."""
+    """Whether the file is a backup. A mistyped path must not overwrite the database or the secret key."""
     if path.is_file():
         with path.open("rb") as file, suppress(StoreError):
             Archive(file, str(path))

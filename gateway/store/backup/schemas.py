@@ -9,10 +9,10 @@ from gateway.store.migrate import VERSION_TABLE, Migrations
 
 
 class Schemas(Migrations):
-    """For a command's only thread: Alembic keeps the running migration in module globals."""
+    """Each revision's tables. Not thread-safe: Alembic keeps the running migration in globals."""
 
     def revision_of(self, database: Database, connection: Connection, *, if_newer: str) -> str | None:
-        """None for a database that Toolbooth has never used."""
+        """The database's revision, or None if it is unused. `if_newer` is the advice for an unknown one."""
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         revision = context.get_current_revision()
         if revision is not None and revision not in self.known:
@@ -32,7 +32,7 @@ class Schemas(Migrations):
             }
 
     def tables(self, connection: Connection, revision: str) -> list[Table]:
-        """As this database has them, each after those that it refers to."""
+        """The revision's tables, reflected from this database, each after those that it refers to."""
         metadata = MetaData()
         metadata.reflect(connection, only=list(self.initial_rows(revision)))
         return metadata.sorted_tables
