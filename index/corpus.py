@@ -35,7 +35,7 @@ class _Tokenised(NamedTuple):
 
 class Corpus:
     def __init__(self, documents: frozenset[Document], previous: "Corpus | None" = None) -> None:
-        """Documents that `previous` also holds are not tokenised again."""
+        """Index the documents, reusing the tokens of those that `previous` also holds."""
         self.documents = documents
         known = previous._tokenised if previous else {}
         self._ordered = sorted(documents)
@@ -47,7 +47,7 @@ class Corpus:
         self._speller = Speller(each.words for each in self._tokenised.values())
         self._vectors = VectorTable(self._ordered)
         self._originals = _originals(self._ordered)
-        # People may be offered different definitions of one tool.
+        # A tool may have several rows, since people may be offered different definitions of it.
         self._versions: dict[ToolKey, list[int]] = {}
         for row, document in enumerate(self._ordered):
             self._versions.setdefault(document.key, []).append(row)
@@ -56,11 +56,11 @@ class Corpus:
 
     def read(self, typed: str, visible: frozenset[Document]) -> Query:
         text = plain_words(typed)
-        # A correction is added and not put in place, because the word may have been meant.
+        # A correction is appended rather than substituted, because the typed word may have been meant.
         return Query(typed, " ".join([text, *self._corrections(text, self._mask(visible))]), intents(text))
 
     def take_vectors(self, visible: frozenset[Document], vectors: Mapping[Document, Vector]) -> bool:
-        """Whether `visible` can be ranked by meaning."""
+        """Copy in the vectors of `visible`. False if one is missing, so that meaning cannot be used yet."""
         return self._vectors.fill(self._mask(visible), vectors)
 
     def rank(

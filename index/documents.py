@@ -16,7 +16,7 @@ Passage = tuple[tuple[str, float], ...]
 
 
 class ToolKey(NamedTuple):
-    """What stays the same when a tool's definition changes."""
+    """A tool's identity, which stays the same when its definition changes."""
 
     group: str
     name: str

@@ -1,6 +1,6 @@
 """Past queries that led to a tool, and what they say about a new one. Not thread-safe.
 
-People may be wrong or malicious. So an example speaks only about queries close to it, it can only
+People may be wrong or malicious. So an example affects only queries close to it, it can only
 raise a tool, and a person has one vote for a tool however often they repeat themselves.
 `ranking.with_history` bounds what a vote is worth.
 """
@@ -16,7 +16,7 @@ from index.documents import ToolKey
 from index.embedders import Vector, decode_vector
 from index.meaning import Meaning
 
-# For each model. Past a cap, the oldest example that it covers goes.
+# Caps for each model. Past a cap, the oldest example that it covers is evicted.
 MAX_EXAMPLES_PER_TOOL_AND_PERSON = 8
 MAX_EXAMPLES_PER_TOOL = 64
 MAX_EXAMPLES_PER_PERSON = 2_000
@@ -33,7 +33,7 @@ _HANDICAP = 0.05
 
 @dataclass(frozen=True, slots=True)
 class QueryVector:
-    """All that learning needs of a query. It holds no text."""
+    """A query's vector and the model that made it. Learning needs no more, so the text is not kept."""
 
     model: str
     vector: bytes
@@ -41,7 +41,7 @@ class QueryVector:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """`person` searched, and then used `tool`. `model` and `vector` are those of the `QueryVector`."""
+    """A search after which `person` used `tool`. `model` and `vector` come from its `QueryVector`."""
 
     model: str
     tool: ToolKey
@@ -50,7 +50,7 @@ class Example:
 
 
 class Votes(NamedTuple):
-    """The examples of everyone who speaks for one tool."""
+    """The number of people who vote for one tool, and the vectors of their examples for it."""
 
     people: int
     vectors: Vector
@@ -75,50 +75,50 @@ class History:
     """Examples by model, since they may arrive before it is known which model will load."""
 
     def __init__(self) -> None:
-        self._shelves: dict[tuple[str, int], _Shelf] = {}
+        self._tables: dict[tuple[str, int], _ExampleTable] = {}
         self._in_use: tuple[str, int] | None = None
 
     def add(self, examples: Iterable[Example]) -> None:
-        """Oldest first. Damaged examples are skipped."""
+        """Add examples, given oldest first. Damaged ones are skipped."""
         for example in examples:
             if (vector := decode_vector(example.vector)) is None:
                 continue
             space = example.model, len(vector)
             if self._in_use in (None, space):
-                if space not in self._shelves:
-                    self._shelves[space] = _Shelf(len(vector))
-                self._shelves[space].put(_Entry(example.tool, example.person, hash(example.vector)), vector)
+                if space not in self._tables:
+                    self._tables[space] = _ExampleTable(len(vector))
+                self._tables[space].put(_Entry(example.tool, example.person, hash(example.vector)), vector)
 
     def replace(self, examples: Iterable[Example]) -> None:
-        self._shelves = {}
+        self._tables = {}
         self.add(examples)
 
     def votes(self, meaning: Meaning, visible: Callable[[ToolKey], bool]) -> dict[ToolKey, Votes]:
         self._in_use = space = meaning.model, meaning.vectors.shape[1]
-        shelf = self._shelves.get(space)
-        self._shelves = {space: shelf} if shelf else {}
-        return shelf.votes(meaning, visible) if shelf else {}
+        table = self._tables.get(space)
+        self._tables = {space: table} if table else {}
+        return table.votes(meaning, visible) if table else {}
 
     def has_examples(self, tool: ToolKey) -> bool:
-        return any(shelf.has_examples(tool) for shelf in self._shelves.values())
+        return any(table.has_examples(tool) for table in self._tables.values())
 
 
 def learned_similarity(meaning: Meaning, description: Vector, examples: Vector) -> float:
-    """How near the query is to the middle of a tool's description and examples, or to one example.
+    """The query's similarity to the centroid of a tool's description and examples, or to its nearest example.
 
-    The middle carries over to new wordings. The nearest example keeps a rare use from drowning in
+    The centroid generalises to new wordings. The nearest example keeps a rare use from drowning in
     the common ones.
     """
     together = np.vstack([description, examples])
     similarities = meaning.similarity(np.vecdot(together, meaning.vectors[0]))
     total = together.sum(axis=0)
-    # The length of their sum, without the part that this model gives to all texts.
+    # The squared length of their sum, without the component that this model gives to all texts.
     square = (float(total @ total) - meaning.unrelated * len(together) ** 2) / (1 - meaning.unrelated)
-    middle = min(similarities.sum() / np.sqrt(max(square, 1)), 1)
-    return float(max(middle, similarities[1:].max())) - _HANDICAP
+    centroid = min(similarities.sum() / np.sqrt(max(square, 1)), 1)
+    return float(max(centroid, similarities[1:].max())) - _HANDICAP
 
 
-class _Shelf:
+class _ExampleTable:
     """One model's examples, in a matrix whose rows are reused so that adding one rebuilds nothing."""
 
     def __init__(self, dimensions: int) -> None:
@@ -142,7 +142,7 @@ class _Shelf:
         return tool in self._oldest_first
 
     def votes(self, meaning: Meaning, visible: Callable[[ToolKey], bool]) -> dict[ToolKey, Votes]:
-        """Each person votes for the visible tools of their examples that are nearest to the query."""
+        """The votes by tool. Each person votes for the visible tools of their examples nearest the query."""
         nearness = meaning.similarity(np.vecdot(self._vectors[: len(self._entries)], meaning.vectors[0]))
         nearness[self._free] = 0
         related = np.flatnonzero(nearness > _RELATED)

@@ -20,7 +20,7 @@ Bag = dict[str, float]
 
 
 class KeywordMatch(NamedTuple):
-    """By row, and zero outside the mask."""
+    """A query's BM25 score and coverage for each row. Both are zero outside the mask."""
 
     scores: NDArray[np.float64]
     coverage: NDArray[np.float64]
@@ -63,7 +63,7 @@ class KeywordTable:
         return bool(mask[self._rows[self._span(term)]].any())
 
     def match(self, query: str, mask: NDArray[np.bool_]) -> KeywordMatch:
-        """Rarity and average length are taken over the rows in `mask` alone.
+        """Score the rows in `mask`, taking term rarity and average length from those rows alone.
 
         That way a ranking reveals nothing about documents that its caller may not see.
         """

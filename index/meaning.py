@@ -12,16 +12,16 @@ from index.embedders import Vector
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
-    """A query as one model understood it."""
+    """A query's vectors from one model."""
 
     model: str
     vectors: Vector
-    """A row for the whole query, then one for each of its intents."""
+    """The vector of the whole query, then one for each of its intents."""
     unrelated: float
     """The cosine that the model gives to unrelated texts."""
 
     def similarity(self, cosines: Vector) -> NDArray[np.float64]:
-        """0 for unrelated texts and 1 for equal ones, so that one set of thresholds suits any model."""
+        """Rescale cosines to 0 for unrelated texts and 1 for equal ones, so one threshold suits any model."""
         return (cosines.astype(np.float64) - self.unrelated) / (1 - self.unrelated)
 
 
@@ -35,7 +35,7 @@ class VectorTable:
         self._phrases: dict[int, Vector] = {}
 
     def fill(self, mask: NDArray[np.bool_], vectors: Mapping[Document, Vector]) -> bool:
-        """False if a document in `mask` has no vectors yet."""
+        """Copy in the vectors of the documents in `mask`. False if one of them has none yet."""
         for row in np.flatnonzero(mask & ~self._filled).tolist():
             if (found := vectors.get(self._documents[row])) is None:
                 return False
@@ -52,7 +52,7 @@ class VectorTable:
         return vector
 
     def similarities(self, meaning: Meaning) -> NDArray[np.float64]:
-        """A row for each vector of the query, a column for each document. Its nearest phrase may answer."""
+        """Similarities by query vector and document. A document scores as its nearest passage does."""
         assert self._own is not None
         # Unlike a matrix product this rounds the same way for every document, so that ties stay ties.
         # Documents come first, so that the matrix is read from memory only once.

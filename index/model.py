@@ -13,15 +13,15 @@ from index.vector_cache import VectorCache
 
 
 class Model:
-    """Every method blocks. A document gets a matrix, with a row for each of its `passages`."""
+    """Gives each document a matrix, with a row for each of its `passages`. Every method blocks."""
 
     def __init__(self, load: Callable[[], Embedder], cache_dir: Path) -> None:
         self._embedder = embedder = load()
         self.identity = embedder.identity
         self._cache = VectorCache(cache_dir, embedder.identity, embedder.dimensions)
 
-    def recall(self, documents: Iterable[Document]) -> dict[Document, Vector]:
-        """Those of the documents that need no embedding."""
+    def cached(self, documents: Iterable[Document]) -> dict[Document, Vector]:
+        """The vectors of those documents whose passages are all in the cache."""
         wanted = {document: passages(document) for document in documents}
         return _complete(wanted, self._cache.get(set().union(*wanted.values())))
 
@@ -36,7 +36,7 @@ class Model:
             known |= new
         return _complete(wanted, known)
 
-    def understand(self, query: Query) -> Meaning:
+    def embed_query(self, query: Query) -> Meaning:
         shape = (self._embedder.dimensions,)
         vectors = [
             unit_vectors(self._embedder.embed_query(text), shape) for text in (query.text, *query.intents)

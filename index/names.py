@@ -41,7 +41,7 @@ class NameTable:
         self._group_terms = _Lookup([each.group_terms for each in names])
 
     def bonuses(self, query: Query) -> Scores:
-        """By row: for a query that is a name, has just a name's words, or mentions a name among others."""
+        """Each row's bonus, for a query that is its name, has the same words, or mentions it among others."""
         asked = set(terms(query.text))
         return (
             EXACT_NAME * self._exact.counts([_exact(query.typed)])
@@ -77,6 +77,6 @@ def _exact(text: str) -> str:
 
 
 def _loose(text: str) -> tuple[str, ...]:
-    """Its words in order, and sorted. So the right order counts twice: html_to_pdf is not pdf_to_html."""
+    """The text's stems, in order and sorted. The right order matches both: html_to_pdf is not pdf_to_html."""
     words = stems(spoken(clip(text)).casefold().split())
     return (" ".join(words), ",".join(sorted(words))) if words else ()

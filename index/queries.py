@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from index.text import keywords, spoken
 
-# Each costs one more run of the model.
+# Each intent costs one more run of the model.
 _MAX_INTENTS = 4
 
 _URL = re.compile(r"\bhttps?://(?:www\.)?([\w.-]*)[^\s]*?(?=[.,;:!?)'\"]*(?:\s|$))", re.ASCII)
@@ -20,7 +20,7 @@ _BETWEEN_INTENTS = re.compile(r"[.?!;,]\s|\s(?:\+|and then|then|and|or)\s")
 class Query:
     typed: str
     text: str
-    """In plain words, followed by the corrections of any typos."""
+    """The query in plain words, followed by the corrections of any typos."""
     intents: tuple[str, ...]
     """The parts of a request that may ask for several things. Empty if it has just one."""
 
@@ -28,7 +28,7 @@ class Query:
 def plain_words(typed: str) -> str:
     """Spells out identifiers, and reduces paths and URLs to their kind.
 
-    Those are a tool's arguments. Left in, `/home/music/notes.pdf` finds tools for music and notes.
+    Paths and URLs are a tool's arguments. Left in, `/home/music/notes.pdf` finds tools for music and notes.
     """
     text = _PATH.sub(_kind_of_path, _URL.sub(_kind_of_url, typed))
     return " ".join(_CAMEL_CASE.sub(lambda word: spoken(word[0]), text).replace("_", " ").split())
@@ -41,7 +41,7 @@ def intents(text: str) -> tuple[str, ...]:
 
 
 def _kind_of_url(url: re.Match[str]) -> str:
-    """The site's name stays, since it often names the server."""
+    """ "URL", after the site's name, which is kept because it often names the server."""
     labels = [label for label in url[1].split(".")[:-1] if not label.isdigit()]
     return " ".join([*labels, "URL"])
 

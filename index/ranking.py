@@ -36,34 +36,34 @@ _COPIES_SHOWN = 2
 _SURPLUS_COPY = 2.0
 
 _LIFT_PER_PERSON = 0.3
-_UNUSED_HOLD = 0.15
+_UNUSED_BONUS = 0.15
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
     fit: Scores
-    """Not relative to the other documents, so it can say that all are bad."""
+    """How well each document fits the query. Absolute, so it can show that all are bad."""
     claim: Scores
-    """The highest get a place."""
+    """The score that selects the hits: the highest claims get a place."""
     standing: Scores
-    """Orders those that got one. The highest always does."""
+    """The score that orders the hits. The highest standing always gets a place."""
 
 
 class Lift(NamedTuple):
-    """How much nearer to the query a document's history is than its description, and who says so."""
+    """How much nearer to the query a document's history is than its description, and how many say so."""
 
     amount: float
     people: int
 
 
 def by_keywords(keywords: KeywordMatch, names: Scores) -> Evidence:
-    """Without a model nothing tells a poor match from a good one, so any shared word fits."""
+    """Evidence from keywords alone. They cannot tell a poor match from a good one: any shared word fits."""
     standing = _relative(keywords.scores) + names
     return Evidence(fit=(standing > 0).astype(np.float64), claim=standing, standing=standing)
 
 
 def by_meaning(similarities: Scores, keywords: KeywordMatch, names: Scores) -> Evidence:
-    """`similarities` has a row for the whole query, then one for each of its intents."""
+    """Evidence from vectors and keywords. `similarities` has a row for the query, then one per intent."""
     whole, nearest = similarities[0], similarities.max(axis=0)
     standing = whole + _BEST_KEYWORDS * _relative(keywords.scores) + names
     return Evidence(
@@ -75,7 +75,7 @@ def by_meaning(similarities: Scores, keywords: KeywordMatch, names: Scores) -> E
 
 
 def overlooked(similarities: Scores, mask: NDArray[np.bool_], found: list[int]) -> list[int]:
-    """The best document for each intent that it answers far better than any of the hits does."""
+    """For each intent, its best document, if that answers it far better than any of the hits does."""
     rows = []
     for intent in similarities[1:]:
         best = int(np.where(mask, intent, -np.inf).argmax())
@@ -93,26 +93,26 @@ def with_places_for(evidence: Evidence, rows: list[int]) -> Evidence:
 def with_history(
     evidence: Evidence, lifts: Mapping[int, Lift], found: list[int], unused: list[int]
 ) -> Evidence:
-    """`found` are the hits without history, and `unused` those of them that have none."""
+    """Add the lifts to the evidence. `found` are the hits before that, `unused` those with no examples."""
     whole, bounded = np.zeros_like(evidence.fit), np.zeros_like(evidence.fit)
     for row, lift in lifts.items():
         whole[row], bounded[row] = lift.amount, min(lift.amount, _LIFT_PER_PERSON * lift.people)
     claim, standing = evidence.claim + bounded, evidence.standing + bounded
     if newcomers := [row for row in lifts if row not in found]:
-        # One may claim a place with its whole lift, and so appear however unlike the query it sounds.
+        # One newcomer may claim a place with its whole lift, however unlike the query it sounds.
         favourite = max(newcomers, key=lambda row: evidence.claim[row] + whole[row])
         claim[favourite] = evidence.claim[favourite] + whole[favourite]
-    # A tool that is never shown is never used, and so could never catch up.
-    claim[unused] += _UNUSED_HOLD
+    # Tools without examples get a bonus: one that is never shown is never used, and could never catch up.
+    claim[unused] += _UNUSED_BONUS
     if found:
-        standing[found[0]] += _UNUSED_HOLD if found[0] in unused else 0
+        standing[found[0]] += _UNUSED_BONUS if found[0] in unused else 0
         # No number of people can bury the tool that the query itself points to.
         claim[found[0]] = np.inf
     return Evidence(evidence.fit + whole, claim, standing)
 
 
 def hits(evidence: Evidence, mask: NDArray[np.bool_], originals: NDArray[np.intp], limit: int) -> list[int]:
-    """Rows, best first; ties go to the earlier one. Copies of one tool share an entry in `originals`."""
+    """The rows of the hits, best first; ties go to the earlier row. `originals` marks copies of one tool."""
     rows = np.flatnonzero(mask & (evidence.fit >= _FITS))
     claim, standing, originals = evidence.claim[rows], evidence.standing[rows], originals[rows]
     chosen: list[int] = []

@@ -1,4 +1,4 @@
-"""The index as its callers see it."""
+"""The search index's public interface."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -19,18 +19,18 @@ from index.threads import Worker
 @dataclass(frozen=True, slots=True)
 class Ranking:
     documents: list[Document]
-    """Best first. Only those that fit the query, so there may be fewer than were asked for, or none."""
+    """The documents that fit the query, best first. There may be fewer than were asked for, or none."""
     mode: Mode
     reason: str = ""
     """Why keywords answered alone, as a clause fit to show a model. Empty when hybrid."""
     weak: bool = False
-    """No document fits well. Any that are given are merely the nearest."""
+    """Whether no document fits well. Any that are given are then merely the nearest."""
     query: QueryVector | None = None
-    """What an `Example` is made from. None when keywords answered alone."""
+    """The query's vector, for making an `Example`. None when keywords answered alone."""
 
 
 class SearchIndex:
-    """Everybody's documents. Call every method on the event loop; none of them blocks it.
+    """An index of all users' documents. Call every method on the event loop; none of them blocks it.
 
     `load` runs on a thread, and again after a pause if it fails. None means keywords only.
     A search sees every change that was made before it began.
@@ -55,7 +55,7 @@ class SearchIndex:
         await self._semantic.aclose()
 
     def replace(self, documents: Iterable[Document]) -> None:
-        """Sets the whole collection."""
+        """Replaces the whole set of documents."""
         documents = frozenset(documents)
         if documents != self._documents:
             self._documents = documents
@@ -63,9 +63,9 @@ class SearchIndex:
             self._ranker.submit(self._current_corpus)
 
     def add_examples(self, examples: Iterable[Example]) -> None:
-        """Learns from them, oldest first. Their model need not have loaded, nor their tools be listed.
+        """Learns from examples, oldest first. Their model need not have loaded, nor their tools be listed.
 
-        Those of another model, and damaged ones, are ignored. Adding one again only makes it the newest.
+        Damaged ones and another model's are ignored. Adding one again only makes it the newest.
         """
         self._ranker.submit(self._history.add, list(examples))
 
@@ -91,7 +91,7 @@ class SearchIndex:
         read = await asyncio.wrap_future(
             self._ranker.submit(self._read, clip(query, MAX_QUERY_CHARS), visible)
         )
-        meaning = await self._semantic.understand(read, visible)
+        meaning = await self._semantic.embed_query(read, visible)
         return await asyncio.wrap_future(self._ranker.submit(self._rank, read, meaning, visible, limit))
 
     def _current_corpus(self) -> Corpus:

@@ -28,7 +28,7 @@ Mode = Literal["indexing", "hybrid", "keyword"]
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    """In seconds."""
+    """The index's timeouts and retry delays, in seconds."""
 
     query: float = 2.0
     """How long a search waits for the vector of its query."""
@@ -63,7 +63,7 @@ class SemanticIndex:
         self._model: Model | None = None
         self._documents: frozenset[Document] = frozenset()
         self._pending: set[Document] = set()
-        self._unseen: set[Document] = set()
+        self._not_looked_up: set[Document] = set()
         self._task: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
         self._failure = None if load else Fallback.OFF
@@ -80,7 +80,7 @@ class SemanticIndex:
     async def aclose(self) -> None:
         self._load = self._model = None
         self._failure = Fallback.OFF
-        self._announce()
+        self._notify()
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
@@ -91,29 +91,29 @@ class SemanticIndex:
         for document in removed:
             self.vectors.pop(document, None)
         self._pending = (self._pending - removed) | added
-        self._unseen = (self._unseen - removed) | added
-        self._announce()
+        self._not_looked_up = (self._not_looked_up - removed) | added
+        self._notify()
 
     @property
     def fallback(self) -> Fallback | None:
-        """What a search over every document would meet."""
-        return self._lacking(self._documents) or self._query_failure
+        """Why a search over all documents would use keywords alone, or None if it would not."""
+        return self._fallback_for(self._documents) or self._query_failure
 
     async def settled(self) -> None:
-        await self._until(lambda: self._failure is not None or not self._lacking(self._documents))
+        await self._until(lambda: self._failure is not None or not self._fallback_for(self._documents))
 
-    async def understand(self, query: Query, visible: frozenset[Document]) -> Meaning | Fallback:
+    async def embed_query(self, query: Query, visible: frozenset[Document]) -> Meaning | Fallback:
         """The query's vectors, or why they cannot be compared with all of `visible`."""
-        if self._lacking(visible) is Fallback.INDEXING and len(self._pending) <= _BATCH:
+        if self._fallback_for(visible) is Fallback.INDEXING and len(self._pending) <= _BATCH:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._timing.catch_up):
-                    await self._until(lambda: self._lacking(visible) is not Fallback.INDEXING)
-        if lacking := self._lacking(visible):
-            return lacking
+                    await self._until(lambda: self._fallback_for(visible) is not Fallback.INDEXING)
+        if fallback := self._fallback_for(visible):
+            return fallback
         assert self._model is not None
         if self._overdue and not self._overdue.done():
             return Fallback.SLOW
-        job = self._querier.submit(self._model.understand, query)
+        job = self._querier.submit(self._model.embed_query, query)
         try:
             meaning = await asyncio.wait_for(asyncio.wrap_future(job), self._timing.query)
         except TimeoutError:
@@ -131,7 +131,7 @@ class SemanticIndex:
         self._query_failure = fallback
         return fallback
 
-    def _lacking(self, visible: frozenset[Document]) -> Fallback | None:
+    def _fallback_for(self, visible: frozenset[Document]) -> Fallback | None:
         if self._model is None:
             return self._failure or Fallback.LOADING
         if not self._pending.isdisjoint(visible):
@@ -145,7 +145,7 @@ class SemanticIndex:
                 await self._advance(load)
             except Exception as error:
                 self._failure = Fallback.FAILED if self._model else Fallback.UNAVAILABLE
-                self._announce()
+                self._notify()
                 logger.warning(
                     "Searching by keywords only, because %s (next attempt in %g s): %s",
                     self._failure.value,
@@ -157,7 +157,7 @@ class SemanticIndex:
                 pause = min(2 * pause, self._timing.longest_retry)
             else:
                 self._failure = None
-                self._announce()
+                self._notify()
                 pause = self._timing.first_retry
                 await self._until(lambda: bool(self._pending))
 
@@ -166,9 +166,9 @@ class SemanticIndex:
         if self._model is None:
             self._model = await asyncio.wrap_future(self._indexer.submit(Model, load, self._cache_dir))
             return
-        if self._unseen:
-            job = self._indexer.submit(self._model.recall, self._unseen)
-            self._unseen = set()
+        if self._not_looked_up:
+            job = self._indexer.submit(self._model.cached, self._not_looked_up)
+            self._not_looked_up = set()
         else:
             job = self._indexer.submit(self._model.embed, list(islice(self._pending, _BATCH)))
         vectors = await asyncio.wrap_future(job)
@@ -176,9 +176,9 @@ class SemanticIndex:
         wanted = self._pending.intersection(vectors)
         self.vectors.update((document, vectors[document]) for document in wanted)
         self._pending -= wanted
-        self._unseen -= wanted
+        self._not_looked_up -= wanted
 
-    def _announce(self) -> None:
+    def _notify(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
 

@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 from index.documents import Document, first_sentence, phrases_of
 from index.text import clip, keywords
 
-# A longer query has enough sound words, and more rare ones that would be taken for typos.
+# Longer queries are not corrected: they have enough good words, and more rare ones that look like typos.
 MAX_CORRECTED_WORDS = 6
 
 _SHORTEST_TYPO = 4
@@ -25,14 +25,14 @@ def prominent_words(document: Document) -> tuple[str, ...]:
 
 class Speller:
     def __init__(self, words_by_row: Iterable[tuple[str, ...]]) -> None:
-        # By first letter, which is seldom the mistyped one.
+        # The rows of each word, grouped by first letter, which is seldom the mistyped one.
         self._rows: dict[str, dict[str, list[int]]] = {}
         for row, words in enumerate(words_by_row):
             for word in words:
                 self._rows.setdefault(word[0], {}).setdefault(word, []).append(row)
 
     def correction(self, typo: str, mask: NDArray[np.bool_]) -> str | None:
-        """Of the words one slip away, the one that most documents in `mask` have."""
+        """The word one edit from `typo` that the most documents in `mask` have, if any."""
         if not _spellable(typo):
             return None
         known = self._rows.get(typo[0], {})
@@ -46,7 +46,7 @@ def _spellable(word: str) -> bool:
 
 
 def _is_slip(typo: str, word: str) -> bool:
-    """One letter missing, added, swapped with the next, or wrong."""
+    """Whether the two differ by one letter that is missing, added, swapped with the next, or wrong."""
     if OSA.distance(typo, word, score_cutoff=1) != 1:
         return False
     return len(typo) >= _SHORTEST_WITH_WRONG_LETTER or len(typo) != len(word) or sorted(typo) == sorted(word)

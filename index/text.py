@@ -11,7 +11,7 @@ MAX_QUERY_CHARS = 2_000
 MAX_FIELD_CHARS = 4_000
 
 _WORD = re.compile(r"[^\W_]+")
-# The seams in getFile and HTTPServer. A plural such as URLs stays whole.
+# The word boundaries in getFile and HTTPServer. A plural such as URLs stays whole.
 _CASE_SEAM = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])")
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces, and Hangul joins particles to its words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
@@ -33,7 +33,7 @@ def clip(text: str, limit: int = MAX_FIELD_CHARS) -> str:
 
 
 def spoken(identifier: str) -> str:
-    """`getHTTPStatus_code` as "get HTTP Status code"."""
+    """Split an identifier into words: `getHTTPStatus_code` becomes "get HTTP Status code"."""
     return " ".join(part for word in _WORD.findall(identifier) for part in _case_parts(word))
 
 
@@ -70,6 +70,6 @@ def _without_marks(text: str) -> str:
 
 
 def _character_pairs(match: re.Match[str]) -> str:
-    """Overlapping pairs stand in for words, which only a dictionary could find."""
+    """Split unspaced text into overlapping character pairs. Only a dictionary could find its real words."""
     run = match[0]
     return f" {' '.join(run[start : start + 2] for start in range(max(len(run) - 1, 1)))} "

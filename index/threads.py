@@ -4,7 +4,7 @@
 for the rest of a model's download, a batch of embeddings or the tokenising of a large catalog.
 """
 
-# Libraries import this as they load, which fails noisily if it first happens during exit.
+# Imported early: libraries import it as they load, which fails noisily if that happens during exit.
 import concurrent.futures.thread  # noqa: F401
 import queue
 import threading
@@ -73,7 +73,7 @@ def finish_before_exit() -> Iterator[None]:
 
 
 def _halt_if_exiting(done: threading.Event) -> None:
-    # Raising would not do, because unwinding frees tensors, and that runs C++ too.
+    # Block for good. Raising would not do, because unwinding frees tensors, and that runs C++ too.
     if threading.current_thread().daemon and not threading.main_thread().is_alive():
         done.set()
         threading.Event().wait()

@@ -1,4 +1,4 @@
-"""Vectors on disk, by model and text. Whatever goes wrong here costs only the time to embed again."""
+"""A disk cache of vectors, by model and passage. Any failure here costs only the time to embed again."""
 
 import hashlib
 import logging
@@ -24,7 +24,7 @@ _SETUP = """
 
 
 class VectorCache:
-    """One SQLite file for all models and processes. Past `capacity`, the longest unused vectors go."""
+    """One SQLite file for all models and processes. Past `capacity`, the least recently used vectors go."""
 
     def __init__(self, folder: Path, model: str, dimensions: int, capacity: int = CAPACITY) -> None:
         self._path = folder / "vectors.sqlite"
@@ -83,7 +83,7 @@ class VectorCache:
             if database is not None:
                 database.close()
             self._recover(error)
-            # An empty cache that forgets, so that callers need no second path.
+            # Falls back to an empty in-memory cache, so that callers need no second path.
             database = sqlite3.connect(":memory:")
             database.executescript(_SETUP)
         return database

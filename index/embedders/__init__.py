@@ -22,7 +22,7 @@ __all__ = [
 
 def load_embedder(model: str | None) -> Embedder:
     """Loads a hub model or a local folder, or the default for None. Blocks, and may download."""
-    # Both libraries read their switch once, on import.
+    # onnxruntime and huggingface_hub read these once, on import.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     with finish_before_exit():

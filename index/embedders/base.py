@@ -1,4 +1,4 @@
-"""What an embedder promises, the check that it kept its promise, and how vectors are stored."""
+"""The embedder interface, the check of an embedder's output, and the stored form of a vector."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -14,16 +14,16 @@ class EmbedderError(Exception):
 
 
 class Embedder(Protocol):
-    """Its methods block, and two threads may call them at once. Vectors need not be normalised."""
+    """Turns text into vectors, of any norm. Methods block, and two threads may call them at once."""
 
     identity: str
-    """Changes whenever the vectors would, since they are cached under it."""
+    """The key under which vectors are cached. It must change whenever the vectors would."""
     dimensions: int
     unrelated: float
     """The usual cosine between a query and a document that have nothing in common."""
 
     def embed_documents(self, texts: Sequence[str]) -> Vector:
-        """One row for each text, which must not depend on the other texts."""
+        """One vector for each text. A text's vector must not depend on the other texts."""
 
     def embed_query(self, text: str) -> Vector: ...
 
@@ -44,7 +44,7 @@ def encode_vector(vector: Vector) -> bytes:
 
 
 def decode_vector(stored: bytes) -> Vector | None:
-    """None if it is damaged. Vectors are stored at length 1, which damage is unlikely to preserve."""
+    """The stored vector, or None if it is damaged. Damage is unlikely to keep its length at 1."""
     if len(stored) % 4:
         return None
     vector = np.frombuffer(stored, "<f4")

@@ -32,7 +32,7 @@ _UNRELATED_DOCUMENTS = (
     "hotel cancel booking: Cancels a reservation.",
     "lab balance equation: Balances a chemical equation.",
 )
-# Similarities are divided by what is left above it.
+# Keeps `1 - unrelated`, by which similarities are divided, away from zero.
 _HIGHEST_UNRELATED = 0.99
 
 
@@ -72,7 +72,7 @@ class CustomEmbedder:
         return self._encode(self._model.encode_query, text, self._query_prompt)
 
     def _measure_unrelated(self) -> float:
-        """Near 0 for some models, and above 0.7 for others."""
+        """The mean cosine between unrelated texts: near 0 for some models, and above 0.7 for others."""
         shape = len(_UNRELATED_QUERIES), self.dimensions
         queries = unit_vectors([self.embed_query(query) for query in _UNRELATED_QUERIES], shape)
         documents = unit_vectors(self.embed_documents(_UNRELATED_DOCUMENTS), shape)
@@ -92,14 +92,14 @@ class CustomEmbedder:
 
 
 def _prompt(model: Any, names: tuple[str, ...]) -> str:
-    """The library gives every model an empty "query" and "document" prompt, which hide its others."""
+    """The first non-empty prompt of `names`, else a general default. The library adds empty ones itself."""
     default = model.default_prompt_name
     general = None if default in _QUERY_PROMPTS + _DOCUMENT_PROMPTS else default
     return next(filter(None, map(model.prompts.get, (*names, general))), "")
 
 
 def _open(model: str, *, download: bool) -> Any:
-    """No device is named, so the library takes a GPU where PyTorch sees one."""
+    """Load the model. No device is named, so the library takes a GPU where PyTorch sees one."""
     with finish_before_exit():
         from sentence_transformers import SentenceTransformer
 
@@ -127,7 +127,7 @@ def _folder_identity(folder: Path) -> str:
 
 
 def _weights_identity(name: str, model: Any) -> str:
-    """A hub name can come to mean other weights, so the name alone will not do."""
+    """An identity from the model's name and weights, since a hub name can come to mean other weights."""
     byte = import_module("torch").uint8
     digest = hashlib.sha256(f"{model} {model.prompts} {model.max_seq_length}".encode())
     for weights in model.state_dict().values():

@@ -11,7 +11,7 @@ from index.embedders.base import EmbedderError
 
 
 class _ProgressBar(tqdm):
-    """Also drawn when stderr is no terminal, so that a log shows what the wait was for."""
+    """A progress bar that is drawn even when stderr is no terminal, so that a log explains the wait."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         options |= {"disable": False, "desc": "Downloading the search model"}
@@ -19,7 +19,7 @@ class _ProgressBar(tqdm):
 
 
 def fetch(repository: str, revision: str, filename: str, sha256: str) -> Path:
-    """The file's path. Makes no request when the cache holds it undamaged."""
+    """The path of the verified file. Downloads it only if the cache lacks an undamaged copy."""
     cached = try_to_load_from_cache(repository, filename, revision=revision)
     if isinstance(cached, str) and file_digest(Path(cached)) == sha256:
         return Path(cached)

@@ -49,8 +49,8 @@ class MiniLmEmbedder:
 def _open_tokenizer(path: Path) -> Any:
     from tokenizers import Tokenizer
 
-    # The file pads and cuts to 128 tokens. Its format is the one way to change that
-    # which tokenizers 0.23 and 1.0 share.
+    # The file pads and truncates to 128 tokens. Editing its JSON is the only way to change that
+    # which works in both tokenizers 0.23 and 1.0.
     settings = json.loads(path.read_bytes())
     settings["padding"] = None
     settings["truncation"]["max_length"] = _MAX_TOKENS
