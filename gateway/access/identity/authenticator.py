@@ -6,6 +6,8 @@ import re
 import time
 from dataclasses import dataclass
 
+from cachetools import FIFOCache
+
 from gateway.access.identity import tokens
 from gateway.access.identity.admission import groups_of, may_enter
 from gateway.access.identity.user import LOCAL_USER, Credential, User
@@ -48,7 +50,7 @@ class Revoked:
 class Authenticator:
     def __init__(self, current: CurrentConfig, urls: Urls, store: Store, bus: EventBus) -> None:
         self._current, self._urls, self._store, self._bus = current, urls, store, bus
-        self._users: dict[str, User] = {}  # by the digest of their secret
+        self._users = FIFOCache[str, User](_MAX_REMEMBERED)  # by the digest of their secret
         self._let_in: dict[str, Account] = {}
         self._seen_revocations: set[str] = set()
         self._generation = 0
@@ -73,8 +75,8 @@ class Authenticator:
 
     async def user_of(self, secret: str) -> User:
         digest = tokens.digest(secret)
-        if time.monotonic() < self._trusted_until and (user := self._users.get(digest)):
-            return user
+        if time.monotonic() < self._trusted_until and digest in self._users:
+            return self._users[digest]
         while True:
             generation = self._generation
             try:
@@ -91,8 +93,6 @@ class Authenticator:
         user = User(account.name, groups_of(account), credential, account.admin)
         if not may_enter(self._current.config.auth, account):
             raise Unauthenticated(401, "invalid_token", invalid, user)
-        if len(self._users) >= _MAX_REMEMBERED:
-            self._users.clear()
         self._users[digest], self._let_in[user.id] = user, account
         return user
 
@@ -137,7 +137,8 @@ class Authenticator:
 
     def _revoke(self, revoked: Revoked) -> None:
         self._generation += 1
-        self._users = {digest: user for digest, user in self._users.items() if not revoked.hits(user)}
+        for digest in [digest for digest, user in self._users.items() if revoked.hits(user)]:
+            del self._users[digest]
         if revoked.credential is None:
             self._let_in.pop(revoked.user, None)
         self._bus.publish(revoked)

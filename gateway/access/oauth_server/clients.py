@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote_plus
 
 import httpx2
+from cachetools import TLRUCache
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject
@@ -67,7 +68,8 @@ def seconds_to_keep(cache_control: str) -> int:
 class Clients:
     def __init__(self, current: CurrentConfig, store: Store, outbound: Outbound) -> None:
         self._current, self._store, self._outbound = current, store, outbound
-        self._documents: dict[str, tuple[Client, float]] = {}
+        # Each client with the seconds for which its document may be cached.
+        self._documents = TLRUCache[str, tuple[Client, int]](_MAX_DOCUMENTS, lambda _, v, now: now + v[1])
 
     async def register(self, metadata: object) -> JsonObject:
         """RFC 7591. What we do not support is replaced rather than refused, as it allows."""
@@ -119,22 +121,20 @@ class Clients:
         )
 
     async def _from_document(self, url: str) -> Client:
-        if (kept := self._documents.pop(url, None)) is None or kept[1] <= time.monotonic():
-            try:
-                async with httpx2.AsyncClient(transport=self._outbound.transport(), trust_env=False) as http:
-                    response = await http.get(url, headers={"accept": "application/json"})
-                if response.status_code != 200:
-                    raise FetchRefused(f"it answered HTTP {response.status_code}")
-                client = read_document(url, jsonrpc.decode_strictly(response.content))
-            except (httpx2.HTTPError, httpx2.InvalidURL, *jsonrpc.MALFORMED) as error:
-                why = error if isinstance(error, FetchRefused) else "it cannot be reached, or is not JSON"
-                text = f"The client's metadata cannot be used: {why}. An admin can pin it in auth.clients."
-                raise OAuthError("invalid_client", text) from None
-            kept = client, time.monotonic() + seconds_to_keep(response.headers.get("cache-control", ""))
-        self._documents[url] = kept
-        if len(self._documents) > _MAX_DOCUMENTS:
-            del self._documents[next(iter(self._documents))]
-        return kept[0]
+        if cached := self._documents.get(url):
+            return cached[0]
+        try:
+            async with httpx2.AsyncClient(transport=self._outbound.transport(), trust_env=False) as http:
+                response = await http.get(url, headers={"accept": "application/json"})
+            if response.status_code != 200:
+                raise FetchRefused(f"it answered HTTP {response.status_code}")
+            client = read_document(url, jsonrpc.decode_strictly(response.content))
+        except (httpx2.HTTPError, httpx2.InvalidURL, *jsonrpc.MALFORMED) as error:
+            why = error if isinstance(error, FetchRefused) else "it cannot be reached, or is not JSON"
+            text = f"The client's metadata cannot be used: {why}. An admin can pin it in auth.clients."
+            raise OAuthError("invalid_client", text) from None
+        self._documents[url] = client, seconds_to_keep(response.headers.get("cache-control", ""))
+        return client
 
     async def authenticate(self, form: Mapping[str, str], authorization: str | None) -> str:
         """The id of the client behind a token or revocation request."""

@@ -1,3 +1,4 @@
+from gateway.infra import rate_limit
 from gateway.infra.rate_limit import RateLimiter
 from tests.support.upstreams import child
 
@@ -6,6 +7,12 @@ def test_a_minutes_worth_at_once_then_evenly_and_refusals_cost_nothing():
     rates = RateLimiter()
     assert [rates.try_acquire("a", 2, now) for now in (0, 0, 0, 15, 30, 30)] == [0, 0, 30, 15, 0, 30]
     assert [rates.try_acquire("a", 2, 6000) for _ in range(3)] == [0, 0, 30]
+
+
+def test_the_key_that_was_used_longest_ago_is_forgotten_first(monkeypatch):
+    monkeypatch.setattr(rate_limit, "_MAX_TRACKED", 2)
+    rates = RateLimiter()
+    assert [rates.try_acquire(key, 1, 0) for key in "abacab"] == [0, 0, 60, 0, 60, 0]
 
 
 async def test_a_persons_limit_spans_their_clients_and_touches_nobody_else(gateway):
