@@ -43,7 +43,8 @@ class Bridge:
 
     async def take(self, line: bytes) -> None:
         """One line from the client. One that is no message goes on too, for the endpoint to say why."""
-        if not (line := line.strip().removeprefix(b"\xef\xbb\xbf")):
+        line = line.strip().decode("utf-8-sig", "surrogateescape").encode(errors="surrogateescape")
+        if not line:
             return
         message = next(iter(jsonrpc.read_messages(line)), jsonrpc.Message())
         params = jsonrpc.members_of(message.params) or {}

@@ -1,6 +1,7 @@
 """`toolbooth serve --stdio`, as a process that a client has launched."""
 
 import asyncio
+import codecs
 import itertools
 import json
 import os
@@ -135,6 +136,15 @@ async def test_list_changes_cancellation_bad_lines_and_the_end_of_input(installa
     assert [len(text_of(answers[number]["result"])) for number in last] == [1_000_000] * 3
     assert held not in answers
     assert is_gone(pid)
+
+
+async def test_a_byte_order_mark_is_skipped_and_invalid_utf8_is_refused(launch):
+    client = await launch("modern")
+    client.process.stdin.write(codecs.BOM_UTF8)
+    assert "result" in await client.next(id=client.request("tools/list"))
+    client.process.stdin.write(b'{"jsonrpc": "2.0", "id": "\xff", "method": "ping"}\n')
+    assert (await client.next())["error"]["code"] == -32700
+    await client.end()
 
 
 async def test_two_run_side_by_side_and_neither_waits_for_a_client_that_has_left(launch):
