@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from gateway.cli.options import DataDir, UnusedConfigFile, opened_store
+from gateway.cli.options import DataDir, opened_store
 from gateway.cli.output import BAD_USAGE, fail, print_rows, timestamp
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -43,7 +43,6 @@ def audit(
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
-    config: UnusedConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
     """Show calls, refusals, sign-ins and admin actions, oldest first."""

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.options import DataDir, UnusedConfigFile, opened_store, record_admin_action
+from gateway.cli.options import DataDir, opened_store, record_admin_action
 from gateway.cli.output import BAD_USAGE, fail, say, timestamp
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ def backup(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier backup of that name.")
     ] = False,
-    config: UnusedConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
     """Write a snapshot of the database, also while gateways run. The secret key is not in it."""
@@ -65,7 +64,6 @@ def restore(
         bool,
         typer.Option("--allow-unreadable", help="Go on although the secret key does not open every grant."),
     ] = False,
-    config: UnusedConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
     """Load a backup into SQLite or PostgreSQL, all or nothing. Stop the gateways first."""

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import typer
 
-from gateway.cli.options import Json, UnusedConfigFile, UnusedDataDir
+from gateway.cli.options import Json
 from gateway.cli.output import fail
 from gateway.cli.remote import DEFAULT_URL, Key, Url, ask
 
@@ -20,8 +20,6 @@ def connect(
     url: Url = DEFAULT_URL,
     key: Key = None,
     as_json: Json = False,
-    config: UnusedConfigFile = None,
-    data_dir: UnusedDataDir = None,
 ) -> None:
     """Connect a server that needs your account or a personal secret."""
     import webbrowser
@@ -40,14 +38,7 @@ def connect(
         webbrowser.open(link)
 
 
-def disconnect(
-    name: Server,
-    url: Url = DEFAULT_URL,
-    key: Key = None,
-    as_json: Json = False,
-    config: UnusedConfigFile = None,
-    data_dir: UnusedDataDir = None,
-) -> None:
+def disconnect(name: Server, url: Url = DEFAULT_URL, key: Key = None, as_json: Json = False) -> None:
     """Delete your credentials for a server, and have its provider revoke them."""
     answer = ask("DELETE", f"/connections/{quote(name, safe='')}", url, key)
     if as_json:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gateway.cli.options import ConfigFile, Json, Overwrite, Scope, UnusedDataDir
+from gateway.cli.options import ConfigFile, Json, Overwrite, Scope
 from gateway.cli.output import BAD_USAGE, FAILED, fail, print_json, print_rows, say, show
 from gateway.cli.servers import reached_by
 
@@ -33,7 +33,6 @@ def import_servers(
     ] = None,
     as_json: Json = False,
     config: ConfigFile = None,
-    data_dir: UnusedDataDir = None,
 ) -> None:
     """Take the servers from a client's file: Claude, Cursor, VS Code, Windsurf, Cline, Gemini or Codex."""
     from gateway.cli import scopes

@@ -4,18 +4,19 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.options import DataDir, UnusedConfigFile, opened_store, record_admin_action
+from gateway.cli.options import Command, DataDir, opened_store, record_admin_action
 
-learning = typer.Typer(help="What search has learned from people's calls.", no_args_is_help=True)
+learning = typer.Typer(
+    name="learning", help="What search has learned from people's calls.", no_args_is_help=True
+)
 
 
-@learning.command()
+@learning.command(cls=Command)
 def reset(
     user: Annotated[str | None, typer.Option(metavar="NAME", help="Only what this person taught it.")] = None,
     server: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only about this server's tools.")
     ] = None,
-    config: UnusedConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
     """Forget it. Running gateways follow within seconds."""

@@ -18,7 +18,7 @@ from gateway.cli.connections import connect, disconnect
 from gateway.cli.evaluate import evaluate
 from gateway.cli.importing import import_servers
 from gateway.cli.learning import learning
-from gateway.cli.options import ConfigFile, DataDir
+from gateway.cli.options import Command, ConfigFile, DataDir
 from gateway.cli.output import FAILED, print_json, say
 from gateway.cli.remote import DEFAULT_PORT
 from gateway.cli.secret import secret
@@ -109,25 +109,19 @@ def schema() -> None:
     print_json(json_schema())
 
 
-app.command("import", rich_help_panel=_CONFIGURE)(import_servers)
+app.command("import", cls=Command, rich_help_panel=_CONFIGURE)(import_servers)
 app.command(cls=servers.AddCommand, rich_help_panel=_CONFIGURE)(servers.add)
-app.command("list", rich_help_panel=_CONFIGURE)(servers.list_servers)
-for command in (servers.get, servers.remove, check, setup, schema):
-    app.command(rich_help_panel=_CONFIGURE)(command)
+app.command("list", cls=Command, rich_help_panel=_CONFIGURE)(servers.list_servers)
+for command in (servers.get, servers.remove, check, setup):
+    app.command(cls=Command, rich_help_panel=_CONFIGURE)(command)
+app.command(rich_help_panel=_CONFIGURE)(schema)
 for use in (query.status, query.search, query.call, connect, disconnect):
-    app.command(rich_help_panel=_USE)(use)
+    app.command(cls=Command, rich_help_panel=_USE)(use)
 app.command("eval", rich_help_panel=_TEAM)(evaluate)
 for chore in (audit, backup, restore):
-    app.command(rich_help_panel=_TEAM)(chore)
-_GROUPS = {
-    "user": people.user,
-    "key": people.key,
-    "token": people.token,
-    "secret": secret,
-    "learning": learning,
-}
-for name, group in _GROUPS.items():
-    app.add_typer(group, name=name, rich_help_panel=_TEAM)
+    app.command(cls=Command, rich_help_panel=_TEAM)(chore)
+for group in (people.user, people.key, people.token, secret, learning):
+    app.add_typer(group, rich_help_panel=_TEAM)
 
 
 def main() -> None:

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from gateway.cli.output import fail
 
@@ -31,10 +32,6 @@ ConfigFile = Annotated[
         help="Read only this file, not toolbooth.local.json, toolbooth.json and the user's config.json.",
     ),
 ]
-UnusedConfigFile = Annotated[Path | None, typer.Option("--config", hidden=True)]
-UnusedDataDir = Annotated[Path | None, typer.Option("--data-dir", hidden=True)]
-"""So that a script can pass the same two options to every command."""
-
 DataDir = Annotated[
     Path | None,
     typer.Option(
@@ -57,6 +54,24 @@ Scope = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", "--force", help="Replace a server of the same name in that scope.")
 ]
+
+
+_Ignored = Annotated[Path | None, typer.Option(hidden=True, expose_value=False)]
+_common = typer.Typer(add_completion=False)
+
+
+@_common.command()
+def _common_options(config: _Ignored = None, data_dir: _Ignored = None) -> None: ...
+
+
+class Command(TyperCommand):
+    """Accepts --config and --data-dir even if it uses neither, so that a script can always pass both."""
+
+    def __init__(self, name: str, **settings: Any) -> None:
+        super().__init__(name, **settings)
+        declared = {param.name for param in self.params}
+        common = typer.main.get_command(_common).params
+        self.params = [*self.params, *(param for param in common if param.name not in declared)]
 
 
 def server_names() -> list[str]:

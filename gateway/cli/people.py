@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.options import DataDir, Json, UnusedConfigFile, opened_store, record_admin_action
+from gateway.cli.options import Command, DataDir, Json, opened_store, record_admin_action
 from gateway.cli.output import BAD_USAGE, fail, print_rows, timestamp
 
 if TYPE_CHECKING:
     from gateway.store import Store
 
-user = typer.Typer(help="The people who may use the gateway.", no_args_is_help=True)
-key = typer.Typer(help="Personal keys.", no_args_is_help=True)
-token = typer.Typer(help="The clients that people have signed in to.", no_args_is_help=True)
+user = typer.Typer(name="user", help="The people who may use the gateway.", no_args_is_help=True)
+key = typer.Typer(name="key", help="Personal keys.", no_args_is_help=True)
+token = typer.Typer(name="token", help="The clients that people have signed in to.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The person's name, as in `user list`.")]
 Groups = Annotated[list[str] | None, typer.Option("--group", metavar="GROUP", help="Repeat it for several.")]
@@ -33,12 +33,11 @@ def _groups(given: list[str] | None) -> list[str]:
     return groups
 
 
-@user.command("add")
+@user.command("add", cls=Command)
 def add_user(
     name: Name,
     group: Groups = None,
     admin: Annotated[bool, typer.Option("--admin", help="Mark them as an admin.")] = False,
-    config: UnusedConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
     """Add a person who signs in with a personal key."""
@@ -57,12 +56,11 @@ def add_user(
     typer.echo(f"Added {name}. Next: toolbooth key create {name}", err=True)
 
 
-@user.command("update")
+@user.command("update", cls=Command)
 def update_user(
     name: Name,
     group: Groups = None,
     admin: Annotated[bool | None, typer.Option("--admin/--no-admin")] = None,
-    config: UnusedConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
     """Replace the groups that an admin gave a person (--group "" for none), or their admin mark."""
@@ -74,24 +72,24 @@ def update_user(
     typer.echo(f"Updated {name}.", err=True)
 
 
-@user.command("disable")
-def disable_user(name: Name, config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
+@user.command("disable", cls=Command)
+def disable_user(name: Name, data_dir: DataDir = None) -> None:
     """Shut a person out, and end their sign-ins."""
     with opened_store(data_dir) as store:
         _change(store, "user disable", name, disabled=True)
     typer.echo(f"Disabled {name}.", err=True)
 
 
-@user.command("enable")
-def enable_user(name: Name, config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
+@user.command("enable", cls=Command)
+def enable_user(name: Name, data_dir: DataDir = None) -> None:
     """Let a disabled person in again. Their keys work again too."""
     with opened_store(data_dir) as store:
         _change(store, "user enable", name, disabled=False)
     typer.echo(f"Enabled {name}.", err=True)
 
 
-@user.command("list")
-def list_users(as_json: Json = False, config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
+@user.command("list", cls=Command)
+def list_users(as_json: Json = False, data_dir: DataDir = None) -> None:
     """List the people, with the groups that an admin or their provider gave them."""
     from gateway.access.identity.admission import groups_of
 
@@ -106,8 +104,8 @@ def list_users(as_json: Json = False, config: UnusedConfigFile = None, data_dir:
     )
 
 
-@key.command("create")
-def create_key(name: Name, config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
+@key.command("create", cls=Command)
+def create_key(name: Name, data_dir: DataDir = None) -> None:
     """Make a key for a person and print it. It cannot be shown again."""
     from gateway.access.identity import tokens
 
@@ -123,20 +121,16 @@ def create_key(name: Name, config: UnusedConfigFile = None, data_dir: DataDir = 
     typer.echo(f"That is key {created.id} of {name}. It cannot be shown again.", err=True)
 
 
-@key.command("list")
-def list_keys(as_json: Json = False, config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
+@key.command("list", cls=Command)
+def list_keys(as_json: Json = False, data_dir: DataDir = None) -> None:
     """List the keys by their ids."""
     with opened_store(data_dir) as store:
         rows = [{"id": k.id, "user": k.user, "created": timestamp(k.created)} for k in store.keys.all()]
     print_rows(rows, as_json=as_json, if_none="There are no keys. Make one with `toolbooth key create NAME`.")
 
 
-@key.command("revoke")
-def revoke_key(
-    key_id: Annotated[str, typer.Argument(metavar="ID")],
-    config: UnusedConfigFile = None,
-    data_dir: DataDir = None,
-) -> None:
+@key.command("revoke", cls=Command)
+def revoke_key(key_id: Annotated[str, typer.Argument(metavar="ID")], data_dir: DataDir = None) -> None:
     """End a key, and the sign-ins that were made with it."""
     with opened_store(data_dir) as store:
         if (owner := store.keys.revoke(key_id)) is None:
@@ -146,8 +140,8 @@ def revoke_key(
     typer.echo(f"Revoked a key of {owner}.", err=True)
 
 
-@token.command("list")
-def list_tokens(as_json: Json = False, config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
+@token.command("list", cls=Command)
+def list_tokens(as_json: Json = False, data_dir: DataDir = None) -> None:
     """List the sign-ins: one for each person and client."""
     with opened_store(data_dir) as store:
         rows = [
@@ -158,12 +152,8 @@ def list_tokens(as_json: Json = False, config: UnusedConfigFile = None, data_dir
     print_rows(rows, as_json=as_json, if_none="Nobody has signed in to a client.")
 
 
-@token.command("revoke")
-def revoke_token(
-    grant_id: Annotated[str, typer.Argument(metavar="ID")],
-    config: UnusedConfigFile = None,
-    data_dir: DataDir = None,
-) -> None:
+@token.command("revoke", cls=Command)
+def revoke_token(grant_id: Annotated[str, typer.Argument(metavar="ID")], data_dir: DataDir = None) -> None:
     """End a sign-in with all its tokens."""
     with opened_store(data_dir) as store:
         if (grant := store.grants.revoke(grant_id)) is None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.options import Json, UnusedConfigFile, UnusedDataDir
+from gateway.cli.options import Json
 from gateway.cli.output import BAD_USAGE, FAILED, fail, print_json, print_rows, say, show
 from gateway.cli.remote import DEFAULT_URL, Key, Url, ask, call_tool
 
@@ -13,13 +13,7 @@ _SEARCH_MODES = {"hybrid": "by keywords and meaning", "keyword": "by keywords on
 _SUMMARY_LENGTH = 70
 
 
-def status(
-    url: Url = DEFAULT_URL,
-    key: Key = None,
-    as_json: Json = False,
-    config: UnusedConfigFile = None,
-    data_dir: UnusedDataDir = None,
-) -> None:
+def status(url: Url = DEFAULT_URL, key: Key = None, as_json: Json = False) -> None:
     """Show a running gateway's servers and their state."""
     answer = ask("GET", "/status", url, key)
     if not isinstance(servers := answer.get("servers"), list):
@@ -48,8 +42,6 @@ def search(
     url: Url = DEFAULT_URL,
     key: Key = None,
     as_json: Json = False,
-    config: UnusedConfigFile = None,
-    data_dir: UnusedDataDir = None,
 ) -> None:
     """Search a running gateway's tools, as the model does."""
     given = {"query": " ".join(query or ()), "server": server, "names": name, "limit": limit}
@@ -106,8 +98,6 @@ def call(
     url: Url = DEFAULT_URL,
     key: Key = None,
     as_json: Json = False,
-    config: UnusedConfigFile = None,
-    data_dir: UnusedDataDir = None,
 ) -> None:
     """Call a tool through a running gateway."""
     result = call_tool(tool, _arguments(arguments or []), url, key)

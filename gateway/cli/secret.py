@@ -4,14 +4,14 @@ import os
 
 import typer
 
-from gateway.cli.options import DataDir, UnusedConfigFile, opened_store, record_admin_action
+from gateway.cli.options import Command, DataDir, opened_store, record_admin_action
 from gateway.cli.output import BAD_USAGE, fail
 
-secret = typer.Typer(help="The gateway's secret key.", no_args_is_help=True)
+secret = typer.Typer(name="secret", help="The gateway's secret key.", no_args_is_help=True)
 
 
-@secret.command()
-def rotate(config: UnusedConfigFile = None, data_dir: DataDir = None) -> None:
+@secret.command(cls=Command)
+def rotate(data_dir: DataDir = None) -> None:
     """Encrypt the stored credentials with a new key. Nobody has to connect again."""
     from gateway.store import Vault, default_data_dir
     from gateway.store.secret_key import PREVIOUS_VARIABLE, VARIABLE, replace_key_file, secret_keys

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
-from gateway.cli.options import ConfigFile, Json, Overwrite, Scope, ServerName, UnusedDataDir
+from gateway.cli.options import Command, ConfigFile, Json, Overwrite, Scope, ServerName
 from gateway.cli.output import BAD_USAGE, fail, print_json, print_rows, say, show
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def _one_value_each(args: list[str], options: Collection[str]) -> Iterator[str]:
     yield from rest
 
 
-class AddCommand(TyperCommand):
+class AddCommand(Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options = {"--", *(name for param in self.params for name in param.opts if name.startswith("-"))}
         try:
@@ -87,7 +86,6 @@ def add(
     callback_port: Annotated[int | None, typer.Option(hidden=True)] = None,
     overwrite: Overwrite = False,
     config: ConfigFile = None,
-    data_dir: UnusedDataDir = None,
 ) -> None:
     """Add a server, by its URL, its command or a preset."""
     from gateway.cli import new_entry, scopes
@@ -148,7 +146,7 @@ def reached_by(entry: "Entry") -> str:
     return str(keys.get("url") or (f"preset {keys['preset']}" if keys else ""))
 
 
-def list_servers(as_json: Json = False, config: ConfigFile = None, data_dir: UnusedDataDir = None) -> None:
+def list_servers(as_json: Json = False, config: ConfigFile = None) -> None:
     """List the configured servers, and the scope that each comes from."""
     from gateway.cli import scopes
 
@@ -172,13 +170,7 @@ def list_servers(as_json: Json = False, config: ConfigFile = None, data_dir: Unu
     _fail_if_invalid([entry for _, entry in found])
 
 
-def get(
-    name: ServerName,
-    scope: Scope = None,
-    as_json: Json = False,
-    config: ConfigFile = None,
-    data_dir: UnusedDataDir = None,
-) -> None:
+def get(name: ServerName, scope: Scope = None, as_json: Json = False, config: ConfigFile = None) -> None:
     """Show a server's entry, with its secrets masked."""
     from gateway.config.masking import masked
 
@@ -192,9 +184,7 @@ def get(
         show(f"It hides an entry in {other}.")
 
 
-def remove(
-    name: ServerName, scope: Scope = None, config: ConfigFile = None, data_dir: UnusedDataDir = None
-) -> None:
+def remove(name: ServerName, scope: Scope = None, config: ConfigFile = None) -> None:
     """Remove a server from the configuration."""
     from gateway.cli import scopes
 

@@ -17,6 +17,12 @@ def test_version(cli):
     assert cli("--version").stdout == f"toolbooth {__version__}\n"
 
 
+def test_a_command_takes_the_common_options_that_it_does_not_use(cli):
+    assert cli.json("list", "--data-dir", "unused") == []
+    assert cli.json("key", "list", "--config", "unused.json") == []
+    assert not os.path.lexists("unused")
+
+
 def test_no_help_imports_the_server_the_model_or_the_config():
     code = """
 import sys, typer
