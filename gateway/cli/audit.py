@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from gateway.cli.options import DataDir, opened_store
-from gateway.cli.output import BAD_USAGE, fail, print_rows, timestamp
+from gateway.cli.output import BAD_USAGE, fail, print_rows, say, timestamp
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _TABLE_ROWS = 50
@@ -50,12 +50,9 @@ def audit(
     from gateway.access.audit.records import Kind, Outcome
     from gateway.store import AuditFilter
 
-    for option, value, choices in (
-        ("--kind", kind, get_args(Kind)),
-        ("--outcome", outcome, get_args(Outcome)),
-    ):
-        if value is not None and value not in choices:
-            fail(f"{option} must be one of: {', '.join(choices)}.", BAD_USAGE)
+    for option, value, choices in (("--kind", kind, Kind), ("--outcome", outcome, Outcome)):
+        if value not in (None, *get_args(choices)):
+            fail(f"{option} must be one of: {', '.join(get_args(choices))}.", BAD_USAGE)
     columns = {
         "user": user,
         "server": server,
@@ -69,9 +66,9 @@ def audit(
     with opened_store(data_dir) as store:
         if not as_json:
             rows = store.audit.latest(wanted, count := limit or _TABLE_ROWS)
-            print_rows([_for_table(row) for row in rows], as_json=False, if_none="Nothing matches.")
+            print_rows([_for_table(row) for row in rows], if_none="Nothing matches.")
             if len(rows) == count and not limit:
-                typer.echo(f"These are the latest {count}. --limit shows more.", err=True)
+                say(f"These are the latest {count}. --limit shows more.")
             return
         for row in store.audit.latest(wanted, limit) if limit else store.audit.every(wanted):
             payloads = {

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.options import DataDir, opened_store, record_admin_action
+from gateway.cli.options import DataDir, database_url, opened_store, record_admin_action
 from gateway.cli.output import BAD_USAGE, fail, say, timestamp
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def backup(
         fail(
             "A backup is binary. Redirect the output, or name a file. In a container, use no TTY.", BAD_USAGE
         )
-    if not _database_url() and not (folder / _DATABASE_FILE).exists():
+    if not database_url() and not (folder / _DATABASE_FILE).exists():
         fail(f"There is no database in {folder}. Give the gateway's --data-dir or TOOLBOOTH_DATABASE_URL.")
     with _unmigrated_database(folder) as database:
         if file == _PIPE:
@@ -99,10 +99,6 @@ def restore(
         record_admin_action(store, "restore", detail=summary)
 
 
-def _database_url() -> str:
-    return os.environ.get("TOOLBOOTH_DATABASE_URL", "").strip()
-
-
 @contextmanager
 def _unmigrated_database(folder: Path) -> Iterator["Database"]:
     """Unlike `opened_store`: a backup before an upgrade, or a refused restore, leaves the schema alone."""
@@ -111,7 +107,7 @@ def _unmigrated_database(folder: Path) -> Iterator["Database"]:
     from gateway.store.sqlite import SqliteDatabase
 
     try:
-        url = _database_url()
+        url = database_url()
         database = PostgresDatabase(url) if url else SqliteDatabase(folder.absolute() / _DATABASE_FILE)
         with closing(database):
             yield database

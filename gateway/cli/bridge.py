@@ -61,16 +61,12 @@ class Bridge:
             await self._exchange("POST", line, routing, message.id)  # all that follows needs its session
             await self._listen_anew()
         else:
-            call = self._tasks.spawn(
-                self._request(line, routing, message.id, self._hang_up(routing, message.id))
-            )
+            hang_up = self._hang_ups.setdefault(message.id, asyncio.Event()) if routing else None
+            call = self._tasks.spawn(self._request(line, routing, message.id, hang_up))
             if message.method != "subscriptions/listen":
                 self._calls[call] = message.id
                 call.add_done_callback(self._calls.pop)
             await asyncio.sleep(0)  # so that it arrives ahead of its own cancellation
-
-    def _hang_up(self, routing: Mapping[str, str], request_id: RequestId) -> asyncio.Event | None:
-        return self._hang_ups.setdefault(request_id, asyncio.Event()) if routing else None
 
     async def _request(
         self, line: bytes, routing: Mapping[str, str], request_id: RequestId, hang_up: asyncio.Event | None
@@ -172,8 +168,8 @@ def _scope(method: str, headers: Mapping[str, str]) -> dict[str, Any]:
 
 def _addressed(refusal: bytes, request_id: RequestId | None) -> bytes:
     """A request that was refused unread is answered without its id, which over stdio is all there is."""
-    with suppress(*jsonrpc.MALFORMED, KeyError):
-        return jsonrpc.error_reply(request_id, jsonrpc.decode(refusal)["error"])
-    return jsonrpc.error_reply(
-        request_id, {"code": INTERNAL_ERROR, "message": refusal.decode(errors="replace")}
-    )
+    try:
+        error = jsonrpc.decode(refusal)["error"]
+    except (*jsonrpc.MALFORMED, KeyError):
+        error = {"code": INTERNAL_ERROR, "message": refusal.decode(errors="replace")}
+    return jsonrpc.error_reply(request_id, error)

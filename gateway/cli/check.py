@@ -23,14 +23,12 @@ def check(
     data_dir: DataDir = None,
 ) -> None:
     """Validate the configuration, try each server, and say what to do about those that fail."""
-    from gateway.cli import process, server_checks
+    from gateway.cli import process, scopes, server_checks
     from gateway.cli.hints import no_such_server
-    from gateway.cli.scopes import reporting_config_errors
-    from gateway.config import load_config
 
-    with reporting_config_errors():
-        settings = load_config(config)
-    for name in names or ():
+    settings = scopes.load(config)
+    wanted = list(dict.fromkeys(names or settings.servers))
+    for name in wanted:
         if name not in settings.servers:
             fail(no_such_server(name, list(settings.servers)))
     if not as_json:
@@ -42,7 +40,7 @@ def check(
             say("The configuration is valid. Trying the servers; a first run may download them.")
 
     verdicts: list[server_checks.Verdict] = []
-    width = max(map(len, names or settings.servers), default=0)
+    width = max(map(len, wanted), default=0)
 
     def report(verdict: server_checks.Verdict) -> None:
         verdicts.append(verdict)
@@ -51,7 +49,6 @@ def check(
             if verdict.fix:
                 show(f"{'':<{width + 15}}{verdict.fix}")
 
-    wanted = list(dict.fromkeys(names or settings.servers))
     process.run(
         server_checks.try_servers(settings, wanted, data_dir, timeout, report, connect=connect), silent=True
     )

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import typer
 
 from gateway.cli.options import Json
-from gateway.cli.output import fail
+from gateway.cli.output import fail, say
 from gateway.cli.remote import DEFAULT_URL, Key, Url, ask
 
 Server = Annotated[str, typer.Argument(metavar="NAME", help="The server's name in the configuration.")]
@@ -32,7 +32,7 @@ def connect(
         typer.echo(json.dumps(answer))
         return
     already = f"{name} is connected already. " if answer.get("connected") else ""
-    typer.echo(f"{already}Open this link to connect {'it again' if already else name}:", err=True)
+    say(f"{already}Open this link to connect {'it again' if already else name}:")
     typer.echo(link)
     if browser and sys.stdout.isatty():
         webbrowser.open(link)
@@ -44,10 +44,8 @@ def disconnect(name: Server, url: Url = DEFAULT_URL, key: Key = None, as_json: J
     if as_json:
         typer.echo(json.dumps(answer))
     elif not answer.get("wasConnected"):
-        typer.echo(f"{name} was not connected.", err=True)
+        say(f"{name} was not connected.")
     elif answer.get("revoked"):
-        typer.echo(f"Disconnected {name}. Its provider has revoked the latest tokens.", err=True)
+        say(f"Disconnected {name}. Its provider has revoked the latest tokens.")
     else:
-        typer.echo(
-            f"Disconnected {name}. To be sure, also revoke the access in your account there.", err=True
-        )
+        say(f"Disconnected {name}. To be sure, also revoke the access in your account there.")

@@ -1,16 +1,13 @@
 """`toolbooth eval`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from gateway.cli.options import ConfigFile, DataDir, Json
-from gateway.cli.output import BAD_USAGE, fail, print_rows
+from gateway.cli.output import BAD_USAGE, fail, print_json, print_rows, say
 from gateway.cli.remote import Key
-
-MAX_FILE_BYTES = 16 << 20
 
 
 def evaluate(
@@ -43,7 +40,7 @@ def evaluate(
         async with searching as search:
             report = await evaluation.evaluate(cases, search, limit)
         if as_json:
-            typer.echo(json.dumps(report, indent=2))
+            print_json(report)
         else:
             _print(report)
 
@@ -52,7 +49,7 @@ def evaluate(
 
 def _text_of(file: Path) -> str:
     from gateway.config import ConfigError
-    from gateway.config.source import decode_source
+    from gateway.config.source import MAX_FILE_BYTES, decode_source
 
     try:
         with file.open("rb") as opened:
@@ -72,8 +69,8 @@ def _print(report: dict[str, Any]) -> None:
         f"hit@{report['limit']} {report['hitAtLimit']}%, "
         f"mean reciprocal rank {report['meanReciprocalRank']}\n"
     )
-    print_rows(report["misses"], as_json=False, if_none="No query was missed.")
+    print_rows(report["misses"], if_none="No query was missed.")
     if unknown := report["unknownTools"]:
-        typer.echo(f"Not in the catalogue, so never found: {', '.join(map(repr, unknown))}", err=True)
+        say(f"Not in the catalogue, so never found: {', '.join(map(repr, unknown))}")
     for note in report["notes"]:
-        typer.echo("".join(filter(str.isprintable, note)), err=True)
+        say("".join(filter(str.isprintable, note)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gateway.cli.options import ConfigFile, Json, Overwrite, Scope
+from gateway.cli.options import ConfigFile, Json, Overwrite, Scope, expand_home
 from gateway.cli.output import BAD_USAGE, FAILED, fail, print_json, print_rows, say, show
 from gateway.cli.servers import reached_by
 
@@ -47,8 +47,7 @@ def import_servers(
     except ConfigError as error:
         fail("\n  ".join(["Nothing was imported:", *map(str, error.problems)]), BAD_USAGE)
     good = [entry for entry in found.entries if entry.server]
-    with scopes.reporting_config_errors():
-        outcomes = scopes.write(place, {e.name: e.keys for e in good}, overwrite=overwrite, dry_run=dry_run)
+    outcomes = scopes.write(place, {e.name: e.keys for e in good}, overwrite=overwrite, dry_run=dry_run)
     conflicts = [name for name, outcome in outcomes.items() if outcome == "conflict"]
     taken = [entry for entry in good if entry.name not in conflicts]
     warnings = [
@@ -67,19 +66,16 @@ def import_servers(
         servers = {e.name: e.keys for e in good} if dry_run else {e.name: masked(e.keys) for e in taken}
         print_json({"mcpServers": servers, "warnings": warnings})
     else:
-        results: dict[str, str] = {
-            name: "skipped" if name in conflicts else o for name, o in outcomes.items()
-        }
         rows = [
             {
                 "name": entry.name,
-                "result": _result(results.get(entry.name, "skipped"), entry.keys.get("disabled"), dry_run),
+                "result": _result(outcomes.get(entry.name), entry.keys.get("disabled"), dry_run),
                 "type": entry.server and entry.server.transport,
                 "target": reached_by(entry),
             }
             for entry in found.entries
         ]
-        print_rows(rows, as_json=False, if_none="")
+        print_rows(rows)
         for warning in warnings:
             say(f"- {warning}")
         if dry_run or not taken:
@@ -90,24 +86,22 @@ def import_servers(
         raise typer.Exit(FAILED if good else BAD_USAGE)
 
 
-def _result(outcome: str, disabled: bool | None, dry_run: bool) -> str:
+def _result(outcome: str | None, disabled: bool | None, dry_run: bool) -> str:
+    if outcome is None or outcome == "conflict":
+        return "skipped"
     word = _WOULD.get(outcome, outcome) if dry_run else outcome
-    return f"{word} (disabled)" if disabled and outcome != "skipped" else word
-
-
-def _expanded(file: Path | str) -> Path:
-    return Path(os.path.expanduser(file))  # noqa: PTH111  # Windows shells leave the ~ to us
+    return f"{word} (disabled)" if disabled else word
 
 
 def _source(file: Path) -> "Source":
     from gateway.config.source import MAX_FILE_BYTES, decode_source, read_source
 
     if str(file) != "-":
-        if not _expanded(file).exists():
-            nearby = [usual for usual in _USUAL_FILES if _expanded(usual).is_file()]
+        if not expand_home(file).exists():
+            nearby = [usual for usual in _USUAL_FILES if expand_home(Path(usual)).is_file()]
             hint = f"These are here: {', '.join(nearby)}" if nearby else "Without one, use `toolbooth add`."
             fail(f"There is no file {file}. {hint}", BAD_USAGE)
-        return read_source(_expanded(file))
+        return read_source(expand_home(file))
     stdin = typer.get_binary_stream("stdin")
     if stdin.isatty():
         say(f"Paste the snippet, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Enter and Ctrl-D'}.")

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from gateway.cli.options import Command, DataDir, opened_store, record_admin_action
+from gateway.cli.output import say
 
 learning = typer.Typer(
     name="learning", help="What search has learned from people's calls.", no_args_is_help=True
@@ -26,4 +27,4 @@ def reset(
     with opened_store(data_dir) as store:
         count = Examples(store.database).reset(**only)
         record_admin_action(store, "learning reset", user, f"examples: {count}, server: {server or 'any'}")
-    typer.echo(f"Searches forgotten: {count}.", err=True)
+    say(f"Searches forgotten: {count}.")

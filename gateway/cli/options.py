@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from gateway.store import Store
 
 
-def _with_home(path: Path | None) -> Path | None:
+def expand_home(path: Path) -> Path:
     """No shell expands the ~ in a client's file, in --option=~/x, or on Windows."""
-    return path and Path(os.path.expanduser(path))  # noqa: PTH111  # Path's raises for an unknown user
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # Path's raises for an unknown user
 
 
 ConfigFile = Annotated[
@@ -28,7 +28,7 @@ ConfigFile = Annotated[
         "--config",
         envvar="TOOLBOOTH_CONFIG",
         metavar="FILE",
-        callback=_with_home,
+        callback=lambda path: path and expand_home(path),
         help="Read only this file, not toolbooth.local.json, toolbooth.json and the user's config.json.",
     ),
 ]
@@ -37,7 +37,7 @@ DataDir = Annotated[
     typer.Option(
         envvar="TOOLBOOTH_DATA_DIR",
         metavar="DIR",
-        callback=_with_home,
+        callback=lambda path: path and expand_home(path),
         help="Where the database, key and vectors are kept.",
     ),
 ]
@@ -83,9 +83,8 @@ def server_names() -> list[str]:
         servers = load_config(Path(named) if named else None).servers
     except (ConfigError, OSError):
         return []
-    return [
-        name for name in servers if re.fullmatch(r"[\w./-]+", name)
-    ]  # a shell may expand what it is given
+    # Only plain names, since a shell may expand what it is given.
+    return [name for name in servers if re.fullmatch(r"[\w./-]+", name)]
 
 
 ServerName = Annotated[
@@ -93,14 +92,16 @@ ServerName = Annotated[
 ]
 
 
+def database_url() -> str:
+    return os.environ.get("TOOLBOOTH_DATABASE_URL", "").strip()
+
+
 @contextmanager
 def opened_store(data_dir: Path | None) -> Iterator["Store"]:
     from gateway.store import StoreError, default_data_dir, open_store
 
     try:
-        with closing(
-            open_store(data_dir or default_data_dir(), os.environ.get("TOOLBOOTH_DATABASE_URL"))
-        ) as store:
+        with closing(open_store(data_dir or default_data_dir(), database_url())) as store:
             yield store
     except StoreError as error:
         fail(error)

@@ -37,13 +37,13 @@ def timestamp(seconds: float, precision: str = "seconds") -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
-def print_rows(rows: Sequence[Mapping[str, Any]], *, as_json: bool, if_none: str) -> None:
+def print_rows(rows: Sequence[Mapping[str, Any]], *, as_json: bool = False, if_none: str = "") -> None:
     if as_json:
         print_json(rows)
     elif not rows:
-        typer.echo(if_none, err=True)
+        say(if_none)
     else:
-        from rich.cells import cell_len
+        from rich.cells import cell_len, set_cell_size
 
         table = [
             [name.upper() for name in rows[0]],
@@ -51,11 +51,7 @@ def print_rows(rows: Sequence[Mapping[str, Any]], *, as_json: bool, if_none: str
         ]
         widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
         for line in table:
-            typer.echo(
-                "  ".join(
-                    cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
-                ).rstrip()
-            )
+            typer.echo("  ".join(map(set_cell_size, line, widths)).rstrip())
 
 
 def _cell(value: object) -> str:

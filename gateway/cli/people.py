@@ -1,14 +1,12 @@
 """`toolbooth user`, `key` and `token`. They change the database, and running gateways follow it."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from gateway.cli.options import Command, DataDir, Json, opened_store, record_admin_action
-from gateway.cli.output import BAD_USAGE, fail, print_rows, timestamp
-
-if TYPE_CHECKING:
-    from gateway.store import Store
+from gateway.cli.output import BAD_USAGE, fail, print_rows, say, timestamp
 
 user = typer.Typer(name="user", help="The people who may use the gateway.", no_args_is_help=True)
 key = typer.Typer(name="key", help="Personal keys.", no_args_is_help=True)
@@ -18,12 +16,12 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The person's name, as
 Groups = Annotated[list[str] | None, typer.Option("--group", metavar="GROUP", help="Repeat it for several.")]
 
 
-def _change(store: "Store", action: str, name: str, **changes: object) -> None:
-    if not store.users.change(name, **changes):
-        fail(f"There is no user {name!r}. `toolbooth user list` shows them.")
-    record_admin_action(
-        store, action, name, ", ".join(f"{field}: {value}" for field, value in changes.items())
-    )
+def _change(data_dir: Path | None, action: str, name: str, **changes: object) -> None:
+    with opened_store(data_dir) as store:
+        if not store.users.change(name, **changes):
+            fail(f"There is no user {name!r}. `toolbooth user list` shows them.")
+        detail = ", ".join(f"{field}: {value}" for field, value in changes.items())
+        record_admin_action(store, action, name, detail)
 
 
 def _groups(given: list[str] | None) -> list[str]:
@@ -53,7 +51,7 @@ def add_user(
         if not store.users.add(name, groups, admin=admin):
             fail(f"There is a user {name!r} already. `toolbooth user update` changes them.")
         record_admin_action(store, "user add", name, f"groups: {groups}, admin: {admin}")
-    typer.echo(f"Added {name}. Next: toolbooth key create {name}", err=True)
+    say(f"Added {name}. Next: toolbooth key create {name}")
 
 
 @user.command("update", cls=Command)
@@ -67,25 +65,22 @@ def update_user(
     changes = {"groups": _groups(group) if group else None, "admin": admin}
     if not (changes := {field: value for field, value in changes.items() if value is not None}):
         fail("Say what to change: --group, --admin or --no-admin.", BAD_USAGE)
-    with opened_store(data_dir) as store:
-        _change(store, "user update", name, **changes)
-    typer.echo(f"Updated {name}.", err=True)
+    _change(data_dir, "user update", name, **changes)
+    say(f"Updated {name}.")
 
 
 @user.command("disable", cls=Command)
 def disable_user(name: Name, data_dir: DataDir = None) -> None:
     """Shut a person out, and end their sign-ins."""
-    with opened_store(data_dir) as store:
-        _change(store, "user disable", name, disabled=True)
-    typer.echo(f"Disabled {name}.", err=True)
+    _change(data_dir, "user disable", name, disabled=True)
+    say(f"Disabled {name}.")
 
 
 @user.command("enable", cls=Command)
 def enable_user(name: Name, data_dir: DataDir = None) -> None:
     """Let a disabled person in again. Their keys work again too."""
-    with opened_store(data_dir) as store:
-        _change(store, "user enable", name, disabled=False)
-    typer.echo(f"Enabled {name}.", err=True)
+    _change(data_dir, "user enable", name, disabled=False)
+    say(f"Enabled {name}.")
 
 
 @user.command("list", cls=Command)
@@ -118,7 +113,7 @@ def create_key(name: Name, data_dir: DataDir = None) -> None:
         created = store.keys.add(name, tokens.digest(secret))
         record_admin_action(store, "key create", name, credential=created.id)
     typer.echo(secret)
-    typer.echo(f"That is key {created.id} of {name}. It cannot be shown again.", err=True)
+    say(f"That is key {created.id} of {name}. It cannot be shown again.")
 
 
 @key.command("list", cls=Command)
@@ -137,7 +132,7 @@ def revoke_key(key_id: Annotated[str, typer.Argument(metavar="ID")], data_dir: D
             # Not quoted: people paste the key itself here.
             fail("There is no key with that id. `toolbooth key list` shows the ids.")
         record_admin_action(store, "key revoke", owner, credential=key_id)
-    typer.echo(f"Revoked a key of {owner}.", err=True)
+    say(f"Revoked a key of {owner}.")
 
 
 @token.command("list", cls=Command)
@@ -159,4 +154,4 @@ def revoke_token(grant_id: Annotated[str, typer.Argument(metavar="ID")], data_di
         if (grant := store.grants.revoke(grant_id)) is None:
             fail("There is no sign-in with that id. `toolbooth token list` shows the ids.")
         record_admin_action(store, "token revoke", grant.user, credential=grant_id)
-    typer.echo(f"Revoked a sign-in of {grant.user}.", err=True)
+    say(f"Revoked a sign-in of {grant.user}.")

@@ -24,7 +24,7 @@ def status(url: Url = DEFAULT_URL, key: Key = None, as_json: Json = False) -> No
     search = _SEARCH_MODES.get(answer["search"], answer["search"])
     show(f"Toolbooth {answer['version']}. User: {answer['user']}. Search: {search}.")
     rows = [{column: s[column] for column in ("name", "state", "transport", "tools")} for s in servers]
-    print_rows(rows, as_json=False, if_none="No servers.")
+    print_rows(rows, if_none="No servers.")
     for server in servers:
         if server["connectUrl"] and server["state"] == "unconnected":
             show(f"{server['name']}: to connect it, open {server['connectUrl']}")
@@ -66,7 +66,7 @@ def _show_found(tools: list[dict[str, Any]], notes: str, *, whole: bool) -> None
         for tool in tools:
             show(f"{tool['name']}\n{tool['description']}\n{json.dumps(tool.get('inputSchema'), indent=2)}\n")
     elif tools:
-        print_rows([_row(tool) for tool in tools], as_json=False, if_none="")
+        print_rows([_row(tool) for tool in tools])
         say("Run one with `toolbooth call TOOL ARGUMENT=VALUE...`; those marked ? are optional.")
         say("`toolbooth search --name TOOL` shows all of a definition.")
     for note in notes.partition("Instructions from ")[0].splitlines():  # those are for models

@@ -1,7 +1,7 @@
 """Reaching a running gateway."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -57,7 +57,11 @@ def ask(method: str, path: str, url: str, key: str | None) -> dict[str, Any]:
         response = asyncio.run(request())
         answer = response.json()
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        _unreachable(base, error)
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            fail(f"The TLS certificate of {base} is not trusted. Name its authority's file in SSL_CERT_FILE.")
+        fail(
+            f"No gateway answers at {base}. Start one with `toolbooth serve`, or give its address with --url."
+        )
     except ValueError:
         answer = None
     if not isinstance(answer, dict) or not (response.is_success or "error" in answer):
@@ -127,9 +131,3 @@ def http_client(base: str, headers: dict[str, str], seconds: float | None) -> "h
     )
     timeout = httpx2.Timeout(seconds, connect=10)
     return httpx2.AsyncClient(transport=transport, headers=headers, timeout=timeout, trust_env=False)
-
-
-def _unreachable(base: str, error: Exception) -> NoReturn:
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        fail(f"The TLS certificate of {base} is not trusted. Name its authority's file in SSL_CERT_FILE.")
-    fail(f"No gateway answers at {base}. Start one with `toolbooth serve`, or give its address with --url.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gateway.cli.output import BAD_USAGE, fail, say
-from gateway.config import ConfigError, Problem, dialects, editing, saving
+from gateway.config import ConfigError, Problem, dialects, editing, load_config, saving
 from gateway.config.entries import Entry, entries_of
 from gateway.config.loading import candidates, files_to_read
 from gateway.config.source import Source, read_source
@@ -25,7 +25,7 @@ class Place:
 
 
 @contextmanager
-def reporting_config_errors() -> Iterator[None]:
+def _exit_on_config_error() -> Iterator[None]:
     try:
         yield
     except ConfigError as error:
@@ -39,7 +39,7 @@ def place_to_write(scope: str | None, config: Path | None) -> Place:
     return Place(scope, candidates(config)[scope])
 
 
-def configured(config: Path | None) -> list[tuple[Place, Entry]]:
+def _entries(config: Path | None) -> list[tuple[Place, Entry]]:
     """Every entry of every scope, the strongest scope first."""
     return [
         (Place(scope, file), entry)
@@ -48,6 +48,11 @@ def configured(config: Path | None) -> list[tuple[Place, Entry]]:
     ]
 
 
+load = _exit_on_config_error()(load_config)
+configured = _exit_on_config_error()(_entries)
+
+
+@_exit_on_config_error()
 def write(
     place: Place, servers: Mapping[str, Mapping[str, Any]], *, overwrite: bool, dry_run: bool = False
 ) -> dict[str, Outcome]:
@@ -76,6 +81,7 @@ def write(
     return outcomes
 
 
+@_exit_on_config_error()
 def erase(place: Place, name: str) -> None:
     def change(source: Source) -> Source:
         is_there = any(entry.name == name for entry in _editable_entries(source))
@@ -97,7 +103,7 @@ def overlaps(place: Place, names: list[str]) -> list[str]:
     if place.scope == "file":
         return []
     try:
-        others = [(at.scope, entry.name) for at, entry in configured(None) if at != place]
+        others = [(at.scope, entry.name) for at, entry in _entries(None) if at != place]
     except ConfigError:
         return ["Another scope's file has a fault. `toolbooth check` shows it."]
     strength = list(candidates(None)).index

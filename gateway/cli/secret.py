@@ -5,7 +5,7 @@ import os
 import typer
 
 from gateway.cli.options import Command, DataDir, opened_store, record_admin_action
-from gateway.cli.output import BAD_USAGE, fail
+from gateway.cli.output import BAD_USAGE, fail, say
 
 secret = typer.Typer(name="secret", help="The gateway's secret key.", no_args_is_help=True)
 
@@ -32,12 +32,10 @@ def rotate(data_dir: DataDir = None) -> None:
             replace_key_file(folder)
             count, unreadable = vault.reencrypt()
         record_admin_action(store, "secret rotate", detail=f"values: {count}, unreadable: {unreadable}")
-    typer.echo(f"Stored values under the new key: {count - unreadable}.", err=True)
+    say(f"Stored values under the new key: {count - unreadable}.")
     if unreadable:
-        typer.echo(f"Left as they were, because no key opens them: {unreadable}.", err=True)
-    typer.echo(
-        f"Remove {PREVIOUS_VARIABLE} now."
-        if from_environment
-        else "Running gateways use it for credentials at once, and for signing after a restart.",
-        err=True,
-    )
+        say(f"Left as they were, because no key opens them: {unreadable}.")
+    if from_environment:
+        say(f"Remove {PREVIOUS_VARIABLE} now.")
+    else:
+        say("Running gateways use it for credentials at once, and for signing after a restart.")

@@ -117,8 +117,7 @@ def add(
         entry = new_entry.judged(name, keys)
     except new_entry.BadFlags as error:
         fail(error, BAD_USAGE)
-    with scopes.reporting_config_errors():
-        outcome = scopes.write(place, {name: entry.keys}, overwrite=overwrite)[name]
+    outcome = scopes.write(place, {name: entry.keys}, overwrite=overwrite)[name]
     if outcome == "conflict":
         fail(f"{name} is in {place} already. Give --overwrite to replace it, or choose another name.")
     done = {"added": "Added {} to {}", "replaced": "Replaced {} in {}", "unchanged": "{} is already in {}"}
@@ -150,8 +149,7 @@ def list_servers(as_json: Json = False, config: ConfigFile = None) -> None:
     """List the configured servers, and the scope that each comes from."""
     from gateway.cli import scopes
 
-    with scopes.reporting_config_errors():
-        found = scopes.configured(config)
+    found = scopes.configured(config)
     rows, in_use = [], dict[str, str]()
     for place, entry in found:
         stronger = in_use.setdefault(entry.name, place.scope)
@@ -192,8 +190,7 @@ def remove(name: ServerName, scope: Scope = None, config: ConfigFile = None) -> 
     if len(places) > 1:
         choices = " or ".join(f"--scope {place.scope}" for place in places)
         fail(f"{name} is in several scopes. Choose one: {choices}.", BAD_USAGE)
-    with scopes.reporting_config_errors():
-        scopes.erase(places[0], name)
+    scopes.erase(places[0], name)
     show(f"Removed {name} from {places[0]}.")
 
 
@@ -202,8 +199,7 @@ def _entries_named(name: str, scope: str | None, config: Path | None) -> list[tu
     from gateway.cli.hints import no_such_server
 
     only = scopes.place_to_write(scope, config) if scope else None
-    with scopes.reporting_config_errors():
-        found = [(place, entry) for place, entry in scopes.configured(config) if only in (None, place)]
+    found = [(place, entry) for place, entry in scopes.configured(config) if only in (None, place)]
     named = [(place, entry) for place, entry in found if entry.name == name]
     return named or fail(no_such_server(name, [entry.name for _, entry in found], only))
 

@@ -33,18 +33,16 @@ def setup(
     data_dir: DataDir = None,
 ) -> None:
     """Print the command or snippet that connects a client to the gateway."""
-    from gateway.cli.scopes import reporting_config_errors
-    from gateway.config import load_config
+    from gateway.cli import scopes
     from gateway.config.values import is_loopback
 
-    with reporting_config_errors():
-        settings = load_config(config)
+    settings = scopes.load(config)
     base, _ = base_and_headers(url or settings.public_url or DEFAULT_URL, None)
     sign_in = settings.auth.enabled or not is_loopback(urlsplit(base).hostname)
     clients = {each.id: each for each in instructions(base, sign_in, _launch(config, data_dir))}
     if client is None:
         rows = [{"client": each.id, "title": each.title, "route": each.route} for each in clients.values()]
-        print_rows(rows, as_json=as_json, if_none="")
+        print_rows(rows, as_json=as_json)
         say("`toolbooth setup CLIENT` prints what to run or paste.")
         return
     wanted = "-".join(client.lower().replace("_", " ").split())
