@@ -6,6 +6,6 @@ access token into a `User`, provided that `admission` still lets the person in, 
 """
 
 from gateway.access.identity.authenticator import Authenticator, Revoked, Unauthenticated
-from gateway.access.identity.user import GATEWAY, LOCAL_USER, Credential, User
+from gateway.access.identity.user import GATEWAY, LOCAL_USER, User
 
-__all__ = ["GATEWAY", "LOCAL_USER", "Authenticator", "Credential", "Revoked", "Unauthenticated", "User"]
+__all__ = ["GATEWAY", "LOCAL_USER", "Authenticator", "Revoked", "Unauthenticated", "User"]

@@ -30,12 +30,8 @@ def admits(auth: AuthConfig, issuer: str, subject: str, profile: Profile) -> boo
         return belongs or in_group or subject in allow.names or _overlap(allow.names, profile.names)
     if auth.github and issuer == auth.github.issuer:
         listed = auth.github.allow
-        lists = (
-            (listed.organizations, profile.organizations),
-            (listed.groups, profile.groups),
-            (listed.names, profile.names),
-        )
-        return any(_overlap(*pair) for pair in lists)
+        belongs = _overlap(listed.organizations, profile.organizations)
+        return belongs or _overlap(listed.groups, profile.groups) or _overlap(listed.names, profile.names)
     return False
 
 

@@ -19,7 +19,6 @@ from gateway.access.oauth_server.errors import OAuthError
 from gateway.access.oauth_server.flows import Flow, Flows, challenge_and_resource
 from gateway.access.oauth_server.metadata import CALLBACK, CONSENT
 from gateway.access.oauth_server.sso import IdentityProvider, Person, SignInFailed, providers_for
-from gateway.config import AuthConfig
 from gateway.config.current import CurrentConfig
 from gateway.infra.web import pages
 from gateway.infra.web.safe_fetch import Outbound
@@ -49,13 +48,9 @@ class Authorization:
         self._current, self._urls, self._store, self._clients = current, urls, store, clients
         self._authenticator, self._outbound, self._record = authenticator, outbound, record
         self._browsers, self._flows = browsers, Flows(store)
-        self._providers_of: tuple[AuthConfig, dict[str, IdentityProvider]] | None = None
 
     def _providers(self) -> dict[str, IdentityProvider]:
-        auth = self._current.config.auth
-        if self._providers_of is None or self._providers_of[0] is not auth:
-            self._providers_of = auth, providers_for(auth, self._outbound)
-        return self._providers_of[1]
+        return providers_for(self._current.config.auth, self._outbound)
 
     async def begin(self, query: Mapping[str, str], visitor: Visitor) -> Response:
         client = await self._clients.find(query.get("client_id", ""))
@@ -190,7 +185,6 @@ class Authorization:
         user: str | None = None,
         why: str = "",
     ) -> None:
-        detail = f"from {visitor.address} for {redirects.destination(flow.redirect_uri)}" + (
-            f": {why}" if why else ""
-        )
+        where = f"from {visitor.address} for {redirects.destination(flow.redirect_uri)}"
+        detail = f"{where}: {why}" if why else where
         self._record(AuditRecord("sign-in", action, outcome, user, flow.client_name, detail=detail))

@@ -114,11 +114,9 @@ class Clients:
             return Client(
                 client_id, known.name, list(known.redirect_uris), known.secret and tokens.digest(known.secret)
             )
-        return (
-            await asyncio.to_thread(self._store.clients.find, client_id)
-            if _REGISTERED_ID.fullmatch(client_id)
-            else None
-        )
+        if _REGISTERED_ID.fullmatch(client_id):
+            return await asyncio.to_thread(self._store.clients.find, client_id)
+        return None
 
     async def _from_document(self, url: str) -> Client:
         if cached := self._documents.get(url):
@@ -154,11 +152,10 @@ def _credentials(form: Mapping[str, str], authorization: str | None) -> tuple[st
     if scheme.lower() != "basic":
         return form.get("client_id", ""), form.get("client_secret", "")
     try:
-        client_id, _, secret = map(
-            unquote_plus, base64.b64decode(encoded, validate=True).decode().partition(":")
-        )
+        pair = base64.b64decode(encoded, validate=True).decode()
     except ValueError:
         raise OAuthError("invalid_client", "The Authorization header is malformed.", 401) from None
+    client_id, _, secret = map(unquote_plus, pair.partition(":"))
     if form.get("client_id", client_id) != client_id:
         raise OAuthError("invalid_request", "client_id differs from the one in the Authorization header.")
     return client_id, secret

@@ -23,7 +23,7 @@ def is_acceptable(uri: object) -> bool:
     if not isinstance(uri, str) or len(uri) > _MAX_LENGTH:
         return False
     match = _PLAIN.fullmatch(uri)
-    return uri == _CURSOR or (match is not None and (match["scheme"] == "https" or is_local(uri)))
+    return is_local(uri) or (match is not None and match["scheme"] == "https")
 
 
 def is_local(uri: str) -> bool:

@@ -38,6 +38,8 @@ def oauth_routes(
     router, rates = APIRouter(), RateLimiter()
 
     def route(method: str, path: str, kind: str) -> Callable[[Handler], None]:
+        as_page = kind == "browser"
+
         def add(handler: Handler) -> None:
             @wraps(handler)
             async def guarded(request: Request) -> Response:
@@ -49,11 +51,9 @@ def oauth_routes(
                     return await handler(request)
                 except StoreError:
                     text = "The gateway's database does not answer."
-                    return _refusal(
-                        OAuthError("temporarily_unavailable", text, 503), as_page=kind == "browser"
-                    )
+                    return _refusal(OAuthError("temporarily_unavailable", text, 503), as_page=as_page)
                 except PageError as refusal:
-                    return _refusal(refusal, as_page=kind == "browser")
+                    return _refusal(refusal, as_page=as_page)
 
             router.add_api_route(path, guarded, methods=[method])
 
@@ -71,12 +71,9 @@ def oauth_routes(
     async def authorization_server(path: str) -> Response:
         # Clients of revision 2025-03-26 look for it by the route's path.
         rest = path.removesuffix("/").removeprefix(urls.prefix)
-        found = not rest or is_mcp_route(rest)
-        return (
-            JSONResponse(metadata.authorization_server(urls, current.config.auth))
-            if found
-            else Response(status_code=404)
-        )
+        if rest and not is_mcp_route(rest):
+            return Response(status_code=404)
+        return JSONResponse(metadata.authorization_server(urls, current.config.auth))
 
     @route("GET", metadata.AUTHORIZE, "browser")
     async def authorize(request: Request) -> Response:
@@ -112,9 +109,8 @@ def oauth_routes(
     @route("POST", metadata.REVOKE, "token")
     async def revoke(request: Request) -> Response:
         form = parameters(await body_of(request))
-        await token_endpoint.revoke(
-            await clients.authenticate(form, request.headers.get("authorization")), form
-        )
+        client_id = await clients.authenticate(form, request.headers.get("authorization"))
+        await token_endpoint.revoke(client_id, form)
         return Response(headers=pages.NOT_STORED)
 
     return router

@@ -57,8 +57,9 @@ def _cause_of(error: Exception) -> str:
 class IdentityProvider(ABC):
     """authlib makes the requests and checks the ID token. The state between the two steps is ours to keep."""
 
-    def __init__(self, label: str, issuer: str) -> None:
-        self.label, self.issuer = label, issuer
+    def __init__(self, label: str, config: OidcConfig | GitHubConfig, outbound: Outbound) -> None:
+        self.label, self.issuer = label, config.issuer
+        self._config, self._outbound = config, outbound
 
     async def begin(self, callback: str, state: str) -> tuple[str, dict[str, str]]:
         """Where to send the browser, and what `finish` will need."""
@@ -99,22 +100,19 @@ class IdentityProvider(ABC):
             logger.warning("Signing in with %s failed: %s", self.issuer, why)
             raise SignInFailed(f"Signing in with {self.label} failed ({why}). Tell your admin.") from None
 
-
-def _client_for(
-    config: OidcConfig | GitHubConfig, outbound: Outbound, scopes: Iterable[str], **settings: Any
-) -> _Client:
-    return OAuth().register(
-        "provider",
-        client_id=config.client_id,
-        client_secret=config.client_secret,
-        client_kwargs={
-            "scope": " ".join(dict.fromkeys(scopes)),
-            "code_challenge_method": "S256",
-            "transport": outbound.transport(config.issuer),
-            "trust_env": False,
-        },
-        **settings,
-    )
+    def _client_for(self, scopes: Iterable[str], **settings: Any) -> _Client:
+        return OAuth().register(
+            "provider",
+            client_id=self._config.client_id,
+            client_secret=self._config.client_secret,
+            client_kwargs={
+                "scope": " ".join(dict.fromkeys(scopes)),
+                "code_challenge_method": "S256",
+                "transport": self._outbound.transport(self.issuer),
+                "trust_env": False,
+            },
+            **settings,
+        )
 
 
 def _send_secret_in_form(client: _Client) -> None:
@@ -122,16 +120,12 @@ def _send_secret_in_form(client: _Client) -> None:
 
 
 class Oidc(IdentityProvider):
-    def __init__(self, config: OidcConfig, outbound: Outbound) -> None:
-        super().__init__(config.label, config.issuer)
-        self._config, self._outbound = config, outbound
+    _config: OidcConfig
 
     async def _new_client(self) -> _Client:
         url = f"{self.issuer.rstrip('/')}/.well-known/openid-configuration"
         scopes = ("openid", *self._config.scopes)
-        client = _client_for(
-            self._config, self._outbound, scopes, issuer=self.issuer, server_metadata_url=url
-        )
+        client = self._client_for(scopes, issuer=self.issuer, server_metadata_url=url)
         try:
             metadata = await client.load_server_metadata()
         except MismatchingIssuerError:
@@ -228,14 +222,10 @@ def github_api(site: str) -> str:
 
 
 class GitHub(IdentityProvider):
-    def __init__(self, config: GitHubConfig, outbound: Outbound) -> None:
-        super().__init__("GitHub", config.issuer)
-        self._config, self._outbound = config, outbound
+    _config: GitHubConfig
 
     async def _new_client(self) -> _Client:
-        client = _client_for(
-            self._config,
-            self._outbound,
+        client = self._client_for(
             ["read:org"],
             authorize_url=f"{self.issuer}/authorize",
             access_token_url=f"{self.issuer}/access_token",
@@ -272,5 +262,9 @@ class GitHub(IdentityProvider):
 
 def providers_for(auth: AuthConfig, outbound: Outbound) -> dict[str, IdentityProvider]:
     """By the last part of their callback's path: each has its own, so answers cannot be mixed up."""
-    providers: dict[str, IdentityProvider] = {"oidc": Oidc(auth.oidc, outbound)} if auth.oidc else {}
-    return {**providers, "github": GitHub(auth.github, outbound)} if auth.github else providers
+    providers: dict[str, IdentityProvider] = {}
+    if auth.oidc:
+        providers["oidc"] = Oidc(auth.oidc.label, auth.oidc, outbound)
+    if auth.github:
+        providers["github"] = GitHub("GitHub", auth.github, outbound)
+    return providers
