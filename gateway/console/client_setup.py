@@ -8,8 +8,11 @@ from typing import Literal
 
 NAME = "toolbooth"
 
-_DEFERS_ITSELF = "It defers definitions by itself, so it gets them all and you can approve tools one by one."
-_NEEDS_DEFERRAL = "It gets tool names only, and searches for the definitions."
+_DEFAULT, _FULL = "/mcp", "/mcp/full"
+_WHY = {
+    _DEFAULT: "It gets tool names only, and searches for the definitions.",
+    _FULL: "It defers definitions by itself, so it gets them all and you can approve tools one by one.",
+}
 
 
 @dataclass(frozen=True)
@@ -31,28 +34,35 @@ def instructions(
 ) -> list[ClientSetup]:
     """`launch` is the command line for a client that can reach a local gateway only by starting it."""
     base = base_url.rstrip("/")
-    default, full = f"{base}/mcp", f"{base}/mcp/full"
+    default, full = base + _DEFAULT, base + _FULL
 
     def to_sign_in(how: str) -> str:
         return f"To sign in, {how}." if sign_in else ""
 
+    def by_command(id: str, title: str, route: str, command: str, how: str) -> ClientSetup:
+        line = f"{command} {shlex.quote(base + route)}"
+        return ClientSetup(
+            id, title, route, _WHY[route], "Run this in a terminal", "sh", line, to_sign_in(how)
+        )
+
+    def by_file(id: str, title: str, route: str, file: str, entry: str, how: str) -> ClientSetup:
+        where = f"Merge this into {file}"
+        return ClientSetup(id, title, route, _WHY[route], where, "json", entry, to_sign_in(how))
+
     return [
-        ClientSetup(
+        by_command(
             "claude-code",
             "Claude Code",
-            "/mcp/full",
-            _DEFERS_ITSELF,
-            "Run this in a terminal",
-            "sh",
-            shlex.join(["claude", "mcp", "add", "--scope", "user", "--transport", "http", NAME, full]),
-            to_sign_in(f"run /mcp in Claude Code and choose {NAME}"),
+            _FULL,
+            f"claude mcp add --scope user --transport http {NAME}",
+            f"run /mcp in Claude Code and choose {NAME}",
         ),
         _connector("claude-desktop", "Claude Desktop", default, sign_in)
         if sign_in
         else ClientSetup(
             "claude-desktop",
             "Claude Desktop",
-            "/mcp",
+            _DEFAULT,
             "It cannot reach a URL on your machine, so it starts a gateway of its own.",
             "Merge this into claude_desktop_config.json (Settings, Developer, Edit Config)",
             "json",
@@ -60,65 +70,45 @@ def instructions(
             "Restart Claude Desktop.",
         ),
         _connector("claude-web", "Claude on the web", default, sign_in),
-        ClientSetup(
+        by_file(
             "cursor",
             "Cursor",
-            "/mcp/full",
-            _DEFERS_ITSELF,
-            "Merge this into ~/.cursor/mcp.json",
-            "json",
+            _FULL,
+            "~/.cursor/mcp.json",
             _entry("mcpServers", url=full),
-            to_sign_in(f"choose Connect beside {NAME} in Cursor's MCP settings"),
+            f"choose Connect beside {NAME} in Cursor's MCP settings",
         ),
-        ClientSetup(
+        by_file(
             "vscode",
             "VS Code",
-            "/mcp",
-            _NEEDS_DEFERRAL,
-            'Merge this into .vscode/mcp.json, or the file that "MCP: Open User Configuration" opens',
-            "json",
+            _DEFAULT,
+            '.vscode/mcp.json, or the file that "MCP: Open User Configuration" opens',
             _entry("servers", type="http", url=default),
-            to_sign_in("start the server and allow VS Code to authenticate"),
+            "start the server and allow VS Code to authenticate",
         ),
-        ClientSetup(
-            "codex",
-            "Codex",
-            "/mcp/full",
-            _DEFERS_ITSELF,
-            "Run this in a terminal",
-            "sh",
-            shlex.join(["codex", "mcp", "add", NAME, "--url", full]),
-            to_sign_in(f"run: codex mcp login {NAME}"),
-        ),
-        ClientSetup(
+        by_command("codex", "Codex", _FULL, f"codex mcp add {NAME} --url", f"run: codex mcp login {NAME}"),
+        by_command(
             "gemini",
             "Gemini CLI",
-            "/mcp",
-            _NEEDS_DEFERRAL,
-            "Run this in a terminal",
-            "sh",
-            shlex.join(["gemini", "mcp", "add", "--scope", "user", "--transport", "http", NAME, default]),
-            to_sign_in(f"run /mcp auth {NAME} in Gemini CLI"),
+            _DEFAULT,
+            f"gemini mcp add --scope user --transport http {NAME}",
+            f"run /mcp auth {NAME} in Gemini CLI",
         ),
-        ClientSetup(
+        by_file(
             "windsurf",
             "Windsurf",
-            "/mcp",
-            _NEEDS_DEFERRAL,
-            "Merge this into ~/.codeium/windsurf/mcp_config.json",
-            "json",
+            _DEFAULT,
+            "~/.codeium/windsurf/mcp_config.json",
             _entry("mcpServers", serverUrl=default),
-            to_sign_in("refresh the MCP servers and follow the page that opens"),
+            "refresh the MCP servers and follow the page that opens",
         ),
-        ClientSetup(
+        by_file(
             "cline",
             "Cline",
-            "/mcp",
-            _NEEDS_DEFERRAL,
-            "Merge this into cline_mcp_settings.json (MCP Servers, Configure)",
-            "json",
+            _DEFAULT,
+            "cline_mcp_settings.json (MCP Servers, Configure)",
             _entry("mcpServers", type="streamableHttp", url=default),
-            to_sign_in(f"choose Authenticate under {NAME}"),
+            f"choose Authenticate under {NAME}",
         ),
         _connector("chatgpt", "ChatGPT", default, sign_in),
     ]
@@ -140,4 +130,4 @@ def _connector(id: str, title: str, url: str, sign_in: bool) -> ClientSetup:
         if sign_in and url.startswith("https://")
         else f'{title} connects from the internet, so first give the gateway "auth" and an https "publicUrl".'
     )
-    return ClientSetup(id, title, "/mcp", _NEEDS_DEFERRAL, where, "text", url, then)
+    return ClientSetup(id, title, _DEFAULT, _WHY[_DEFAULT], where, "text", url, then)
