@@ -1,7 +1,6 @@
 """The rows that `visualize` is given, made regular, and as text for hosts that show no App."""
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -41,10 +40,10 @@ class Dataset(Report, frozen=True):
 def _cell(value: object) -> Cell:
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _EXACT_IN_JAVASCRIPT:
-        return value
-    if isinstance(value, float) and math.isfinite(value) and abs(value) < 1e100:
-        return value
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        limit = 1e100 if isinstance(value, float) else _EXACT_IN_JAVASCRIPT
+        if abs(value) < limit:
+            return value
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -52,11 +52,8 @@ def bar(value: float | None, largest: float) -> str:
 def sparkline(values: Sequence[float]) -> str:
     """From zero, or from the lowest value if that is below. Long series are averaged in even steps."""
     step = max(1, -(-len(values) // _LONGEST_SPARKLINE))
-    means = [
-        sum(x / len(part) for x in part)
-        for n in range(0, len(values), step)
-        if (part := values[n : n + step])
-    ]
+    parts = (values[n : n + step] for n in range(0, len(values), step))
+    means = [sum(x / len(part) for x in part) for part in parts]
     low, high = min([0, *means]), max([0, *means])
     if len(set(means)) == 1:
         return _SPARKS[3 if means[0] else 0] * len(means)

@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 from gateway.console.reports.periods import Period, PeriodName
 from gateway.console.reports.report import Report
-from gateway.console.reports.usage import total_of
 from gateway.console.reports.visibility import AuditVisibility
 from gateway.store import AuditFilter, Store
 from gateway.store.rollup_sql import ANSWERED, BY_PERSON, BY_TOOL, ERRORS, REFUSED_ROUTE, WARNINGS
-from gateway.store.rollups import RollupFilter
+from gateway.store.rollups import Rollup, RollupFilter
 from gateway.upstream.names import SEPARATOR
 
 Severity = Literal["error", "warning", "info"]
@@ -83,7 +82,8 @@ def read_logs(
     )
     # Only a server that exists leaves such a row, so a member could tell it from a misspelling.
     withheld = None if visibility.user.admin else REFUSED_ROUTE
-    total = total_of(t for (kind,), t in store.rollups.totals(counted, ["kind"]).items() if kind != withheld)
+    by_kind = store.rollups.totals(counted, ["kind"])
+    total = sum((rollup for (kind,), rollup in by_kind.items() if kind != withheld), Rollup())
     counts = {
         "error": total.errors,
         "warning": total.warnings,

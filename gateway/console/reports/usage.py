@@ -1,9 +1,9 @@
 """Calls, errors and latency over a period."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from gateway.console.reports.periods import Period, PeriodName
@@ -93,29 +93,17 @@ def _figures(
 
 
 Group = tuple[str, Subject | None]
+_COLUMNS = {"person": ("user",), "server": ("server",), "tool": ("server", "tool")}
 
 
-def _grouping(visibility: AuditVisibility, by: Grouping) -> tuple[tuple[str, ...], Callable[..., Group]]:
-    """The columns to read, and what leads from their values to a row of the report."""
-
-    def person(user: str) -> Group:
-        return user or UNKNOWN, Subject(person=user) if user else None
-
-    def server(name: str) -> Group:
-        name, _ = visibility.names(name, "")
-        return name or GATEWAY_ITSELF, Subject(name) if name else None
-
-    def tool(server: str, tool: str) -> Group:
-        server, tool = visibility.names(server, tool)
-        return tool_label(server, tool), Subject(server, tool) if tool else None
-
+def _group(visibility: AuditVisibility, by: Grouping, name: str, tool: str = "") -> Group:
+    """Return the label and subject of the report row for these values of `_COLUMNS[by]`."""
     if by == "person":
-        return ("user",), cache(person)
-    return (("server",), cache(server)) if by == "server" else (("server", "tool"), cache(tool))
-
-
-def total_of(rollups: Iterable[Rollup]) -> Rollup:
-    return sum(rollups, Rollup())
+        return name or UNKNOWN, Subject(person=name) if name else None
+    server, tool = visibility.names(name, tool)
+    if by == "server":
+        return server or GATEWAY_ITSELF, Subject(server) if server else None
+    return tool_label(server, tool), Subject(server, tool) if tool else None
 
 
 def _team_scope(query: UsageQuery) -> str:
@@ -131,7 +119,7 @@ def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery,
     current = RollupFilter(
         period.span, person or _team_scope(query), period.since, equal, visibility.own_server
     )
-    columns, group_of = _grouping(visibility, query.by)
+    columns, group_of = _COLUMNS[query.by], cache(partial(_group, visibility, query.by))
 
     parts = rollups.totals(current, columns)
     groups: defaultdict[Group, Rollup] = defaultdict(Rollup)
@@ -159,7 +147,7 @@ def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery,
         person,
         equal.get("server"),
         list(period.starts),
-        _figures("Total", None, total_of(groups.values()), all_calls, period),
+        _figures("Total", None, sum(groups.values(), Rollup()), all_calls, period),
         [errors.get(start, 0) for start in period.starts],
         [_figures(*group, groups[group], calls[group], period) for group in shown],
         len(groups),

@@ -10,7 +10,8 @@ import ipaddress
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 
 import httpx2
@@ -58,7 +59,7 @@ def transport_by(proxy: str | None, tls: ssl.SSLContext) -> httpx2.AsyncHTTPTran
 class Outbound:
     private_networks: Callable[[], Collection[str]]
     """Those that the operator allows, besides public addresses."""
-    resolve: Resolve = field(default=resolve_with_system)
+    resolve: Resolve = resolve_with_system
 
     @cached_property
     def tls(self) -> ssl.SSLContext:
@@ -91,10 +92,8 @@ class _GuardedTransport(httpx2.AsyncBaseTransport):
                 proxy = proxy_for(str(request.url))
                 *others, last = await self._checked_addresses(request.url, by_proxy=proxy is not None)
                 for address in others:
-                    try:
+                    with suppress(httpx2.ConnectError, httpx2.ProxyError):
                         return await self._fetch(request, address, proxy)
-                    except (httpx2.ConnectError, httpx2.ProxyError):
-                        continue
                 return await self._fetch(request, last, proxy)
         except BadProxy as error:
             raise FetchRefused(str(error)) from None

@@ -64,13 +64,17 @@ class Urls:
         return resource in (self.to("/mcp"), self.to(route))
 
 
-def in_networks(address: str, networks: Iterable[str]) -> bool:
+def _ip_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
-        parsed = ipaddress.ip_address(address)
+        address = ipaddress.ip_address(text)
     except ValueError:
-        return False
-    parsed = getattr(parsed, "ipv4_mapped", None) or parsed
-    return any(parsed in ipaddress.ip_network(network) for network in networks)
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def in_networks(text: str, networks: Iterable[str]) -> bool:
+    address = _ip_address(text)
+    return address is not None and any(address in ipaddress.ip_network(network) for network in networks)
 
 
 def client_address(peer: str, forwarded_for: str, trusted_proxies: Iterable[str]) -> str:
@@ -78,10 +82,7 @@ def client_address(peer: str, forwarded_for: str, trusted_proxies: Iterable[str]
     hops = [hop.strip() for hop in forwarded_for.split(",") if hop.strip()]
     while hops and in_networks(peer, trusted_proxies):
         peer = hops.pop()
-    try:
-        address = ipaddress.ip_address(peer)
-    except ValueError:
+    if (address := _ip_address(peer)) is None:
         return "unknown"
-    address = getattr(address, "ipv4_mapped", None) or address
     # One IPv6 customer has a whole /64.
     return str(address if address.version == 4 else ipaddress.IPv6Network((int(address), 64), strict=False))

@@ -17,19 +17,15 @@ def page_end(text: str, offset: int, budget: int) -> int:
     return offset + (line_end if line_end > len(fitting) * 0.8 else len(fitting))
 
 
-def note(result_id: str, start: int, end: int, length: int) -> str:
-    shown = f"Characters {start} to {end} of {length}."
-    if end == length:
-        return f"[{shown} This is the end.]"
-    more = (
-        f'read_result with id "{result_id}" and offset {end} gives the next part; with `search` it finds text'
-    )
-    return f"[{shown} The other {length - end} are left out: {more}.]"
-
-
 def page(text: str, result_id: str, offset: int, budget: int) -> list[str]:
     end = page_end(text, offset, budget - NOTE_BYTES)
-    return [text[offset:end], note(result_id, offset, end, len(text))]
+    rest = (
+        f'The other {len(text) - end} are left out: read_result with id "{result_id}" and offset {end} '
+        "gives the next part; with `search` it finds text."
+        if end < len(text)
+        else "This is the end."
+    )
+    return [text[offset:end], f"[Characters {offset} to {end} of {len(text)}. {rest}]"]
 
 
 def matches(text: str, sought: str, offset: int, budget: int) -> list[str]:

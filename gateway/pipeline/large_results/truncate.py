@@ -34,9 +34,8 @@ def cut(result: Result, schema: JsonObject | None, result_id: str, budget: int) 
         note = f'[Cut short. read_result with id "{result_id}" gives all {len(whole)} characters.]'
         smaller = shrunk(structured, note, budget, _judge(schema, compact))
         first["structuredContent"] = Raw(smaller) if smaller else result["structuredContent"]
-        remarks = (
-            [] if smaller else ["[structuredContent is whole, because its schema allows no shorter form.]"]
-        )
+        if not smaller:
+            remarks.append("[structuredContent is whole, because its schema allows no shorter form.]")
     parts = [{"type": "text", "text": text} for text in (*paging.page(whole, result_id, 0, budget), *remarks)]
     first["content"] = jsonrpc.raw(
         [*parts, *(b for b, text in zip(blocks, texts, strict=True) if text is None)]
@@ -69,11 +68,9 @@ def _repeats(structured: Any, texts: list[str]) -> bool:
 
     SDKs wrap a lone value, and send a list as one block for each item.
     """
-    forms = (
-        [structured, *structured.values()]
-        if isinstance(structured, dict) and len(structured) == 1
-        else [structured]
-    )
+    forms = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:
+        forms += structured.values()
     return any(
         _says("\n".join(texts), form)
         or (isinstance(form, list) and len(form) == len(texts) > 0 and all(map(_says, texts, form)))
