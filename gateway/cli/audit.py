@@ -1,5 +1,3 @@
-"""`toolbooth audit`."""
-
 import re
 import time
 from datetime import UTC, datetime
@@ -15,7 +13,7 @@ _TABLE_ROWS = 50
 _TIME_HELP = "An age such as 30m, 12h or 7d, or an ISO date or time (UTC unless it says otherwise)."
 
 
-def _moment(option: str, text: str | None) -> float | None:
+def _parse_time(option: str, text: str | None) -> float | None:
     if text is None:
         return None
     if age := re.fullmatch(r"(\d{1,9})([smhdw])", text.strip()):
@@ -62,7 +60,7 @@ def audit(
         "outcome": outcome,
     }
     equal = {column: value for column, value in columns.items() if value is not None}
-    wanted = AuditFilter(equal, _moment("--since", since), _moment("--until", until))
+    wanted = AuditFilter(equal, _parse_time("--since", since), _parse_time("--until", until))
     with opened_store(data_dir) as store:
         if not as_json:
             rows = store.audit.latest(wanted, count := limit or _TABLE_ROWS)

@@ -83,7 +83,7 @@ def restore(
             restored = restore_backup(
                 database,
                 archive,
-                _keys_at_hand(folder),
+                _existing_keys(folder),
                 overwrite=overwrite,
                 allow_unreadable=allow_unreadable,
             )
@@ -101,7 +101,7 @@ def restore(
 
 @contextmanager
 def _unmigrated_database(folder: Path) -> Iterator["Database"]:
-    """Unlike `opened_store`: a backup before an upgrade, or a refused restore, leaves the schema alone."""
+    """Open the database without migrating it, so that a backup or a refused restore changes no schema."""
     from gateway.store import StoreError
     from gateway.store.postgresql import PostgresDatabase
     from gateway.store.sqlite import SqliteDatabase
@@ -115,8 +115,8 @@ def _unmigrated_database(folder: Path) -> Iterator["Database"]:
         fail(error)
 
 
-def _keys_at_hand(folder: Path) -> list[bytes]:
-    """Generates none for a new folder, where it would stand in the way of the key that belongs there."""
+def _existing_keys(folder: Path) -> list[bytes]:
+    """Return the secret keys, generating none: a new one would be in the way of the key to be restored."""
     from gateway.store.secret_key import PREVIOUS_VARIABLE, VARIABLE, secret_keys
 
     is_given = VARIABLE in os.environ or os.environ.get(PREVIOUS_VARIABLE)
@@ -125,7 +125,7 @@ def _keys_at_hand(folder: Path) -> list[bytes]:
 
 @contextmanager
 def _seekable(file: Path) -> Iterator[IO[bytes]]:
-    """A backup is read twice, to check it and to load it, so what comes through a pipe is kept."""
+    """Open the backup so that it can be read twice, to check and to load. A pipe is copied to a file."""
     if file == _PIPE and sys.stdin.isatty():
         fail("Redirect a backup into this command, or name a file. In a container, use no TTY.", BAD_USAGE)
     try:

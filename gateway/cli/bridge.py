@@ -1,7 +1,7 @@
 """Carries one stdio client's messages to the `/mcp` endpoint and back, so that there is only one call path.
 
-It supplies what HTTP has and stdio lacks: the session id, the routing headers, a stream for what belongs to
-no request, and hanging up as the modern way to cancel. The messages themselves pass unchanged.
+The bridge adds what HTTP has and stdio lacks: the session id, the routing headers, the GET stream, and
+disconnecting as the modern era's way to cancel. The messages themselves pass unchanged.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from adapters.transports.http_base import EVENT_STREAM
 _SESSION_HEADER = "mcp-session-id"
 _ANY_SIZE = 1 << 40  # the gateway's own limits have been applied already
 _REOPEN_SECONDS = 1.0
-_GONE = {"code": INTERNAL_ERROR, "message": "The client has closed its input."}
+_INPUT_CLOSED = {"code": INTERNAL_ERROR, "message": "The client has closed its input."}
 
 
 class Bridge:
@@ -37,12 +37,12 @@ class Bridge:
         self._session: dict[str, str] = {}
         self._listening: asyncio.Task[None] | None = None
         self._calls: dict[asyncio.Task[None], RequestId] = {}
-        self._hang_ups: dict[RequestId, asyncio.Event] = {}
-        self._questions: set[RequestId] = set()
+        self._disconnects: dict[RequestId, asyncio.Event] = {}
+        self._input_requests: set[RequestId] = set()
         self._input_ended = False
 
     async def take(self, line: bytes) -> None:
-        """One line from the client. One that is no message goes on too, for the endpoint to say why."""
+        """Forward one line from the client. A malformed one goes too, so that the endpoint reports why."""
         line = line.strip().decode("utf-8-sig", "surrogateescape").encode(errors="surrogateescape")
         if not line:
             return
@@ -51,34 +51,34 @@ class Bridge:
         routing = _routing_headers(message.method, params)
         if message.method == mcp.CANCELLED:
             cancelled = _member(params, "requestId")
-            if isinstance(cancelled, int | str) and cancelled in self._hang_ups:
-                self._hang_ups[cancelled].set()
+            if isinstance(cancelled, int | str) and cancelled in self._disconnects:
+                self._disconnects[cancelled].set()
                 return
         if message.id is None or message.method is None:
-            self._questions.discard(message.id)
-            await self._exchange("POST", line, routing or self._session)
+            self._input_requests.discard(message.id)
+            await self._http("POST", line, routing or self._session)
         elif message.method == "initialize":
-            await self._exchange("POST", line, routing, message.id)  # all that follows needs its session
-            await self._listen_anew()
+            await self._http("POST", line, routing, message.id)  # later requests need the session id
+            await self._reopen_stream()
         else:
-            hang_up = self._hang_ups.setdefault(message.id, asyncio.Event()) if routing else None
-            call = self._tasks.spawn(self._request(line, routing, message.id, hang_up))
+            disconnect = self._disconnects.setdefault(message.id, asyncio.Event()) if routing else None
+            call = self._tasks.spawn(self._request(line, routing, message.id, disconnect))
             if message.method != "subscriptions/listen":
                 self._calls[call] = message.id
                 call.add_done_callback(self._calls.pop)
-            await asyncio.sleep(0)  # so that it arrives ahead of its own cancellation
+            await asyncio.sleep(0)  # start the request before its cancellation can be read
 
     async def _request(
-        self, line: bytes, routing: Mapping[str, str], request_id: RequestId, hang_up: asyncio.Event | None
+        self, line: bytes, routing: Mapping[str, str], request_id: RequestId, disconnect: asyncio.Event | None
     ) -> None:
         try:
-            await self._exchange("POST", line, routing or self._session, request_id, hang_up)
+            await self._http("POST", line, routing or self._session, request_id, disconnect)
         finally:
-            self._hang_ups.pop(request_id, None)
+            self._disconnects.pop(request_id, None)
 
-    async def _listen_anew(self) -> None:
+    async def _reopen_stream(self) -> None:
         async def listen() -> None:
-            while await self._exchange("GET", b"", self._session) == 200:
+            while await self._http("GET", b"", self._session) == 200:
                 await asyncio.sleep(_REOPEN_SECONDS)
 
         if self._listening:
@@ -88,31 +88,31 @@ class Bridge:
             await asyncio.sleep(0)
 
     async def finish(self, seconds: float) -> None:
-        """After the last line: answer what has been asked, as a script that pipes requests in expects."""
+        """Wait for pending calls once the input ends, as a piping script expects. Then cancel the rest."""
         self._input_ended = True
-        for question in list(self._questions):
-            await self.take(jsonrpc.error_reply(question, _GONE))
+        for request_id in list(self._input_requests):
+            await self.take(jsonrpc.error_reply(request_id, _INPUT_CLOSED))
         if self._calls:
             await asyncio.wait(self._calls, timeout=seconds)
         for request_id in list(self._calls.values()):
             await self.take(jsonrpc.notification(mcp.CANCELLED, {"requestId": request_id}))
 
-    async def _exchange(
+    async def _http(
         self,
         method: str,
         body: bytes,
         headers: Mapping[str, str],
         request_id: RequestId | None = None,
-        hang_up: asyncio.Event | None = None,
+        disconnect: asyncio.Event | None = None,
     ) -> int:
-        """One HTTP request, made in memory. Returns its status."""
+        """Make one in-memory HTTP request, write its messages to the client, and return its status."""
         unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
         status, answer, events = 0, bytearray(), None
 
         async def receive() -> Message:
             if unread:
                 return unread.pop()
-            await (hang_up or asyncio.Event()).wait()
+            await (disconnect or asyncio.Event()).wait()
             return {"type": "http.disconnect"}
 
         async def send(part: Message) -> None:
@@ -129,29 +129,29 @@ class Bridge:
                 answer.extend(part["body"])
 
         await self._app(_scope(method, {**self._headers, **headers}), receive, send)
-        # A refused notification or stream has nobody waiting for it, but a line that was no message has.
+        # Requests and malformed lines get their errors. Nobody waits for a notification's or a stream's.
         if answer and (request_id is not None or (body and not jsonrpc.read_messages(body))):
-            await self._emit(_addressed(bytes(answer), request_id) if status >= 400 else bytes(answer))
+            await self._emit(_with_request_id(bytes(answer), request_id) if status >= 400 else bytes(answer))
         return status
 
     async def _emit(self, data: bytes) -> None:
         for message in jsonrpc.read_messages(data):
             if message.method is not None and message.id is not None:
                 if self._input_ended:
-                    self._tasks.spawn(self.take(jsonrpc.error_reply(message.id, _GONE)))
+                    self._tasks.spawn(self.take(jsonrpc.error_reply(message.id, _INPUT_CLOSED)))
                     return
-                self._questions.add(message.id)
-        await self._write(data.translate(None, b"\r\n"))  # in JSON they can only be white space
+                self._input_requests.add(message.id)
+        await self._write(data.translate(None, b"\r\n"))  # in JSON, line breaks are only white space
 
 
 def _member(params: jsonrpc.Result, key: str) -> object:
-    with suppress(UpstreamError):  # the endpoint says what is wrong with it
+    with suppress(UpstreamError):  # the endpoint reports a malformed member
         return jsonrpc.member(params, key)
     return None
 
 
 def _routing_headers(method: str | None, params: jsonrpc.Result) -> dict[str, str]:
-    """Empty for a message of the legacy era."""
+    """Return the headers that a modern message needs, or none for a legacy one."""
     meta = jsonrpc.object_at(_member(params, "_meta"))
     if method is None or mcp.VERSION_KEY not in meta:
         return {}
@@ -166,8 +166,8 @@ def _scope(method: str, headers: Mapping[str, str]) -> dict[str, Any]:
     return {"type": "http", "method": method, "path": "/mcp", "headers": pairs, "client": ("127.0.0.1", 0)}
 
 
-def _addressed(refusal: bytes, request_id: RequestId | None) -> bytes:
-    """A request that was refused unread is answered without its id, which over stdio is all there is."""
+def _with_request_id(refusal: bytes, request_id: RequestId | None) -> bytes:
+    """Put the request's id on an error that was made before parsing. A stdio client matches by id alone."""
     try:
         error = jsonrpc.decode(refusal)["error"]
     except (*jsonrpc.MALFORMED, KeyError):

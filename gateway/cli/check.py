@@ -1,5 +1,3 @@
-"""`toolbooth check`."""
-
 from dataclasses import asdict
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`toolbooth eval`."""
-
 from pathlib import Path
 from typing import Annotated, Any
 

@@ -1,5 +1,3 @@
-"""`toolbooth import`."""
-
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,7 +6,7 @@ import typer
 
 from gateway.cli.options import ConfigFile, Json, Overwrite, Scope, expand_home
 from gateway.cli.output import BAD_USAGE, FAILED, fail, print_json, print_rows, say, show
-from gateway.cli.servers import reached_by
+from gateway.cli.servers import masked_target
 
 if TYPE_CHECKING:
     from gateway.config.source import Source
@@ -62,7 +60,7 @@ def import_servers(
         *hints_for(taken, place),
     ]
     if as_json:
-        # A dry run's JSON is the converted file itself, which masks would ruin.
+        # A dry run prints the converted file for further use, so it is not masked.
         servers = {e.name: e.keys for e in good} if dry_run else {e.name: masked(e.keys) for e in taken}
         print_json({"mcpServers": servers, "warnings": warnings})
     else:
@@ -71,7 +69,7 @@ def import_servers(
                 "name": entry.name,
                 "result": _result(outcomes.get(entry.name), entry.keys.get("disabled"), dry_run),
                 "type": entry.server and entry.server.transport,
-                "target": reached_by(entry),
+                "target": masked_target(entry),
             }
             for entry in found.entries
         ]

@@ -1,5 +1,3 @@
-"""`toolbooth learning`."""
-
 from typing import Annotated
 
 import typer
@@ -20,7 +18,7 @@ def reset(
     ] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Forget it. Running gateways follow within seconds."""
+    """Forget what search has learned. Running gateways follow within seconds."""
     from gateway.store.examples import Examples
 
     only = {column: value for column, value in (("user", user), ("server", server)) if value is not None}

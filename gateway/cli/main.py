@@ -1,4 +1,4 @@
-"""The commands and their options."""
+"""The entry point, which registers every command, and the commands `serve`, `demo` and `schema`."""
 
 import io
 import logging
@@ -28,7 +28,7 @@ app = typer.Typer(
     help="One MCP connector in front of many servers: tool names up front, definitions by search.",
     no_args_is_help=True,
     context_settings={"help_option_names": ["--help", "-h"]},
-    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+    pretty_exceptions_enable=False,  # pretty tracebacks print local variables, including secrets
 )
 
 _RUN, _CONFIGURE, _USE, _TEAM = "Run", "Configure", "Use a running gateway", "Look after a team"
@@ -126,7 +126,7 @@ for group in (people.user, people.key, people.token, secret, learning):
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe has a code page that lacks most letters
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe's code page lacks most characters
             stream.reconfigure(errors="backslashreplace")
     try:
         # Typer would expand ~, variables and * in arguments on Windows, where they may be meant for a server.

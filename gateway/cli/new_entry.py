@@ -1,4 +1,4 @@
-"""From the arguments of `toolbooth add` to an entry. Messages quote no value, since any may be a secret."""
+"""Builds a server entry from the arguments of `toolbooth add`. Errors quote no value: any may be a secret."""
 
 import json
 import os
@@ -19,7 +19,7 @@ _BARE_ADDRESS = re.compile(r"\s*(localhost|[\w-]+(\.[\w-]+)+)(:\d+|/)", re.IGNOR
 
 
 class BadFlags(Exception):
-    """The text says what to type instead."""
+    """The arguments make no valid entry. The message says what to type instead."""
 
 
 def address_or_command(target: Sequence[str], transport: str | None) -> dict[str, Any]:
@@ -51,8 +51,8 @@ def pairs(given: Sequence[str] | None, separator: str, form: str) -> dict[str, s
     return found or None
 
 
-def judged(name: str, keys: dict[str, Any]) -> Entry:
-    """By the reader itself, so that what is saved is sure to load."""
+def validated(name: str, keys: dict[str, Any]) -> Entry:
+    """Validate the entry with the config reader itself, so that what is saved is sure to load."""
     if "=" in name or "://" in name or not name.strip().isprintable():
         raise BadFlags(
             "That is no name for a server. Use `toolbooth add NAME URL` or `toolbooth add NAME -- COMMAND`, "
@@ -65,7 +65,7 @@ def judged(name: str, keys: dict[str, Any]) -> Entry:
         [entry] = entries_of(dialects.read(Source(Path("toolbooth.json"), text)))
     except ConfigError:
         raise BadFlags("An argument is not valid text. Check the terminal's encoding.") from None
-    faults = [*entry.errors, *(doubt for doubt in entry.warnings if "has no effect" in doubt.message)]
+    faults = [*entry.errors, *(warning for warning in entry.warnings if "has no effect" in warning.message)]
     if faults:
         raise BadFlags("\n  ".join([f"{name} was not added:", *(fault.about_server() for fault in faults)]))
     return entry

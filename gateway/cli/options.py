@@ -1,4 +1,4 @@
-"""Options that several commands take, and the store that they lead to."""
+"""Options that several commands share, and their access to the store."""
 
 import getpass
 import os
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 def expand_home(path: Path) -> Path:
-    """No shell expands the ~ in a client's file, in --option=~/x, or on Windows."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111  # Path's raises for an unknown user
+    """Expand a leading ~, which no shell does in a client's file, in --option=~/x, or on Windows."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # Path.expanduser raises for an unknown user
 
 
 ConfigFile = Annotated[
@@ -65,7 +65,7 @@ def _common_options(config: _Ignored = None, data_dir: _Ignored = None) -> None:
 
 
 class Command(TyperCommand):
-    """Accepts --config and --data-dir even if it uses neither, so that a script can always pass both."""
+    """A command that accepts --config and --data-dir even if unused, so that scripts can always pass both."""
 
     def __init__(self, name: str, **settings: Any) -> None:
         super().__init__(name, **settings)
@@ -75,7 +75,7 @@ class Command(TyperCommand):
 
 
 def server_names() -> list[str]:
-    """For shell completion, which must stay silent whatever is wrong."""
+    """Return the server names for shell completion, which must stay silent about any error."""
     from gateway.config import ConfigError, load_config
 
     try:

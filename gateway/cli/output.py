@@ -1,4 +1,4 @@
-"""Printing for people and for scripts, and ending with a message."""
+"""Prints text, tables and JSON, and exits with an error message."""
 
 import json
 import re
@@ -10,17 +10,17 @@ import typer
 
 FAILED, BAD_USAGE = 1, 2
 
-# Control codes, and the marks that turn the direction of writing around.
-_STEERS_A_TERMINAL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control codes, bidirectional overrides and lone surrogates.
+_UNSAFE_IN_TERMINAL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def show(text: object, *, err: bool = False) -> None:
-    """A command's result. Others wrote parts of it, so it is printed as text and nothing more."""
-    typer.echo(_STEERS_A_TERMINAL.sub("\ufffd", str(text).replace("\r\n", "\n")), err=err)
+    """Print a result. Control codes are replaced, since parts of it are untrusted."""
+    typer.echo(_UNSAFE_IN_TERMINAL.sub("\ufffd", str(text).replace("\r\n", "\n")), err=err)
 
 
 def say(text: object) -> None:
-    """A remark for the person, which a script does not read."""
+    """Print a message to stderr, where a script does not read it."""
     show(text, err=True)
 
 
@@ -55,7 +55,7 @@ def print_rows(rows: Sequence[Mapping[str, Any]], *, as_json: bool = False, if_n
 
 
 def _cell(value: object) -> str:
-    """Others wrote some of these, and must not be able to break a row or steer the terminal."""
+    """Format a table cell so that an untrusted value cannot break the row or control the terminal."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     parts: Iterable[object] = value if isinstance(value, list) else [] if value is None else [value]

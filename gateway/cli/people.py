@@ -26,7 +26,7 @@ def _change(data_dir: Path | None, action: str, name: str, **changes: object) ->
 
 def _groups(given: list[str] | None) -> list[str]:
     groups = sorted({group.strip() for group in given or ()} - {""})
-    if any("," in group and "=" not in group for group in groups):  # an LDAP name has both
+    if any("," in group and "=" not in group for group in groups):  # an LDAP name has commas, but also =
         fail("Give each group its own --group, rather than a list with commas.", BAD_USAGE)
     return groups
 
@@ -126,10 +126,10 @@ def list_keys(as_json: Json = False, data_dir: DataDir = None) -> None:
 
 @key.command("revoke", cls=Command)
 def revoke_key(key_id: Annotated[str, typer.Argument(metavar="ID")], data_dir: DataDir = None) -> None:
-    """End a key, and the sign-ins that were made with it."""
+    """Revoke a key, and the sign-ins that were made with it."""
     with opened_store(data_dir) as store:
         if (owner := store.keys.revoke(key_id)) is None:
-            # Not quoted: people paste the key itself here.
+            # The id is not echoed, since people paste the key itself here.
             fail("There is no key with that id. `toolbooth key list` shows the ids.")
         record_admin_action(store, "key revoke", owner, credential=key_id)
     say(f"Revoked a key of {owner}.")
@@ -149,7 +149,7 @@ def list_tokens(as_json: Json = False, data_dir: DataDir = None) -> None:
 
 @token.command("revoke", cls=Command)
 def revoke_token(grant_id: Annotated[str, typer.Argument(metavar="ID")], data_dir: DataDir = None) -> None:
-    """End a sign-in with all its tokens."""
+    """Revoke a sign-in with all its tokens."""
     with opened_store(data_dir) as store:
         if (grant := store.grants.revoke(grant_id)) is None:
             fail("There is no sign-in with that id. `toolbooth token list` shows the ids.")

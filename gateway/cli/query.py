@@ -69,7 +69,7 @@ def _show_found(tools: list[dict[str, Any]], notes: str, *, whole: bool) -> None
         print_rows([_row(tool) for tool in tools])
         say("Run one with `toolbooth call TOOL ARGUMENT=VALUE...`; those marked ? are optional.")
         say("`toolbooth search --name TOOL` shows all of a definition.")
-    for note in notes.partition("Instructions from ")[0].splitlines():  # those are for models
+    for note in notes.partition("Instructions from ")[0].splitlines():  # instructions are for models
         if "inputSchema" not in note:
             say(note)
 
@@ -110,7 +110,7 @@ def call(
 
 
 def _arguments(words: list[str]) -> dict[str, Any]:
-    """A value stays text here. The gateway knows the schema, and makes a number or a list of it."""
+    """Parse KEY=VALUE pairs and JSON objects. A VALUE stays text, and the gateway coerces it by schema."""
     arguments: dict[str, Any] = {}
     for position, word in enumerate(words, start=1):
         name, has_equals, value = word.partition("=")

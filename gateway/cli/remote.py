@@ -1,4 +1,4 @@
-"""Reaching a running gateway."""
+"""Requests to a running gateway, through its JSON API or as an MCP client."""
 
 import re
 from typing import TYPE_CHECKING, Annotated, Any
@@ -29,7 +29,7 @@ _ROUTE = re.compile(r"/mcp(/full|/names|/servers/[^/]+)?$")
 
 
 def base_and_headers(url: str, key: str | None) -> tuple[str, dict[str, str]]:
-    """People have the address of an MCP route at hand, so that one will do too."""
+    """Return the base URL and the auth header. `url` may be an MCP route's, which people have at hand."""
     from gateway.config import values
 
     try:
@@ -42,7 +42,7 @@ def base_and_headers(url: str, key: str | None) -> tuple[str, dict[str, str]]:
 
 
 def ask(method: str, path: str, url: str, key: str | None) -> dict[str, Any]:
-    """One request to the gateway's JSON interface. Ends the command if it fails."""
+    """Make one request to the gateway's JSON API. Exits if it fails."""
     import asyncio
 
     import httpx2
@@ -74,7 +74,7 @@ def ask(method: str, path: str, url: str, key: str | None) -> dict[str, Any]:
 
 
 def call_tool(name: str, arguments: dict[str, Any], url: str, key: str | None) -> dict[str, Any]:
-    """A tool's result, as any MCP client gets it. Ends the command if there is none."""
+    """Call a tool as an MCP client would, and return its result. Exits if there is none."""
     import asyncio
 
     import httpx2
@@ -84,7 +84,7 @@ def call_tool(name: str, arguments: dict[str, Any], url: str, key: str | None) -
 
     from gateway import __version__
 
-    # A wrong address or key is told apart here, and not from the SDK's errors.
+    # This reports a wrong address or key clearly, which the SDK's errors do not.
     ask("GET", "/status", url, key)
     base, headers = base_and_headers(url, key)
 
@@ -125,7 +125,7 @@ def http_client(base: str, headers: dict[str, str], seconds: float | None) -> "h
         proxy = proxy_for(base)
     except BadProxy as error:
         fail(f"{error}.", BAD_USAGE)
-    uses_tls = proxy or base.startswith("https:")  # loading the authorities takes longer than a local call
+    uses_tls = proxy or base.startswith("https:")  # loading CA certificates is slower than a local call
     transport = transport_by(
         proxy, trusted_authorities() if uses_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     )

@@ -1,4 +1,4 @@
-"""The config files as the editing commands see them: which one is meant, and what is in each."""
+"""Chooses, reads and edits the config file of each scope, for the commands."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -40,7 +40,7 @@ def place_to_write(scope: str | None, config: Path | None) -> Place:
 
 
 def _entries(config: Path | None) -> list[tuple[Place, Entry]]:
-    """Every entry of every scope, the strongest scope first."""
+    """Return the entries of all scopes, the highest precedence first."""
     return [
         (Place(scope, file), entry)
         for scope, file in reversed(files_to_read(config).items())
@@ -56,7 +56,7 @@ configured = _exit_on_config_error()(_entries)
 def write(
     place: Place, servers: Mapping[str, Mapping[str, Any]], *, overwrite: bool, dry_run: bool = False
 ) -> dict[str, Outcome]:
-    """Put all of them into the file in one step, except those that would replace an entry unasked."""
+    """Write the servers to the file in one step. Without `overwrite`, conflicting ones are left out."""
     outcomes: dict[str, Outcome] = {}
 
     def change(source: Source) -> Source:
@@ -99,7 +99,7 @@ def _editable_entries(source: Source) -> list[Entry]:
 
 
 def overlaps(place: Place, names: list[str]) -> list[str]:
-    """What to know about entries of these names in the other scopes."""
+    """Return a message for each of these names that another scope has too, saying which entry wins."""
     if place.scope == "file":
         return []
     try:

@@ -1,5 +1,3 @@
-"""`toolbooth secret`."""
-
 import os
 
 import typer
@@ -25,7 +23,7 @@ def rotate(data_dir: DataDir = None) -> None:
         )
     with opened_store(data_dir) as store:
         vault = Vault(store.database, lambda: secret_keys(folder, os.environ))
-        count, unreadable = vault.reencrypt()  # first, since the key before this one is about to go
+        count, unreadable = vault.reencrypt()  # before rotating, which discards the previous key
         if count and unreadable == count:
             fail("No stored credential opens with this key, so nothing was changed. Use the gateway's key.")
         if not from_environment:

@@ -24,7 +24,7 @@ _FURTHER_VALUE = {
 
 
 def _one_value_each(args: list[str], options: Collection[str]) -> Iterator[str]:
-    """`claude mcp add` takes several values after -e and -H, and none after --client-secret."""
+    """Give each option one value. `claude mcp add` takes many after -e or -H, none after --client-secret."""
     rest = list(args)
     while rest and rest[0] != "--":
         yield (word := rest.pop(0))
@@ -114,14 +114,14 @@ def add(
             "description": description,
             "exemptFromDeferral": exempt_from_deferral or None,
         }
-        entry = new_entry.judged(name, keys)
+        entry = new_entry.validated(name, keys)
     except new_entry.BadFlags as error:
         fail(error, BAD_USAGE)
     outcome = scopes.write(place, {name: entry.keys}, overwrite=overwrite)[name]
     if outcome == "conflict":
         fail(f"{name} is in {place} already. Give --overwrite to replace it, or choose another name.")
     done = {"added": "Added {} to {}", "replaced": "Replaced {} in {}", "unchanged": "{} is already in {}"}
-    show(f"{done[outcome].format(name, place)}: {reached_by(entry)}")
+    show(f"{done[outcome].format(name, place)}: {masked_target(entry)}")
     if place.scope == "project" and (places := literal_credentials(entry.keys)):
         say(
             f"Warning: {', '.join(places)} holds a literal secret, and {place.file.name} is for sharing. Put "
@@ -134,8 +134,8 @@ def add(
     say(f"Next: {shlex.join(['toolbooth', 'check', name, *(['--config', str(config)] if config else [])])}")
 
 
-def reached_by(entry: "Entry") -> str:
-    """Its URL or its command line, masked."""
+def masked_target(entry: "Entry") -> str:
+    """Return the entry's URL or command line, with secrets masked."""
     from gateway.config.masking import masked
 
     keys: Mapping[str, Any] = masked(entry.keys)
@@ -160,7 +160,7 @@ def list_servers(as_json: Json = False, config: ConfigFile = None) -> None:
                 "scope": place.scope,
                 "type": entry.server and entry.server.transport,
                 "state": state if stronger == place.scope else f"hidden by {stronger}",
-                "target": reached_by(entry),
+                "target": masked_target(entry),
             }
         )
     if_none = "No servers yet. Use `toolbooth add`, or `toolbooth import` with a client's file."

@@ -1,5 +1,3 @@
-"""`toolbooth setup`."""
-
 import shutil
 import sys
 from dataclasses import asdict
@@ -15,7 +13,7 @@ from gateway.cli.remote import DEFAULT_URL, base_and_headers
 from gateway.console.client_setup import NAME, instructions
 
 _IDS = [client.id for client in instructions(DEFAULT_URL, sign_in=False)]
-_OTHER_NAMES = {"vs-code": "vscode", "gemini-cli": "gemini", "claude": "claude-code"}
+_ALIASES = {"vs-code": "vscode", "gemini-cli": "gemini", "claude": "claude-code"}
 
 
 def setup(
@@ -46,7 +44,7 @@ def setup(
         say("`toolbooth setup CLIENT` prints what to run or paste.")
         return
     wanted = "-".join(client.lower().replace("_", " ").split())
-    if (chosen := clients.get(_OTHER_NAMES.get(wanted, wanted))) is None:
+    if (chosen := clients.get(_ALIASES.get(wanted, wanted))) is None:
         fail(f"Choose one of {', '.join(clients)}. Any other client takes the URL {base}/mcp.", BAD_USAGE)
     if as_json:
         print_json(asdict(chosen))
@@ -58,7 +56,7 @@ def setup(
 
 
 def _launch(config: Path | None, data_dir: Path | None) -> list[str]:
-    """A desktop program has neither this shell's PATH nor its working folder."""
+    """Return the `serve --stdio` command in absolute paths: a desktop client lacks our PATH and folder."""
     started_as = Path(sys.argv[0])
     program = str(started_as.absolute()) if started_as.stem == NAME else shutil.which(NAME) or NAME
     words = [program, "serve", "--stdio", "--directory", str(Path.cwd())]

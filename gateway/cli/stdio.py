@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class Pipes:
-    """Standard input and output, through threads: the loop cannot watch a file, or any pipe on Windows."""
+    """Reads stdin and writes stdout in threads, since the event loop cannot watch files or Windows pipes."""
 
     def __init__(self) -> None:
         self.broken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -49,7 +49,7 @@ class Pipes:
 
 
 async def _in_a_thread(work: Callable[[], T]) -> T:
-    """Not `asyncio.to_thread`, whose threads would keep the process alive while they are blocked."""
+    """Run `work` in a daemon thread. A blocked thread of `asyncio.to_thread` would keep the process alive."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -66,14 +66,14 @@ async def _in_a_thread(work: Callable[[], T]) -> T:
 async def run_stdio(
     config_file: Path | None, data_dir: Path | None, host: str, port: int, say: Callable[[str], None]
 ) -> None:
-    """It still listens on a port, for the console and the pages on which servers are connected."""
+    """Serve one client over stdio. A port is opened too, for the console and for linking accounts."""
     pipes, reloader = Pipes(), Reloader(config_file)
     config, key = reloader.load(), os.environ.get("TOOLBOOTH_KEY", "").strip()
     if config.auth.enabled and not key:
         raise UnsafeConfig('With "auth", --stdio acts as one person. Put their key in TOOLBOOTH_KEY.')
     env, tasks = Environment(data_dir or default_data_dir(), os.environ), Tasks()
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(tasks.cancel)  # last, so that answers get out while the gateway drains
+        stack.push_async_callback(tasks.cancel)  # runs last, so that replies get out during the drain
         served = await stack.enter_async_context(serving(config, env, host, port))
         say(f"Toolbooth is serving on standard input and output. Its pages are at {served.url}")
         if sys.stdin.isatty():

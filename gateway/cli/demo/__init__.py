@@ -1,1 +1,1 @@
-"""What `toolbooth demo` runs: a few public servers, and `tasks.py`, a small one of our own."""
+"""`toolbooth demo`, which runs a few public servers and a small one of our own, `tasks.py`."""

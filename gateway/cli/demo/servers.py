@@ -16,7 +16,7 @@ NPM_SERVERS = {
     "playwright": ("@playwright/mcp@0.0.83", "A web browser"),
 }
 
-# A child gets next to none of our environment, but npx needs these to download behind a company proxy.
+# A child process inherits few variables, but npx needs these to download behind a company proxy.
 _NPX_SETTINGS = frozenset(
     {
         "http_proxy",
