@@ -1,4 +1,4 @@
-"""Telling browsers apart, and knowing who is signed in to one.
+"""Identifies browsers by a cookie, and tracks who is signed in to each.
 
 A browser's session is a grant like a client's, for a resource that is no MCP route. So it is listed,
 revoked and ended with its key or its user in the same way, and neither kind of token works as the other.
@@ -21,7 +21,7 @@ from gateway.infra.web.urls import Urls, client_address
 from gateway.store import BROWSER_ID, Grant, NewTokens, Store
 
 BROWSER_NAME = "Web browser"
-"""In the place of a client's."""
+"""The client name on a browser session's grant."""
 
 _GRANT_PREFIX = "web"
 
@@ -33,7 +33,7 @@ def is_browsers(credential: str | None) -> bool:
 @dataclass(frozen=True)
 class Visitor:
     browser: str
-    """The random value in its cookie. A flow goes on only in the browser that began it."""
+    """The random id in the browser's cookie. A flow continues only in the browser that began it."""
     address: str
     session: str = ""
 
@@ -74,7 +74,7 @@ class Browsers:
         return user if is_session else None
 
     async def sign_in(self, visitor: Visitor, user: str, key_id: str | None, response: Response) -> Response:
-        """Anybody else who was signed in to this browser no longer is."""
+        """Start a session for `user` in this browser, and end anybody else's."""
         if before := await self.user(visitor):
             if before.id == user:
                 return response
@@ -91,7 +91,7 @@ class Browsers:
             now,
             now + seconds,
         )
-        family = tokens.digest(tokens.mint())  # of refresh tokens, which it never gets
+        family = tokens.digest(tokens.mint())  # a grant needs a refresh token family, though unused here
         await asyncio.to_thread(
             self._store.grants.add, grant, family, NewTokens(tokens.digest(token), None, grant.expires)
         )
@@ -107,7 +107,7 @@ class Browsers:
         await self._authenticator.catch_up()
 
     def form_token(self, visitor: Visitor) -> str:
-        """Against cross-site requests: only a page that was sent to this browser and session has it."""
+        """Return the CSRF token, which is bound to this browser and session."""
         return hmac.new(self._key, ascii((visitor.browser, visitor.session)).encode(), "sha256").hexdigest()
 
     def _set(self, response: Response, name: str, value: str) -> Response:

@@ -1,5 +1,3 @@
-"""Rate limits."""
-
 import math
 import time
 from functools import lru_cache
@@ -8,14 +6,14 @@ _MAX_TRACKED = 50_000
 
 
 class RateLimiter:
-    """A token bucket for each key: a minute's worth at once, refilled evenly."""
+    """A token bucket for each key. It holds a minute's allowance, and refills evenly."""
 
     def __init__(self) -> None:
         # A bucket holds the tokens left and the time of that count. A new one is full.
         self._bucket_of = lru_cache(_MAX_TRACKED)(lambda key: [math.inf, 0.0])
 
     def try_acquire(self, key: str, per_minute: int, now: float | None = None) -> float:
-        """Take one turn and return 0, or else return the seconds until there is one."""
+        """Take a token and return 0, or else return the seconds until one is available."""
         now = time.monotonic() if now is None else now
         bucket: list[float] = self._bucket_of(key)
         left, then = bucket

@@ -1,4 +1,4 @@
-"""One entry of the audit trail, and what may be kept of it."""
+"""The audit record, and the redaction that is applied before it is stored."""
 
 import re
 import time
@@ -27,8 +27,8 @@ MAX_PAYLOAD_BYTES = 65_536
 _MAX_TEXT = 300
 _HIDDEN = "***"
 
-# In free text: an Authorization value, a password in a URL, a JWT, a private key, well-known vendors'
-# tokens, and whatever follows a word such as "password".
+# Secrets in free text: an Authorization value, a password in a URL, a JWT, a private key, well-known
+# vendors' tokens, and whatever follows a word such as "password".
 _LOOKS_SECRET = re.compile(
     r"(?i:\b(?:bearer|basic) +[\w.~+/=-]{8,})"
     r"|(?<=://)[^/\s:@]{0,100}:[^/\s@]{1,200}(?=@)"
@@ -58,11 +58,11 @@ class AuditRecord:
     arguments: bytes | None = None
     result: bytes | None = None
     result_bytes: int | None = None
-    """The size of what the client got."""
+    """The size of the result that the client received."""
     time: float = field(default_factory=time.time)
 
     def by(self, user: User, client: str = "") -> "AuditRecord":
-        """The client that the person consented to says more than what a client calls itself now."""
+        """Set the caller. The client name from the consent page wins over the self-reported `client`."""
         self.user, self.credential = user.id, user.credential.id or None
         self.client = user.credential.client or client or None
         return self
@@ -74,13 +74,13 @@ _COLUMNS = [each.name for each in fields(AuditRecord)]
 
 
 def payload(value: object) -> bytes:
-    """Arguments or a result. A large one is left out whole, since a cut could expose a secret."""
+    """Encode arguments or a result. A large one is omitted whole, since truncating could expose a secret."""
     data = jsonrpc.encode(value)
     return data if len(data) <= MAX_PAYLOAD_BYTES else jsonrpc.encode({"omittedBytes": len(data)})
 
 
 def as_row(record: AuditRecord, secrets: Collection[str] = ()) -> dict[str, Any]:
-    """What is stored. `secrets` are those that the configuration holds, longest first."""
+    """Return the redacted row to store. `secrets` are those in the configuration, longest first."""
     row = {name: getattr(record, name) for name in _COLUMNS}
     for name, value in row.items():
         if isinstance(value, bytes):
@@ -89,7 +89,7 @@ def as_row(record: AuditRecord, secrets: Collection[str] = ()) -> dict[str, Any]
             except jsonrpc.MALFORMED:
                 row[name] = None
         elif isinstance(value, str):
-            # Others wrote some of these. PostgreSQL refuses a NUL, and a terminal obeys an escape.
+            # The text may be untrusted. PostgreSQL refuses a NUL, and terminals obey escape codes.
             text = tokens.ANY_OF_OURS.sub(_HIDDEN, value)[:_MAX_TEXT]
             row[name] = (
                 text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)

@@ -1,4 +1,4 @@
-"""Writing the audit trail without making a call wait for it."""
+"""Writes audit records in background batches, so that no call waits for the database."""
 
 import asyncio
 import logging
@@ -15,14 +15,14 @@ from gateway.store import Store, StoreError
 logger = logging.getLogger(__name__)
 
 MAX_WAITING_BYTES = 64 << 20
-"""While the database is away, records wait in memory. Past this, new ones are counted and dropped."""
+"""The most memory for records that wait out a database outage. Further ones are counted and dropped."""
 
 _RECORD_BYTES = 600
 _BATCH = 1_000
-_FLUSH_SECONDS = 0.25  # a kill loses this much and two writes' time, which must stay under a second
+_FLUSH_SECONDS = 0.25  # a kill loses this interval plus two writes, which must stay under a second
 _ROLLUP_SECONDS, _LONGEST_ROLLUP_SECONDS = 5.0, 20.0
 _ROLLUP_SHARE = 0.01
-_ROLLUP_REST_SECONDS = 0.11  # SQLite's other writers look for their turn every 0.1 s
+_ROLLUP_REST_SECONDS = 0.11  # SQLite's other writers retry every 0.1 s
 _DAY_SECONDS = 86_400
 
 
@@ -31,7 +31,10 @@ def _size(record: AuditRecord) -> int:
 
 
 def rest_after_rollup(seconds: float) -> float:
-    """The cost is in the totals that change, so a large team's rows are cheaper counted many at a time."""
+    """Return the pause after a rollup that took `seconds`.
+
+    A rollup's cost depends on how many totals change, so a large team's rows are cheaper in bigger batches.
+    """
     return min(max(seconds / _ROLLUP_SHARE, _ROLLUP_SECONDS), _LONGEST_ROLLUP_SECONDS)
 
 
@@ -44,7 +47,7 @@ class AuditWriter:
         self._closing = asyncio.Event()
         self._flushing = asyncio.Lock()
         self._rolling_up = asyncio.Lock()
-        self._chores = Tasks()
+        self._tasks = Tasks()
 
     def record(self, record: AuditRecord) -> None:
         if self._waiting_bytes > MAX_WAITING_BYTES:
@@ -58,8 +61,8 @@ class AuditWriter:
         return len(self._waiting)
 
     def start(self) -> None:
-        self._chores.spawn(self._keep_writing())
-        self._chores.spawn(self._keep_rolling_up())
+        self._tasks.spawn(self._keep_writing())
+        self._tasks.spawn(self._keep_rolling_up())
 
     async def _is_open_after(self, seconds: float) -> bool:
         with suppress(TimeoutError):
@@ -74,7 +77,7 @@ class AuditWriter:
         rest = _ROLLUP_SECONDS
         while await self._is_open_after(rest):
             is_behind, started = False, time.monotonic()
-            with suppress(StoreError):  # the writer reports an outage
+            with suppress(StoreError):  # flush reports an outage
                 is_behind = await self._roll_up()
             rest = _ROLLUP_REST_SECONDS if is_behind else rest_after_rollup(time.monotonic() - started)
 
@@ -83,12 +86,12 @@ class AuditWriter:
             return await asyncio.to_thread(self._store.rollups.catch_up)
 
     async def settle(self) -> None:
-        """Bring this process's calls into the totals, short of a backlog. Raises `StoreError`."""
+        """Flush, and roll up one batch, so that reports include this process's calls. Raises `StoreError`."""
         await self.flush()
         await self._roll_up()
 
     async def flush(self) -> None:
-        """Write what is waiting now. Chasing later records would never end while calls keep coming."""
+        """Write the records that are queued now. Including later ones would never end under load."""
         async with self._flushing:
             left = len(self._waiting)
             while left:
@@ -115,7 +118,7 @@ class AuditWriter:
         self._store.audit.add([as_row(record, secrets) for record in batch])
 
     async def expire(self) -> None:
-        """Delete what is past its retention. Raises `StoreError`."""
+        """Delete the records and rollups that are past their retention. Raises `StoreError`."""
         before = time.time() - self._current.config.audit.retention_days * _DAY_SECONDS
         while await asyncio.to_thread(self._store.audit.delete_before, before):
             pass
@@ -123,7 +126,7 @@ class AuditWriter:
 
     async def close(self) -> None:
         self._closing.set()
-        await self._chores.join()
+        await self._tasks.join()
         await self.flush()
         if lost := len(self._waiting) + self._dropped:
             logger.error("%d audit records could not be written", lost)

@@ -1,8 +1,8 @@
 """Who is calling. Everything that belongs to a person is keyed by `User.id`.
 
 Without sign-in there is one `LOCAL_USER`. With it, the `Authenticator` turns a personal key or an
-access token into a `User`, provided that `admission` still lets the person in, and publishes
-`Revoked` when one that it may have accepted is no longer good.
+access token into a `User`, provided that `admission` still lets the person in. It publishes `Revoked`
+when a credential stops being valid.
 """
 
 from gateway.access.identity.authenticator import Authenticator, Revoked, Unauthenticated

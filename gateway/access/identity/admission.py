@@ -1,4 +1,4 @@
-"""Who may enter. Decided at sign-in and again for each credential, so a stricter list counts at once."""
+"""Who may use the gateway. Checked at sign-in and for each credential, so a stricter list applies at once."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from gateway.store import Account
 
 @dataclass(frozen=True)
 class Profile:
-    """What a provider vouches for. Accounts keep it, so its fields are part of the stored format."""
+    """What an identity provider asserts about a person. The field names are part of the stored format."""
 
     names: list[str] = field(default_factory=list)
     """A verified email, or a GitHub login."""
@@ -19,7 +19,7 @@ class Profile:
 
 
 def _overlap(ours: Iterable[str], theirs: Iterable[str]) -> bool:
-    # Not casefold, nor lower on all of Unicode: they make look-alikes such as the Kelvin sign equal.
+    # Lowercase ASCII only: Unicode case mapping makes look-alikes such as the Kelvin sign equal.
     return bool({text.encode().lower() for text in ours} & {text.encode().lower() for text in theirs})
 
 

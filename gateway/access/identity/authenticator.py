@@ -1,4 +1,4 @@
-"""From an Authorization header to a user, out of memory, and never on stale knowledge."""
+"""Turns an Authorization header into a user. The cache is trusted only while revocations are polled."""
 
 import asyncio
 import logging
@@ -20,16 +20,16 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.4
 _TRUSTED_SECONDS = 1.5
-"""For how long after the last look at the revocations the memory counts. It bounds their delay."""
+"""How long the cache is trusted after a poll for revocations. This bounds a revocation's delay."""
 
 LOOK_UP_SECONDS = 5.0
-_MAX_REMEMBERED = 50_000
+_MAX_CACHED = 50_000
 _BEARER = re.compile(r"bearer(?: +(.*))?", re.IGNORECASE)
 _TOKEN_SYNTAX = re.compile(r"[A-Za-z0-9._~+/-]+=*")
 
 
 class Unauthenticated(Exception):
-    """`error` is the code of RFC 6750, or None if no token came. `user` is whose it was, if that is known."""
+    """A refused credential, with its RFC 6750 `error` (None if no token came) and its `user`, if known."""
 
     def __init__(self, status: int, error: str | None, text: str, user: User | None = None) -> None:
         super().__init__(text)
@@ -38,7 +38,7 @@ class Unauthenticated(Exception):
 
 @dataclass(frozen=True)
 class Revoked:
-    """Whatever was opened with this credential must end. None stands for all of the user's."""
+    """Event: all that was opened with this credential must end. None means all of the user's credentials."""
 
     user: str
     credential: str | None
@@ -50,12 +50,12 @@ class Revoked:
 class Authenticator:
     def __init__(self, current: CurrentConfig, urls: Urls, store: Store, bus: EventBus) -> None:
         self._current, self._urls, self._store, self._bus = current, urls, store, bus
-        self._users = FIFOCache[str, User](_MAX_REMEMBERED)  # by the digest of their secret
-        self._let_in: dict[str, Account] = {}
+        self._users = FIFOCache[str, User](_MAX_CACHED)  # by the digest of their secret
+        self._admitted: dict[str, Account] = {}
         self._seen_revocations: set[str] = set()
         self._generation = 0
         self._trusted_until = 0.0
-        self._looking = asyncio.Lock()
+        self._polling = asyncio.Lock()
 
     async def authenticate(self, authorization: str | None, route: str) -> User:
         if not self._current.config.auth.enabled:
@@ -84,7 +84,7 @@ class Authenticator:
                     found = await asyncio.to_thread(self._look_up, secret, digest)
             except (StoreError, TimeoutError):
                 raise Unauthenticated(503, None, "The gateway cannot check credentials just now.") from None
-            if generation == self._generation:  # or it may have been revoked while we read it
+            if generation == self._generation:  # otherwise a revocation may have raced the lookup
                 break
         invalid = "The token or key is not valid."
         if found is None:
@@ -93,7 +93,7 @@ class Authenticator:
         user = User(account.name, groups_of(account), credential, account.admin)
         if not may_enter(self._current.config.auth, account):
             raise Unauthenticated(401, "invalid_token", invalid, user)
-        self._users[digest], self._let_in[user.id] = user, account
+        self._users[digest], self._admitted[user.id] = user, account
         return user
 
     def _look_up(self, secret: str, digest: str) -> tuple[Account, Credential] | None:
@@ -105,8 +105,8 @@ class Authenticator:
         return None
 
     async def catch_up(self) -> None:
-        """Act on the revocations of every process. Raises `StoreError`."""
-        async with self._looking:
+        """Poll for revocations made by any process, and apply the new ones. Raises `StoreError`."""
+        async with self._polling:
             asked_at = time.monotonic()
             recent = await asyncio.to_thread(self._store.revocations.recent)
             for revocation in recent:
@@ -114,7 +114,7 @@ class Authenticator:
                     self._revoke(Revoked(revocation.user, revocation.credential))
             self._seen_revocations = {revocation.id for revocation in recent}
             if asked_at > self._trusted_until:
-                self._users.clear()  # after a gap, notices may have come and gone
+                self._users.clear()  # revocations may have expired unseen during the gap
             self._trusted_until = asked_at + _TRUSTED_SECONDS
 
     async def follow_revocations(self) -> None:
@@ -130,8 +130,8 @@ class Authenticator:
                 failing = True
 
     def reconcile(self) -> None:
-        """Follow the configuration: whoever it no longer admits is out."""
-        for account in list(self._let_in.values()):
+        """Revoke the users whom the current configuration no longer admits."""
+        for account in list(self._admitted.values()):
             if not may_enter(self._current.config.auth, account):
                 self._revoke(Revoked(account.name, None))
 
@@ -140,5 +140,5 @@ class Authenticator:
         for digest in [digest for digest, user in self._users.items() if revoked.hits(user)]:
             del self._users[digest]
         if revoked.credential is None:
-            self._let_in.pop(revoked.user, None)
+            self._admitted.pop(revoked.user, None)
         self._bus.publish(revoked)

@@ -1,4 +1,4 @@
-"""The secrets that the gateway hands out. They are random, so a plain hash is all that needs keeping."""
+"""Mints and hashes the secrets that the gateway issues. They are random, so a plain hash is safe to store."""
 
 import hashlib
 import re

@@ -7,13 +7,13 @@ USER_NAME = re.compile(r"\w[\w.@+-]{0,127}")
 
 @dataclass(frozen=True, slots=True)
 class Credential:
-    """What a request was let in with."""
+    """The key or token that authenticated a request."""
 
     id: str = ""
-    """A key's id, or a grant's, which stays the same when its tokens are refreshed."""
+    """The id of the key or grant. A grant's id stays the same when its tokens are refreshed."""
     client: str = ""
     resource: str | None = None
-    """What a token was issued for. A key works on every route."""
+    """The resource URL that a token was issued for. None for a key, which works on every route."""
     expires: float = math.inf
 
 
@@ -28,7 +28,7 @@ class User:
 
 # No person's name has parentheses.
 LOCAL_USER = User("(local)", admin=True)
-"""Without sign-in there is one user: whoever can reach the loopback address."""
+"""The only user when sign-in is off: whoever can reach the loopback address."""
 
 GATEWAY = "(gateway)"
-"""The owner of the connections and credentials that are nobody's own."""
+"""The owner of shared connections and credentials."""

@@ -1,4 +1,4 @@
-"""The browser's part: consent, sign-in, and the way back to the client with a code."""
+"""The authorization endpoint: consent, sign-in, and the redirect back to the client with a code."""
 
 import asyncio
 import re
@@ -28,11 +28,11 @@ from gateway.store import BROWSER_ID, Store
 MAX_WRONG_KEYS = 5
 _MAX_STATE = 2_000
 
-_OVER = "This sign-in has expired, is already done, or was begun in another browser."
+_FLOW_GONE = "This sign-in has expired, is already done, or was begun in another browser."
 
 
 class Authorization:
-    """An `OAuthError` that leaves these methods is shown as a page, and never sent to a client."""
+    """Runs a flow in the browser. An `OAuthError` raised here is shown as a page, never sent to a client."""
 
     def __init__(
         self,
@@ -66,13 +66,15 @@ class Authorization:
             challenge, resource = challenge_and_resource(query, self._urls)
         except OAuthError as error:
             return self._back_to_client(flow, error=error.code, error_description=str(error))
-        return await self._ask(replace(flow, code_challenge=challenge, resource=resource), visitor)
+        return await self._consent_page(replace(flow, code_challenge=challenge, resource=resource), visitor)
 
     async def begin_for_page(self, url: str, visitor: Visitor) -> Response:
-        """Sign the browser itself in, and go on to `url`, which must be one of our own."""
-        return await self._ask(Flow(BROWSER_ID, BROWSER_NAME, url, None), visitor)
+        """Begin a sign-in of the browser itself that ends at `url`, which must be one of our own."""
+        return await self._consent_page(Flow(BROWSER_ID, BROWSER_NAME, url, None), visitor)
 
-    async def _ask(self, flow: Flow, visitor: Visitor, problem: str = "", status: int = 200) -> Response:
+    async def _consent_page(
+        self, flow: Flow, visitor: Visitor, problem: str = "", status: int = 200
+    ) -> Response:
         if flow.client_id in self._current.config.auth.clients:
             name_source = "Set by your admin"
         elif is_document_url(flow.client_id):
@@ -94,9 +96,9 @@ class Authorization:
         )
 
     async def decide(self, form: Mapping[str, str], visitor: Visitor) -> Response:
-        """The form's secret is its CSRF token too: it works only with the cookie that it was made for."""
+        """Handle the consent form. Its secret works only with this browser's cookie, which prevents CSRF."""
         if (flow := await self._flows.take("consent", visitor.browser, form.get("flow", ""))) is None:
-            raise OAuthError("invalid_request", _OVER)
+            raise OAuthError("invalid_request", _FLOW_GONE)
         choice = form.get("choice", "")
         if choice == "key":
             return await self._with_key(flow, form.get("key", "").strip(), visitor)
@@ -105,53 +107,56 @@ class Authorization:
             try:
                 url, kept = await provider.begin(self._callback(choice), state)
             except SignInFailed as failure:
-                return await self._ask(flow, visitor, str(failure), 502)
+                return await self._consent_page(flow, visitor, str(failure), 502)
             await self._flows.put(
                 "provider", f"{visitor.browser} {choice}", replace(flow, provider_state=kept), state
             )
             return pages.redirect(url)
-        self._note(flow, visitor, "consent", "refused")
+        self._audit(flow, visitor, "consent", "refused")
         return self._back_to_client(flow, error="access_denied", error_description="The person said no.")
 
     async def _with_key(self, flow: Flow, key: str, visitor: Visitor) -> Response:
         try:
-            # An access token must not be able to buy itself a longer life.
+            # Only keys count, or an access token could be used to extend its own life.
             user = await self._authenticator.user_of(key if key.startswith(tokens.KEY) else "")
         except Unauthenticated as refusal:
             if refusal.status != 401:
-                return await self._ask(flow, visitor, str(refusal), refusal.status)
-            self._note(flow, visitor, "key", "refused", refusal.user.id if refusal.user else None)
+                return await self._consent_page(flow, visitor, str(refusal), refusal.status)
+            self._audit(flow, visitor, "key", "refused", refusal.user.id if refusal.user else None)
             if flow.wrong_keys + 1 >= MAX_WRONG_KEYS:
                 raise OAuthError("access_denied", "Too many wrong keys.", 403) from None
-            return await self._ask(
+            return await self._consent_page(
                 replace(flow, wrong_keys=flow.wrong_keys + 1), visitor, "That key is not valid.", 403
             )
-        self._note(flow, visitor, "key", "ok", user.id)
+        self._audit(flow, visitor, "key", "ok", user.id)
         return await self._grant(replace(flow, user=user.id, key_id=user.credential.id), visitor)
 
     async def come_back(self, name: str, query: Mapping[str, str], visitor: Visitor) -> Response:
-        """From the provider called `name`."""
+        """Handle the redirect back from the identity provider `name`."""
         provider = self._providers().get(name)
         flow = await self._flows.take("provider", f"{visitor.browser} {name}", query.get("state", ""))
         if provider is None or flow is None:
-            raise OAuthError("invalid_request", _OVER)
+            raise OAuthError("invalid_request", _FLOW_GONE)
         try:
             person = await provider.finish(self._callback(name), query, flow.provider_state)
         except SignInFailed as failure:
-            self._note(flow, visitor, name, "error", why=str(failure))
+            self._audit(flow, visitor, name, "error", why=str(failure))
             raise OAuthError("access_denied", str(failure), 403) from None
         user, admitted = await asyncio.to_thread(self._account_of, person)
         await self._authenticator.catch_up()  # their groups may have changed
         if not admitted:
-            self._note(flow, visitor, name, "refused", user, f"{person.name} may not enter")
+            self._audit(flow, visitor, name, "refused", user, f"{person.name} may not enter")
             raise OAuthError(
                 "access_denied", f"{person.name:.100} may not use this gateway. Ask your admin.", 403
             )
-        self._note(flow, visitor, name, "ok", user)
+        self._audit(flow, visitor, name, "ok", user)
         return await self._grant(replace(flow, user=user or "", provider_state={}), visitor)
 
     def _account_of(self, person: Person) -> tuple[str | None, bool]:
-        """Whoever is turned away gets no account. One that they have learns that they no longer belong."""
+        """Return the account's name, if any, and whether the person may enter.
+
+        A refused person gets no account. An existing one takes the new profile, and so loses its access.
+        """
         admitted = admits(self._current.config.auth, person.issuer, person.subject, person.profile)
         name = re.sub(r"^\W+", "", re.sub(r"[^\w.@+-]", "_", person.name))[:100] or "user"
         profile = asdict(person.profile)
@@ -161,7 +166,7 @@ class Authorization:
         return (account.name, admitted and not account.disabled) if account else (None, False)
 
     async def _grant(self, flow: Flow, visitor: Visitor) -> Response:
-        """The browser is signed in as well, so that a connect link needs no second sign-in."""
+        """Finish the flow, and sign the browser in too, so that a connect link needs no second sign-in."""
         if flow.client_id == BROWSER_ID:
             onward = pages.redirect(flow.redirect_uri)
         else:
@@ -176,7 +181,7 @@ class Authorization:
     def _callback(self, provider: str) -> str:
         return self._urls.to(f"{CALLBACK}/{provider}")
 
-    def _note(
+    def _audit(
         self,
         flow: Flow,
         visitor: Visitor,

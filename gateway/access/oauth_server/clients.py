@@ -1,4 +1,4 @@
-"""How a client is known: from the configuration, by its metadata document, or registered."""
+"""Finds OAuth clients: in the configuration, by their metadata documents, or by dynamic registration."""
 
 import asyncio
 import base64
@@ -35,7 +35,7 @@ def is_document_url(client_id: str) -> bool:
 
 
 def _name_in(metadata: JsonObject) -> str:
-    """Without control and direction characters, by which a name could disguise itself on the page."""
+    """Return the client's name without control and direction characters, which could disguise it."""
     name = metadata.get("client_name")
     return "".join(filter(str.isprintable, name)).strip()[:80] if isinstance(name, str) else ""
 
@@ -48,7 +48,7 @@ def read_document(url: str, document: object) -> Client:
             "The client's metadata document needs its own URL as client_id, a client_name and redirect_uris."
         )
         raise OAuthError("invalid_client", text)
-    # ChatGPT's prefers private_key_jwt, and lists none as well.
+    # ChatGPT's document prefers private_key_jwt, but also lists "none".
     if metadata.get("token_endpoint_auth_method", "none") != "none" and not (
         isinstance(methods, list) and "none" in methods
     ):
@@ -72,7 +72,7 @@ class Clients:
         self._documents = TLRUCache[str, tuple[Client, int]](_MAX_DOCUMENTS, lambda _, v, now: now + v[1])
 
     async def register(self, metadata: object) -> JsonObject:
-        """RFC 7591. What we do not support is replaced rather than refused, as it allows."""
+        """Register a client (RFC 7591). Unsupported settings are replaced, not refused, as the RFC allows."""
         if not isinstance(metadata, dict):
             raise OAuthError("invalid_client_metadata", "The body must be a JSON object.")
         uris = metadata.get("redirect_uris")
@@ -135,11 +135,11 @@ class Clients:
         return client
 
     async def authenticate(self, form: Mapping[str, str], authorization: str | None) -> str:
-        """The id of the client behind a token or revocation request."""
+        """Authenticate the client of a token or revocation request, and return its id."""
         client_id, secret = _credentials(form, authorization)
         client = await self._configured_or_registered(client_id)
         if client is None and is_document_url(client_id):
-            return client_id  # always public, so there is nothing to fetch
+            return client_id  # such a client has no secret, so its document is not fetched
         if client is None or (
             client.digest and not hmac.compare_digest(client.digest, tokens.digest(secret))
         ):

@@ -1,4 +1,4 @@
-"""An authorization request on its way through the browser."""
+"""The state of an authorization request, stored between its steps."""
 
 import asyncio
 import time
@@ -35,7 +35,7 @@ class Flow:
 
 
 def challenge_and_resource(query: Mapping[str, str], urls: Urls) -> tuple[str, str]:
-    """Check the parameters whose faults are reported to the client. Any scope gets our only one."""
+    """Return the PKCE challenge and the resource, or raise an error for the client. `scope` is ignored."""
     if query.get("response_type") != "code":
         raise OAuthError("unsupported_response_type", "response_type must be code.")
     challenge = query.get("code_challenge", "")
@@ -55,7 +55,7 @@ def resource_in(parameters: Mapping[str, str], urls: Urls) -> str | None:
 
 
 class Flows:
-    """Each step hands out a new secret, which works once and only together with `holder`."""
+    """Stores a flow under a new secret at each step. The secret works once, and only with its `holder`."""
 
     def __init__(self, store: Store) -> None:
         self._tickets = store.tickets

@@ -1,4 +1,4 @@
-"""The discovery documents."""
+"""The OAuth discovery documents (RFC 9728 and RFC 8414)."""
 
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.config import AuthConfig

@@ -1,4 +1,4 @@
-"""Where a browser may be sent with a code."""
+"""Rules for redirect URIs: which are acceptable, and which match a registered one."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,9 +8,9 @@ from gateway.config.values import is_loopback
 
 # The specification allows no custom scheme, but Cursor's whole registration fails without this one.
 _CURSOR = "cursor://anysphere.cursor-mcp/oauth/callback"
-_TWINS = {"https://claude.com/api/mcp/auth_callback": "https://claude.ai/api/mcp/auth_callback"}
+_ALIASES = {"https://claude.com/api/mcp/auth_callback": "https://claude.ai/api/mcp/auth_callback"}
 
-# Only what every parser reads alike: no user name, backslash, fragment, space or non-ASCII letter.
+# Only URIs that all parsers read alike: no user name, backslash, fragment, space or non-ASCII letter.
 _PLAIN = re.compile(
     r"(?P<scheme>https?)://(?P<host>[A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(?::\d{1,5})?"
     r"(?P<rest>[/?][A-Za-z0-9._~%!$&'()*+,;=:@/?-]*)?",
@@ -27,15 +27,15 @@ def is_acceptable(uri: object) -> bool:
 
 
 def is_local(uri: str) -> bool:
-    """Whether it leads to a program on the person's own computer."""
+    """Whether the URI leads to a program on the person's own computer."""
     match = _PLAIN.fullmatch(uri)
     return uri == _CURSOR or (match is not None and is_loopback(match["host"].strip("[]")))
 
 
 def _comparable(uri: str) -> object:
     match = _PLAIN.fullmatch(uri)
-    # A program on the person's computer takes whichever port is free (RFC 8252).
-    return match.group("scheme", "host", "rest") if match and is_local(uri) else _TWINS.get(uri, uri)
+    # A loopback URI matches on any port, since a local program takes whichever is free (RFC 8252).
+    return match.group("scheme", "host", "rest") if match and is_local(uri) else _ALIASES.get(uri, uri)
 
 
 def is_registered(uri: str, registered: Iterable[str]) -> bool:
@@ -43,7 +43,7 @@ def is_registered(uri: str, registered: Iterable[str]) -> bool:
 
 
 def destination(uri: str) -> str:
-    """What the consent page shows of it."""
+    """Return the part of the URI that the consent page highlights."""
     parts = urlsplit(uri)
     return f"{parts.scheme}://{parts.netloc}" if uri == _CURSOR else parts.netloc
 

@@ -1,4 +1,4 @@
-"""HTTP for the authorization server: its routes, their rate limits, and wording refusals."""
+"""The authorization server's HTTP routes, with their rate limits and error responses."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -22,7 +22,7 @@ from gateway.infra.web.urls import RESOURCE_METADATA, SERVER_METADATA, Urls, is_
 from gateway.store import StoreError
 
 PER_MINUTE = {"browser": 120, "register": 60, "token": 600}
-"""For one address. Hosted clients refresh many people's tokens from a few addresses."""
+"""Rate limits for one IP address. Hosted clients refresh many people's tokens from a few addresses."""
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -35,7 +35,7 @@ def oauth_routes(
     authorization: Authorization,
     token_endpoint: TokenEndpoint,
 ) -> APIRouter:
-    router, rates = APIRouter(), RateLimiter()
+    router, limiter = APIRouter(), RateLimiter()
 
     def route(method: str, path: str, kind: str) -> Callable[[Handler], None]:
         as_page = kind == "browser"
@@ -45,7 +45,7 @@ def oauth_routes(
             async def guarded(request: Request) -> Response:
                 try:
                     address = browsers.visitor(request).address
-                    if seconds := rates.try_acquire(f"{kind} {address}", PER_MINUTE[kind]):
+                    if seconds := limiter.try_acquire(f"{kind} {address}", PER_MINUTE[kind]):
                         text = f"Too many requests from this address. Try again in {math.ceil(seconds)} s."
                         raise OAuthError("temporarily_unavailable", text, 429)
                     return await handler(request)
@@ -61,10 +61,10 @@ def oauth_routes(
 
     @router.get(RESOURCE_METADATA + "{path:path}")
     async def protected_resource(path: str) -> Response:
-        """Also for a server that does not exist, or this would tell anybody which ones do."""
+        """Serve a route's metadata, even for an unknown server: a 404 would reveal which ones exist."""
         path = path.removesuffix("/")
-        readings = (path.removeprefix(urls.prefix) or "/mcp", path)
-        named = next((reading for reading in readings if is_mcp_route(reading)), None)
+        candidates = (path.removeprefix(urls.prefix) or "/mcp", path)
+        named = next((candidate for candidate in candidates if is_mcp_route(candidate)), None)
         return JSONResponse(metadata.protected_resource(urls, named)) if named else Response(status_code=404)
 
     @router.get(SERVER_METADATA + "{path:path}")
@@ -77,9 +77,9 @@ def oauth_routes(
 
     @route("GET", metadata.AUTHORIZE, "browser")
     async def authorize(request: Request) -> Response:
-        who = browsers.visitor(request)
-        response = await authorization.begin(parameters(request.scope["query_string"]), who)
-        return browsers.remember(who, response)
+        visitor = browsers.visitor(request)
+        response = await authorization.begin(parameters(request.scope["query_string"]), visitor)
+        return browsers.remember(visitor, response)
 
     @route("POST", metadata.CONSENT, "browser")
     async def consent(request: Request) -> Response:

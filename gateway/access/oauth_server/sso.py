@@ -1,4 +1,4 @@
-"""Signing people in at an identity provider: any OpenID Connect one, or GitHub."""
+"""Single sign-on through an OpenID Connect provider or GitHub."""
 
 import logging
 import re
@@ -24,11 +24,11 @@ _GOOGLE = "https://accounts.google.com"
 _MAX_GITHUB_PAGES = 50
 
 _Client = Any
-"""One of authlib's."""
+"""An authlib OAuth client."""
 
 
 class SignInFailed(Exception):
-    """The text is safe to show and to log."""
+    """A sign-in at a provider failed. The message is safe to show and to log."""
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,17 @@ class Person:
     issuer: str
     subject: str
     name: str
-    """Only a wish for what to call a new account."""
+    """The suggested name for a new account."""
     profile: Profile
 
 
 def _error_code(code: object) -> str:
-    """A provider's error code, if it looks like one. Its description could say anything."""
+    """Return a provider's error code if it looks like one. Free text from a provider is never shown."""
     return code if isinstance(code, str) and re.fullmatch(r"[a-z_]{1,60}", code) else "an error"
 
 
 def _cause_of(error: Exception) -> str:
-    """Never a library's own text, because that can quote a token."""
+    """Describe the error without a library's own message, which can quote a token."""
     if isinstance(error, FetchRefused):
         return str(error)
     if isinstance(error, httpx2.HTTPStatusError):
@@ -55,14 +55,14 @@ def _cause_of(error: Exception) -> str:
 
 
 class IdentityProvider(ABC):
-    """authlib makes the requests and checks the ID token. The state between the two steps is ours to keep."""
+    """A sign-in in two steps. authlib makes the requests and checks the ID token; the caller keeps state."""
 
     def __init__(self, label: str, config: OidcConfig | GitHubConfig, outbound: Outbound) -> None:
         self.label, self.issuer = label, config.issuer
         self._config, self._outbound = config, outbound
 
     async def begin(self, callback: str, state: str) -> tuple[str, dict[str, str]]:
-        """Where to send the browser, and what `finish` will need."""
+        """Return the URL to send the browser to, and the values that `finish` needs."""
         with self._explaining_failures():
             client = await self._new_client()
             started = await client.create_authorization_url(callback, state=state)
@@ -72,7 +72,7 @@ class IdentityProvider(ABC):
         with self._explaining_failures():
             client = await self._new_client()
             promised = client.server_metadata.get("authorization_response_iss_parameter_supported") is True
-            # An answer from anybody else is not even read (RFC 9207). authlib does not check this.
+            # Check the issuer before reading anything else (RFC 9207). authlib does not.
             if query.get("iss", None if promised else self.issuer) != self.issuer:
                 raise SignInFailed("The answer did not come from the provider that was asked.")
             if "error" in query or "code" not in query:
@@ -83,14 +83,14 @@ class IdentityProvider(ABC):
 
     @abstractmethod
     async def _new_client(self) -> _Client:
-        """One for each step: authlib would keep a provider's metadata and keys for good."""
+        """Make a client for one step. A reused one would cache the provider's metadata and keys forever."""
 
     @abstractmethod
     async def _person(self, client: _Client, token: JsonObject, kept: Mapping[str, str]) -> Person: ...
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:
-        """Any fault is a refusal."""
+        """Turn any exception into `SignInFailed`."""
         try:
             yield
         except SignInFailed:
@@ -155,29 +155,29 @@ class Oidc(IdentityProvider):
         # Okta's ID tokens have the email, but only its UserInfo says that it is verified.
         lacking = any(claim_at(claims, name) is None for name in ("email", "email_verified", groups_claim))
         if lacking and "userinfo_endpoint" in client.server_metadata:
-            # authlib checks that this is about the same subject.
+            # authlib checks that the UserInfo has the ID token's subject.
             userinfo = await client.userinfo(token={**token, "userinfo": claims})
             claims = merged_claims(claims, userinfo, groups_claim)
         return person_from_claims(self.issuer, claims, groups_claim)
 
 
 def id_token_issuers(issuer: str) -> list[str]:
-    """Google documents both spellings."""
+    """Return the accepted values of `iss`. Google documents its own with and without the scheme."""
     return [issuer, issuer.removeprefix("https://")] if issuer == _GOOGLE else [issuer]
 
 
 def merged_claims(id_token: JsonObject, userinfo: JsonObject, groups_claim: str) -> JsonObject:
-    """The ID token wins. An email counts as verified only by the source that gave it."""
+    """Merge UserInfo under the ID token's claims. An email is verified only by a source that gave it."""
     claims = {**userinfo, **id_token}
     if claim_at(id_token, groups_claim) is None:
-        claims[groups_claim] = claim_at(userinfo, groups_claim)  # the ID token may have the path's start
+        claims[groups_claim] = claim_at(userinfo, groups_claim)  # the ID token may hold part of the path
     sources = [source for source in (id_token, userinfo) if source.get("email") == claims.get("email")]
     verified = next((source["email_verified"] for source in sources if "email_verified" in source), False)
     return {**claims, "email_verified": verified}
 
 
 def claim_at(claims: JsonObject, name: str) -> object:
-    """A claim by its whole name, which may be a URL, or else by a dotted path such as realm_access.roles."""
+    """Look up a claim by its whole name, which may be a URL, or by a dotted path like realm_access.roles."""
     *path, last = name.split(".")
     return claims[name] if name in claims else object_at(claims, *path).get(last)
 
@@ -187,7 +187,7 @@ def _is_text(value: object) -> TypeGuard[str]:
 
 
 def _groups_in(claims: JsonObject, name: str) -> list[str]:
-    """Refuses rather than guesses: without their groups a person would escape the rules that deny."""
+    """Return the groups. Refuses an omitted or malformed list, which would let a person escape deny rules."""
     if (groups := claim_at(claims, name)) is None:
         if name in object_at(claims, "_claim_names") or (name == "groups" and claims.get("hasgroups")):
             raise SignInFailed(
@@ -261,7 +261,7 @@ class GitHub(IdentityProvider):
 
 
 def providers_for(auth: AuthConfig, outbound: Outbound) -> dict[str, IdentityProvider]:
-    """By the last part of their callback's path: each has its own, so answers cannot be mixed up."""
+    """Return the providers by callback name. Each has its own callback, which prevents mix-up attacks."""
     providers: dict[str, IdentityProvider] = {}
     if auth.oidc:
         providers["oidc"] = Oidc(auth.oidc.label, auth.oidc, outbound)

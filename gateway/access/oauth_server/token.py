@@ -1,4 +1,4 @@
-"""The client's part: trading a code or a refresh token for tokens, and giving them back."""
+"""The token and revocation endpoints."""
 
 import asyncio
 import hmac
@@ -20,7 +20,7 @@ from gateway.store import Grant, NewTokens, Store
 
 
 def _family(refresh_token: str) -> str:
-    """The part that all refresh tokens of a grant share."""
+    """Return the prefix that all refresh tokens of a grant share."""
     return refresh_token.partition(".")[0]
 
 
@@ -51,7 +51,7 @@ class TokenEndpoint:
         invalid = OAuthError(
             "invalid_grant", "The code is unknown, used or expired, or is not this request's."
         )
-        # Derived, so that a replay finds the first use's grant, but one who saw only the code does not.
+        # The id is derived, so that a replay revokes the first use's grant, but the code alone cannot.
         grant_id = tokens.digest(f"{code} {verifier} {client_id}")[:20]
         if (flow := await self._flows.take("code", client_id, code)) is None:
             await self._end(grant_id, "code reuse", "refused")
@@ -73,7 +73,7 @@ class TokenEndpoint:
         if not await asyncio.to_thread(self._store.grants.add, grant, tokens.digest(family), new):
             raise invalid
         await asyncio.to_thread(self._store.clients.in_use_until, client_id, grant.expires)
-        self._note(grant, "token", "ok")
+        self._audit(grant, "token", "ok")
         return answer
 
     async def _for_refresh_token(self, client_id: str, form: Mapping[str, str]) -> JsonObject:
@@ -91,7 +91,7 @@ class TokenEndpoint:
         if not await asyncio.to_thread(
             self._store.grants.rotate, grant, tokens.digest(token), auth.refresh_grace / 1000, new
         ):
-            self._note(grant, "refresh token reuse", "refused")
+            self._audit(grant, "refresh token reuse", "refused")
             await self._authenticator.catch_up()
             raise invalid
         return answer
@@ -109,7 +109,7 @@ class TokenEndpoint:
         return answer, NewTokens(tokens.digest(access), tokens.digest(refresh), now + seconds)
 
     async def revoke(self, client_id: str, form: Mapping[str, str]) -> None:
-        """RFC 7009. Either token ends the whole sign-in, and an unknown one is no error."""
+        """Revoke the whole grant by either of its tokens (RFC 7009). An unknown token is no error."""
         token, grants = _required(form, "token"), self._store.grants
         look_up = grants.by_family if token.startswith(tokens.REFRESH) else grants.by_access_token
         found = await asyncio.to_thread(look_up, tokens.digest(_family(token)))
@@ -118,8 +118,8 @@ class TokenEndpoint:
 
     async def _end(self, grant_id: str, action: str, outcome: Outcome) -> None:
         if grant := await asyncio.to_thread(self._store.grants.revoke, grant_id):
-            self._note(grant, action, outcome)
+            self._audit(grant, action, outcome)
             await self._authenticator.catch_up()
 
-    def _note(self, grant: Grant, action: str, outcome: Outcome) -> None:
+    def _audit(self, grant: Grant, action: str, outcome: Outcome) -> None:
         self._record(AuditRecord("sign-in", action, outcome, grant.user, grant.client_name, grant.id))

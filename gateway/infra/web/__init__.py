@@ -1,1 +1,1 @@
-"""What the pages have in common: one look and one security policy, reading requests, and browser sessions."""
+"""Web helpers: rendering pages, reading requests, the gateway's own URLs, and fetching untrusted ones."""

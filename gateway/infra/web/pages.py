@@ -1,4 +1,4 @@
-"""Rendering a page. A template is named by its path inside the package."""
+"""Renders HTML pages. A template is named by its path inside the `gateway` package."""
 
 import base64
 import hashlib
@@ -22,7 +22,7 @@ def _hashed(source: str) -> str:
 
 
 class Look:
-    """The common style with a layout and perhaps a script, and a policy that allows nothing else."""
+    """A page's inline CSS and optional script, and headers whose security policy allows nothing else."""
 
     def __init__(self, layout: str, script: str | None = None) -> None:
         self.style = _source("infra/web/templates/style.css") + _source(layout)
@@ -46,7 +46,7 @@ CARD = Look("infra/web/templates/card.css")
 
 
 def page(template: str, status: int = 200, **values: object) -> Response:
-    """It is a single card, unless `values` hold another `look`."""
+    """Render a template, as a single card unless `values` holds another `look`."""
     look = values.setdefault("look", CARD)
     assert isinstance(look, Look)
     return HTMLResponse(_TEMPLATES.get_template(template).render(values), status, look.headers)
@@ -59,5 +59,5 @@ def problem(heading: str, text: str, status: int, advice: str = "", home: str = 
 
 
 def redirect(location: str) -> Response:
-    """303, so that a browser does not post the form, and the key in it, to the client as well."""
+    """Redirect with 303, so that the browser does not repost the form, and the key in it, to the client."""
     return Response(status_code=303, headers={**CARD.headers, "location": location})

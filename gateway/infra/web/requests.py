@@ -1,4 +1,4 @@
-"""Reading a request within limits."""
+"""Reads a request's body and parameters, within limits of size and time."""
 
 import asyncio
 from urllib.parse import parse_qsl
@@ -10,7 +10,7 @@ _BODY_SECONDS = 10.0
 
 
 class PageError(Exception):
-    """The text is ours alone, and never quotes a request."""
+    """An error to show on a page, with its HTTP status. The message never quotes the request."""
 
     def __init__(self, text: str, status: int = 400) -> None:
         super().__init__(text)
@@ -30,7 +30,7 @@ async def body_of(request: Request) -> bytes:
 
 
 def parameters(encoded: bytes) -> dict[str, str]:
-    """A query or a form. An empty parameter is an absent one, and none may be repeated (RFC 6749)."""
+    """Parse a query or a form. Empty parameters count as absent, and repeats are refused (RFC 6749)."""
     try:
         pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=50)
     except ValueError:

@@ -1,8 +1,8 @@
-"""The one way to fetch a URL that somebody else supplied.
+"""Fetches untrusted URLs, guarding against server-side request forgery.
 
 The name is resolved once, every address is checked, and the connection goes to a checked one. So
-neither a private address nor a name that changes its answer can turn the gateway on its own network.
-A proxy is asked for that address too. Only a name that the operator wrote is left to the proxy to resolve.
+neither a private address nor DNS rebinding can reach the gateway's own network. A proxy is given the
+checked address too. Only a name that the operator configured is left to the proxy to resolve.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ _NOT_GLOBAL = ("192.0.0.0/24", "2001::/23", "2002::/16", "3fff::/20")
 
 
 class FetchRefused(httpx2.TransportError):
-    """The text says why, and holds nothing of the response."""
+    """A fetch was refused or failed. The message says why, and quotes nothing of the response."""
 
 
 async def resolve_with_system(host: str, port: int) -> Sequence[str]:
@@ -58,7 +58,7 @@ def transport_by(proxy: str | None, tls: ssl.SSLContext) -> httpx2.AsyncHTTPTran
 @dataclass
 class Outbound:
     private_networks: Callable[[], Collection[str]]
-    """Those that the operator allows, besides public addresses."""
+    """Returns the private networks that the operator allows besides public addresses."""
     resolve: Resolve = resolve_with_system
 
     @cached_property
@@ -68,9 +68,9 @@ class Outbound:
     def transport(
         self, *operators_urls: str, seconds: float | None = None, any_loopback_port: bool = False
     ) -> httpx2.AsyncBaseTransport:
-        """The origins of `operators_urls` are exempt, because the operator wrote them down.
+        """Return a guarded transport. The origins of `operators_urls` are configured, and so exempt.
 
-        With `any_loopback_port`, one on this machine vouches for the machine's other ports too.
+        With `any_loopback_port`, a loopback URL among them exempts every loopback port.
         """
         exempt = [httpx2.URL(url) for url in operators_urls]
         loopback = any_loopback_port and any(is_loopback(url.host) for url in exempt)
@@ -79,7 +79,7 @@ class Outbound:
 
 @dataclass(frozen=True)
 class _GuardedTransport(httpx2.AsyncBaseTransport):
-    """Holds no connection between requests, so each hop of a redirect is checked as well."""
+    """Checks and pins the address of every request. It keeps no connection, so redirects are checked too."""
 
     _outbound: Outbound
     _exempt: Sequence[httpx2.URL]
@@ -116,14 +116,14 @@ class _GuardedTransport(httpx2.AsyncBaseTransport):
         except (OSError, UnicodeError):
             addresses = []
         allowed = self._outbound.private_networks()
-        # One text for both, or the answer would tell which internal names exist.
+        # Unknown and private hosts get the same message, or it would reveal which internal names exist.
         if not addresses or not (exempt or all(is_public(a) or in_networks(a, allowed) for a in addresses)):
             raise FetchRefused("its host has no public address (see auth.privateNetworks)")
         # httpcore leaves the brackets off an IPv6 address in CONNECT, so those come last.
         return sorted(addresses, key=lambda address: ":" in address) if by_proxy else addresses
 
     async def _fetch(self, request: httpx2.Request, address: str, proxy: str | None) -> httpx2.Response:
-        headers = request.headers.copy()  # they hold the Host that was asked for
+        headers = request.headers.copy()  # keeps the original Host
         headers["accept-encoding"] = "identity"  # a compressed body could be of any size
         pinned = httpx2.Request(
             request.method,

@@ -9,7 +9,7 @@ RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 SERVER_METADATA = "/.well-known/oauth-authorization-server"
 SERVER_ROUTES = "/mcp/servers/"
 SCOPE = "mcp"
-"""The only one. What a person may use is decided by the access rules."""
+"""The only OAuth scope. The access rules decide what a person may use."""
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -21,7 +21,7 @@ def is_mcp_route(path: str) -> bool:
 
 
 def origin_of(url: str) -> tuple[str, str | None, int | None]:
-    """Raises ValueError for a malformed one."""
+    """Return the scheme, host and effective port. Raises ValueError for a malformed URL."""
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or _DEFAULT_PORTS.get(parts.scheme)
 
@@ -29,18 +29,18 @@ def origin_of(url: str) -> tuple[str, str | None, int | None]:
 @dataclass(frozen=True)
 class Urls:
     base: str
-    """With no trailing slash. It is also the issuer of our tokens."""
+    """The gateway's URL without a trailing slash. It is also the issuer of our tokens."""
 
     @property
     def prefix(self) -> str:
-        """The sub-path that the gateway is served under, or nothing."""
+        """The sub-path that the gateway is served under, or "" at the root."""
         return unquote(urlsplit(self.base).path)
 
     def to(self, path: str) -> str:
         return self.base + quote(path, safe="/:@!$&'()*+,;=")
 
     def resource_metadata(self, route: str) -> str:
-        """RFC 9728 puts the well-known part between the host and the whole path."""
+        """Return a route's metadata URL. RFC 9728 puts the well-known part between the host and the path."""
         parts = urlsplit(self.to(route))
         return urlunsplit(parts._replace(path=RESOURCE_METADATA + parts.path))
 
@@ -60,7 +60,7 @@ class Urls:
         return route if is_mcp_route(route) else None
 
     def covers(self, resource: str, route: str) -> bool:
-        """A token is for one route, except that `/mcp`, which reaches everything anyway, covers them all."""
+        """Whether a token for `resource` works on `route`. `/mcp` reaches every tool, so it covers all."""
         return resource in (self.to("/mcp"), self.to(route))
 
 
@@ -78,7 +78,7 @@ def in_networks(text: str, networks: Iterable[str]) -> bool:
 
 
 def client_address(peer: str, forwarded_for: str, trusted_proxies: Iterable[str]) -> str:
-    """The nearest hop that is not one of our proxies. What stands before it, anybody can have written."""
+    """Return the nearest hop that is not a trusted proxy. Earlier hops can be forged."""
     hops = [hop.strip() for hop in forwarded_for.split(",") if hop.strip()]
     while hops and in_networks(peer, trusted_proxies):
         peer = hops.pop()
