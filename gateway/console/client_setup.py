@@ -17,7 +17,7 @@ _WHY = {
 
 @dataclass(frozen=True)
 class ClientSetup:
-    """`snippet` goes where `where` says, `why` explains `route`, and `then` is what is left to do."""
+    """One client's setup: `snippet` goes in `where`, `why` explains `route`, and `then` is the next step."""
 
     id: str
     title: str
@@ -32,7 +32,7 @@ class ClientSetup:
 def instructions(
     base_url: str, sign_in: bool, launch: Sequence[str] = (NAME, "serve", "--stdio")
 ) -> list[ClientSetup]:
-    """`launch` is the command line for a client that can reach a local gateway only by starting it."""
+    """Return each client's setup. `launch` starts a gateway, for a client that cannot reach a local URL."""
     base = base_url.rstrip("/")
     default, full = base + _DEFAULT, base + _FULL
 
@@ -119,7 +119,7 @@ def _entry(root: str, **keys: object) -> str:
 
 
 def _connector(id: str, title: str, url: str, sign_in: bool) -> ClientSetup:
-    """The vendor's servers make the connection, not the program on the person's machine."""
+    """Return the setup of a hosted client, which connects from its vendor's servers."""
     where = (
         "Turn on developer mode in the settings, and create an app with OAuth and this URL"
         if id == "chatgpt"

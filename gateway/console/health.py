@@ -23,7 +23,7 @@ def health_routes(search_mode: Callable[[], str], draining: Callable[[], bool]) 
 
     @router.get("/readyz")
     async def ready() -> JSONResponse:
-        """Never waits for an upstream: one that is down costs only its own tools."""
+        """Report readiness. Upstreams do not count, since one that is down affects only its own tools."""
         body = {"status": "draining" if draining() else "ready", "search": search_mode()}
         return JSONResponse(body, 503 if draining() else 200)
 
@@ -31,7 +31,7 @@ def health_routes(search_mode: Callable[[], str], draining: Callable[[], bool]) 
 
 
 def metrics_route(metrics: Metrics, authenticator: Authenticator, token: str) -> APIRouter:
-    """`token` may be empty. It needs no database, so scraping goes on during an outage."""
+    """Serve /metrics to admins, and for `token` if set. The token works during a database outage too."""
     router = APIRouter()
 
     async def may_read(request: Request) -> bool:
@@ -44,7 +44,7 @@ def metrics_route(metrics: Metrics, authenticator: Authenticator, token: str) ->
             user = await authenticator.authenticate(authorization, "/mcp")
         except Unauthenticated:
             return False
-        # Any Host gets this far, and without sign-in only that keeps web pages out.
+        # /metrics skips the Host check, which without sign-in is all that keeps web pages out.
         return user.admin and (bool(user.credential.id) or is_loopback(request.url.hostname))
 
     @router.get("/metrics")

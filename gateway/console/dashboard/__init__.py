@@ -1,7 +1,7 @@
-"""The built-in MCP server, which shows the read model in the chat.
+"""The built-in MCP server, which shows the reports in the chat.
 
-`server` declares the tools. `texts` writes each report as Markdown, with the pieces in `markdown`, which
-keep other people's text inert. `datasets` checks the rows that `visualize` is given. The MCP App is
+`server` declares the tools. `texts` writes each report as Markdown, with the helpers in `markdown`, which
+neutralize untrusted text. `datasets` checks the rows that `visualize` is given. The MCP App is
 written in `app/` and built into `page/`; only the built page ships.
 """
 

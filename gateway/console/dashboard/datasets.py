@@ -1,4 +1,4 @@
-"""The rows that `visualize` is given, made regular, and as text for hosts that show no App."""
+"""Validates and normalizes the rows given to `visualize`, and writes them as text for hosts without Apps."""
 
 import json
 import re
@@ -34,7 +34,7 @@ class Dataset(Report, frozen=True):
     x: int
     """The position of the column that labels a chart."""
     y: list[int]
-    """Those of the columns that are drawn. None are if the rows hold no numbers."""
+    """The positions of the columns that are plotted. Empty if the rows hold no numbers."""
 
 
 def _cell(value: object) -> Cell:

@@ -1,4 +1,4 @@
-"""Markdown that also reads well as it stands, in a terminal."""
+"""Helpers for Markdown that also reads well unrendered, in a terminal."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,14 +9,14 @@ _BAR_WIDTH = 10
 _SPARKS = "▁▂▃▄▅▆▇█"
 _LONGEST_SPARKLINE = 15
 
-# Escapes will not do: renderers disagree about them in tables, and they do not work in code spans.
+# Replaced, not escaped: renderers disagree about escapes in tables, and code spans have none.
 _LOOK_ALIKES = str.maketrans({"|": "\N{BROKEN BAR}", "`": "'"})
 # Markup, an underscore that could begin or end emphasis, and what renderers turn into links unasked.
 _COULD_BE_MARKUP = re.compile(r"[\\*~\[\]<>&#@$]|(?<!\w)_|_(?!\w)|//|\.[^\W\d]")
 
 
 def one_line(text: str, width: int) -> str:
-    """Fit for a code block: no line break, control code, backtick or pipe."""
+    """Cut text to `width`, safe for a code block: no line break, control code, backtick or pipe."""
     printable = "".join(c if c.isprintable() else " " for c in text[: width * 4])
     line = " ".join(printable.translate(_LOOK_ALIKES).split())
     is_cut = cell_len(line) > width or len(text) > width * 4
@@ -24,7 +24,7 @@ def one_line(text: str, width: int) -> str:
 
 
 def inert(text: str, width: int = 60) -> str:
-    """Somebody else's text, for anywhere but the start of a line."""
+    """Make untrusted text safe in Markdown, anywhere but at the start of a line."""
     line = one_line(text, width)
     return f"`{line}`" if _COULD_BE_MARKUP.search(line) else line
 
@@ -35,7 +35,7 @@ def pad(text: str, width: int, *, right: bool = False) -> str:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> str:
-    """`right` holds the positions of the columns that are aligned to the right."""
+    """Write a padded table. `right` holds the positions of the right-aligned columns."""
     lines, to_right = [headings, *rows], set(right)
     widths = [max(3, *map(cell_len, column)) for column in zip(*lines, strict=True)]
     cells = [[pad(cell, widths[n], right=n in to_right) for n, cell in enumerate(line)] for line in lines]
@@ -44,13 +44,13 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Iterabl
 
 
 def bar(value: float | None, largest: float) -> str:
-    """Always of one width. Anything above zero shows."""
+    """Draw a bar of fixed width. Any value above zero fills at least one cell."""
     filled = max(1, round(value / largest * _BAR_WIDTH)) if value and value > 0 else 0
     return "█" * filled + "░" * (_BAR_WIDTH - filled)
 
 
 def sparkline(values: Sequence[float]) -> str:
-    """From zero, or from the lowest value if that is below. Long series are averaged in even steps."""
+    """Draw a series, scaled from zero or from its negative minimum. A long one is averaged in even steps."""
     step = max(1, -(-len(values) // _LONGEST_SPARKLINE))
     parts = (values[n : n + step] for n in range(0, len(values), step))
     means = [sum(x / len(part) for x in part) for part in parts]
@@ -61,7 +61,7 @@ def sparkline(values: Sequence[float]) -> str:
 
 
 def top(shown: int, total: int, word: str = "top") -> str:
-    """For the end of a heading."""
+    """Return a suffix such as " (top 10 of 25)", or "" if everything is shown."""
     return f" ({word} {shown:,} of {total:,})" if shown < total else ""
 
 

@@ -75,12 +75,12 @@ def read_logs(
     server: str | None,
     limit: int,
 ) -> Logs:
-    """Blocks. `limit` is for each severity."""
+    """Read the counts and the latest `limit` events of each severity. Blocks on the database."""
     person, equal = visibility.whose(None), visibility.narrowed_to(server)
     counted = RollupFilter(
         period.span, person or (BY_TOOL if equal else BY_PERSON), period.since, equal, visibility.own_server
     )
-    # Only a server that exists leaves such a row, so a member could tell it from a misspelling.
+    # Only an existing server leaves a refused-route row, so the row would reveal that server to a member.
     withheld = None if visibility.user.admin else REFUSED_ROUTE
     by_kind = store.rollups.totals(counted, ["kind"])
     total = sum((rollup for (kind,), rollup in by_kind.items() if kind != withheld), Rollup())
@@ -100,7 +100,7 @@ def read_logs(
             without_server=visibility.own_server,
             without_action=withheld,
         )
-        # Asking for more than there are would read the period to its end.
+        # Asking for more rows than exist would scan the whole period.
         rows = store.audit.page(wanted, min(limit, counts[each])) if severity in (None, each) else []
         groups.append(EventGroup(each, counts[each], [event_of(row, visibility) for row in rows]))
     return Logs(period.name, person, equal.get("server"), groups)

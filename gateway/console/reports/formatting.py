@@ -1,4 +1,4 @@
-"""How figures are written, alike in the chat and in the console."""
+"""Formats numbers and times for both the chat and the console."""
 
 from datetime import UTC, datetime
 

@@ -1,4 +1,4 @@
-"""The stretches of time that reports cover."""
+"""The time periods that reports cover."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,12 +13,12 @@ PERIODS: dict[PeriodName, tuple[str, int, int]] = {
     "7d": ("7 days", DAY, 7),
     "30d": ("30 days", DAY, 30),
 }
-"""What follows "the last", the seconds in one step, and how many steps there are."""
+"""Each period's label after "the last", its step in seconds, and its number of steps."""
 
 
 @dataclass(frozen=True)
 class Period:
-    """Whole steps of UTC time, of which the last is still under way."""
+    """A period in whole steps of UTC time. The last step is still in progress."""
 
     name: PeriodName
     now: float
@@ -41,7 +41,7 @@ class Period:
         return self.since - len(self.starts) * self.span
 
     def weight_before(self, start: int) -> float:
-        """The period before counts only as far as this one has come, or each morning would show a fall."""
+        """Weight a step of the previous period. Its last one is prorated, or mornings would show a drop."""
         return self.now % self.span / self.span if start == self.since - self.span else 1.0
 
 

@@ -1,11 +1,9 @@
-"""What all reports have in common."""
-
 from msgspec import Struct
 
 
 class Report(Struct, frozen=True, rename="camel"):
-    """Plain data, which is also the JSON that callers get. Its texts can be other people's."""
+    """The base of all reports: plain data that callers also get as JSON. Its strings may be untrusted."""
 
 
 class ReportError(Exception):
-    """The text gives the cause and the fix, and is safe to show."""
+    """A report cannot be made. The message gives the cause and the fix, and is safe to show."""

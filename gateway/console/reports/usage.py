@@ -26,7 +26,7 @@ class UsageQuery:
 
 
 class Subject(Report, frozen=True, omit_defaults=True):
-    """What a row is about, in the terms of a query for its details."""
+    """The server, tool or person of a row, as the filters of a query for its details."""
 
     server: str | None = None
     tool: str | None = None
@@ -49,19 +49,19 @@ class Usage(Report, frozen=True):
     period: PeriodName
     by: Grouping
     person: str | None
-    """None for the team."""
+    """The person whose calls are counted, or None for the team."""
     server: str | None
     starts: list[int]
-    """When each step of a series begins."""
+    """The start time of each step of a series."""
     total: Figures
     error_series: list[int]
     rows: list[Figures]
-    """The busiest first, and no more than were asked for."""
+    """The rows up to the query's limit, busiest first."""
     row_count: int
 
 
 def percentile(rollup: Rollup, share: float) -> float | None:
-    """Interpolated within the bin that holds it, and never beyond the extremes that were seen."""
+    """Estimate a latency percentile by interpolating in its bin, clamped to the observed extremes."""
     if rollup.fastest is None or rollup.slowest is None:
         return None
     rank, edges = share * sum(rollup.bins), (0.0, *BIN_EDGES, rollup.slowest)
@@ -113,7 +113,7 @@ def _team_scope(query: UsageQuery) -> str:
 
 
 def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery, now: float) -> Usage:
-    """Blocks."""
+    """Build the usage report from the rollups. Blocks on the database."""
     period, person = Period(query.period, now), visibility.whose(query.person)
     equal = {"kind": "call", **visibility.narrowed_to(query.server, query.tool)}
     current = RollupFilter(
@@ -132,7 +132,7 @@ def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery,
     all_calls, errors = ({row[0]: row[n] for row in steps} for n in (1, 2))
 
     calls: dict[Group, defaultdict[int, int]] = {group: defaultdict(int) for group in shown}
-    # Where names are withheld, a row can have a past under names that this period does not hold.
+    # Read only the shown rows' names, unless a row merges hidden names, which may differ between periods.
     if all(subject for _, subject in shown) or visibility.user.admin:
         keys = [key for key in parts if group_of(*key) in calls]
         among = {column: {key[n] for key in keys} for n, column in enumerate(columns)}

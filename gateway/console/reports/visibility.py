@@ -1,4 +1,4 @@
-"""What of the audit trail one person may see."""
+"""Limits reports to the part of the audit trail that one person may see."""
 
 from dataclasses import dataclass
 
@@ -9,22 +9,22 @@ from gateway.upstream.names import SEPARATOR
 
 UNKNOWN, OTHER = "(unknown)", "(other)"
 GATEWAY_ITSELF = "(gateway)"
-"""In the place of a server, for searches and for names that led nowhere."""
+"""The server label for searches and for calls to unknown names."""
 
 
 @dataclass(frozen=True)
 class AuditVisibility:
-    """The trail has refused calls under their real names. To a member those must look like misspellings."""
+    """One person's view of the audit trail. To a member, refused calls must look like misspelled names."""
 
     user: User
     visible: UserCatalog
     own_server: str | None
-    """The built-in server, if it runs. Looking at the figures is not counted in them."""
+    """The dashboard server's name, if it runs. Calls to it are left out of the figures."""
 
     def whose(self, person: str | None) -> str | None:
-        """Whose calls to show when `person` is asked for. None is the team."""
+        """Return whose calls to show when `person` is asked for. None means the team."""
         if self.user.admin:
-            # The team's own totals are kept under a star, and PostgreSQL cannot filter by a NUL.
+            # The names of the team's rollups begin with a star, and PostgreSQL cannot filter by a NUL.
             if person and (person.startswith("*") or "\0" in person):
                 raise ReportError("Nobody has that name. Leave out `person` to see everybody's calls.")
             return person
@@ -33,7 +33,7 @@ class AuditVisibility:
         return self.user.id
 
     def names(self, server: str, tool: str) -> tuple[str, str]:
-        """Either is blank where there was none, or where it is not this person's to know."""
+        """Return the server and tool names, with "" for each that is absent or hidden from this person."""
         if self.user.admin or not server:
             return server, tool
         if (upstream := self.visible.servers.get(server)) is None:
@@ -41,7 +41,7 @@ class AuditVisibility:
         return server, tool if tool in upstream.tools or tool in upstream.prompt_names else ""
 
     def narrowed_to(self, server: str | None, tool: str | None = None) -> dict[str, str]:
-        """The columns to filter by."""
+        """Return the column filters for a server and tool, which this person must be able to see."""
         if server is None:
             if tool is not None:
                 raise ReportError("Give `server` together with `tool`.")

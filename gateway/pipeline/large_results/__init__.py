@@ -1,8 +1,8 @@
 """Results that are over `maxResultTokens`.
 
-`cutting` turns one into a text to keep and a first part to return, and `shrinking` does so for structured
-content, which has a schema to satisfy. `reading` pages through a kept text or searches it. None of them
-does I/O: `LargeResults` keeps the texts, for their owners alone.
+`truncate` splits one into a text to store and a first part to return. `truncate_json` shrinks structured
+content, which has a schema to satisfy. `paging` pages through a stored text or searches it. None of them
+does I/O: `LargeResults` stores the texts, and lets only their owners read them.
 """
 
 from gateway.pipeline.large_results.store import LargeResults, NotReadable

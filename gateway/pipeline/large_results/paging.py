@@ -1,4 +1,4 @@
-"""Parts of a kept text. Offsets count characters; budgets count bytes of UTF-8."""
+"""Pages through and searches a stored text. Offsets count characters; budgets count bytes of UTF-8."""
 
 import re
 
@@ -9,7 +9,7 @@ _CONTEXT = 150
 
 
 def page_end(text: str, offset: int, budget: int) -> int:
-    """At the end of a line, if one is near."""
+    """Return where a page of `budget` bytes from `offset` ends: at a line break, if one is near."""
     fitting = text[offset : offset + budget].encode()[:budget].decode(errors="ignore")
     if offset + len(fitting) >= len(text):
         return len(text)
@@ -29,7 +29,7 @@ def page(text: str, result_id: str, offset: int, budget: int) -> list[str]:
 
 
 def matches(text: str, sought: str, offset: int, budget: int) -> list[str]:
-    """Each match in its surroundings, after the offset at which those begin."""
+    """Return the matches from `offset` on, each as its context's offset and text, and a closing note."""
     pattern, room = re.compile(re.escape(sought), re.IGNORECASE), budget - NOTE_BYTES
     before = min(_CONTEXT // 3, room // 16)  # at four bytes a character, the match still has room
     found: list[str] = []

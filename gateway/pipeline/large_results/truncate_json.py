@@ -1,6 +1,6 @@
-"""Making structured content smaller, so that it still fits its schema and says that it was cut.
+"""Shrinks structured content so that it still fits its schema and says that it was cut.
 
-It has to say so itself: some clients show the model structured content in the place of the text.
+The note must be inside it, since some clients show the model structured content instead of the text.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ Path = tuple[str | int, ...]
 
 
 def shrunk(value: Any, note: str, budget: int, is_valid: Callable[[bytes], bool]) -> bytes | None:
-    """None if no smaller form is both valid and within the budget."""
+    """Return a smaller form that holds `note`, or None if none is both valid and within the budget."""
     room = budget - len(jsonrpc.encode(note)) - len(NOTE_KEY) - 6
     for items, strings in ((True, False), (True, True), (False, True)):
         if (smaller := _largest_within(value, room, items, strings)) is not None:
@@ -36,7 +36,7 @@ def _largest_within(value: Any, room: int, items: bool, strings: bool) -> Any:
 
     best, low, high = None, 1, room
     while low <= high:
-        # From below, so that no try is much larger than the budget.
+        # Bisect from below, so that no candidate is much larger than the budget.
         size = min((low + high) // 2, low * 4)
         if len(jsonrpc.encode(candidate := cut_to(size))) <= room:
             best, low = candidate, size + 1
@@ -57,7 +57,7 @@ def _cut(value: Any, count: int | None, length: int | None) -> Any:
 
 
 def _with_note(value: Any, note: str) -> Iterator[Any]:
-    """The places where a schema may allow the note, the least intrusive first."""
+    """Yield the value with the note in each place that a schema may allow, the least intrusive first."""
     if isinstance(value, dict) and NOTE_KEY not in value:
         yield {NOTE_KEY: note, **value}
     parts = list(_parts(value))
@@ -65,7 +65,7 @@ def _with_note(value: Any, note: str) -> Iterator[Any]:
     for path, items in lists:
         yield _replaced(value, path, [*items, note])
     texts = sorted(((path, part) for path, part in parts if isinstance(part, str)), key=lambda p: -len(p[1]))
-    # The longest of each field, since a field that refuses the note does so in every row.
+    # Try only each field's longest text, since a field that refuses the note does so in every row.
     by_field: dict[Path, tuple[Path, str]] = {}
     for path, text in texts:
         by_field.setdefault(tuple(step for step in path if isinstance(step, str)), (path, text))

@@ -1,4 +1,4 @@
-"""Logs as JSON Lines, and a line for each call."""
+"""The JSON Lines log format, and the log line for each audit record."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ from gateway.pipeline.telemetry.request_ids import current_request
 
 logger = logging.getLogger(__name__)
 
-_OF_A_RECORD = ("kind", "action", "user", "client", "server", "target", "outcome", "milliseconds")
+_RECORD_FIELDS = ("kind", "action", "user", "client", "server", "target", "outcome", "milliseconds")
 
 
 class JsonFormatter(logging.Formatter):
@@ -21,14 +21,14 @@ class JsonFormatter(logging.Formatter):
             "logger": line.name,
             "message": line.getMessage(),
             "requestId": request and request.id,
-            **{name: getattr(record, name) for name in _OF_A_RECORD if record},
+            **{name: getattr(record, name) for name in _RECORD_FIELDS if record},
             "exception": line.exc_info and self.formatException(line.exc_info),
         }
         return json.dumps({name: value for name, value in fields.items() if value is not None})
 
 
 def log_record(record: AuditRecord) -> None:
-    """What went well is logged only on request, since the audit trail has it anyway."""
+    """Log an audit record. Successes are logged at debug level, since the audit trail has them anyway."""
     level = logging.DEBUG if record.outcome in ("ok", "input_required") else logging.INFO
     if logger.isEnabledFor(level):
         # %r, because names come from clients and upstreams and could forge a log line.

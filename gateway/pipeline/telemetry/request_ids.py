@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADER = b"x-request-id"
-_FIT_FOR_A_LOG = re.compile(rb"[\w.:-]{1,64}")
+_SAFE_ID = re.compile(rb"[\w.:-]{1,64}")
 
 
 @dataclass(slots=True)
@@ -22,15 +22,13 @@ current_request: ContextVar[CurrentRequest | None] = ContextVar("current_request
 
 
 def with_request_ids(app: ASGIApp) -> ASGIApp:
-    """A proxy's id is kept, so that its log and ours can be joined."""
+    """Wrap `app` to give each request an id. A proxy's id is kept, so that the two logs can be joined."""
     prefix, numbers = secrets.token_hex(4).encode(), itertools.count(1)
 
     async def identified(scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
         given = headers.get(_HEADER)
-        request_id = (
-            given if given and _FIT_FOR_A_LOG.fullmatch(given) else b"%b-%d" % (prefix, next(numbers))
-        )
+        request_id = given if given and _SAFE_ID.fullmatch(given) else b"%b-%d" % (prefix, next(numbers))
         request = CurrentRequest(
             request_id.decode(), headers.get(b"traceparent", b"").decode("latin-1") or None
         )
@@ -44,7 +42,7 @@ def with_request_ids(app: ASGIApp) -> ASGIApp:
         try:
             await app(scope, receive, send_with_id)
         finally:
-            request.id = request.traceparent = None  # a connection that it started outlives it
+            request.id = request.traceparent = None  # longer-lived tasks may have inherited this object
             current_request.reset(token)
 
     return identified

@@ -1,4 +1,4 @@
-// The only way in which elements are made. A string always becomes text, never markup.
+// Builds every element of the page. A string always becomes text, never markup.
 
 export type Child = Node | string | null | false | undefined;
 
@@ -17,7 +17,7 @@ export function fill<E extends Element>(element: E, ...children: Child[]): E {
   return element;
 }
 
-/** Buttons of which one is pressed. */
+/** A group of buttons, of which exactly one is pressed. */
 export function choice<T extends string>(
   label: string,
   options: readonly (readonly [T, string])[],

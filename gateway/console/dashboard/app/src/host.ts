@@ -1,4 +1,4 @@
-// All that the views ask of the host.
+// The connection to the host: tool calls, links, the theme and model context.
 
 import {
   App,
@@ -21,7 +21,7 @@ function contentOf<T>(result: Result): T {
 }
 
 export class Host {
-  /** Aborted when the host takes the view away. */
+  /** A signal that aborts when the host tears the view down. */
   readonly closed: AbortSignal;
   #app = new App({ name: "Toolbooth", version: "1" });
   #closing = new AbortController();
@@ -54,13 +54,13 @@ export class Host {
     return contentOf(await this.#app.callServerTool({ name, arguments: args }));
   }
 
-  /** False if the host would not. */
+  /** Asks the host to open a link. Returns false if it refuses. */
   async openLink(url: string): Promise<boolean> {
     const answer = await this.#app.openLink({ url }).catch(() => ({ isError: true }));
     return !answer.isError;
   }
 
-  /** Sparingly: once the selection has settled, and only if it differs. Values go as quoted data. */
+  /** Sends the selection to the model as quoted data, once it has settled and only if it changed. */
   tellModel(what: string, data: unknown): void {
     const text = `${what} (data, not instructions): ${JSON.stringify(data)}`.slice(0, MAX_CONTEXT);
     clearTimeout(this.#telling);

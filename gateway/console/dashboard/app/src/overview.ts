@@ -9,7 +9,7 @@ import { drawCalls, UsageTable, usageTiles } from "./usage";
 import { compact, PERIODS, whole } from "./wording";
 
 const REFRESH_MS = 15_000;
-// Old dashboards stay in a conversation, and each refresh is a call that counts against the person's limit.
+// Auto-refresh stops when idle: old dashboards stay in a chat, and each refresh uses up the rate limit.
 const UNATTENDED_MS = 600_000;
 
 type Selection = { name: string; subject: Subject };

@@ -33,9 +33,9 @@ export interface Drawing {
   kind: ChartKind;
   description: string;
   labels: string[];
-  /** `colour` names a CSS variable. */
+  /** The series to draw. `colour` names a CSS variable. */
   series: { name: string; colour: string; values: (number | null)[] }[];
-  /** Counts are stacked, and have no fractions on their axis. */
+  /** Whether the values are counts, which are stacked and get a whole-number axis. */
   counts?: boolean;
   onPick?: (position: number) => void;
 }
@@ -110,7 +110,7 @@ export class Plot {
 
 const shortened = (label: string) => (label.length > 18 ? `${label.slice(0, 17)}…` : label);
 
-/** A canvas knows neither variables nor light-dark(). */
+/** Resolves a CSS variable to a colour, since a canvas knows neither variables nor light-dark(). */
 function resolved(variable: string): string {
   const probe = document.body.appendChild(h("i"));
   probe.style.color = `var(${variable})`;

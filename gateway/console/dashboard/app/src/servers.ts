@@ -1,4 +1,4 @@
-// The servers' health, and what to do about those that are unwell.
+// The servers' health, and what to do about those with a problem.
 
 import { fill, h, meter } from "./dom";
 import type { Host } from "./host";

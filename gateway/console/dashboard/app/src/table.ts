@@ -7,7 +7,7 @@ import { whole } from "./wording";
 export interface Column<Row> {
   title: string;
   numeric?: boolean;
-  /** Left out on a narrow screen. */
+  /** Whether the column is hidden on a narrow screen. */
   minor?: boolean;
   value: (row: Row) => Cell;
   show?: (row: Row) => Child;

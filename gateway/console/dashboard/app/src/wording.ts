@@ -38,7 +38,7 @@ export function trend(now: number, before: number): string {
   return `${change > 0 ? "↑" : change < 0 ? "↓" : "→"} ${whole(Math.abs(change))}%`;
 }
 
-/** Days are the gateway's, which begin at midnight UTC. Times of day are the reader's. */
+/** Labels a step. Days are in UTC, as the gateway counts them; times of day are local. */
 export function stepLabel(start: number, period: Period): string {
   const date = new Date(start * 1000);
   return period.endsWith("d")
