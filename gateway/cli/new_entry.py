@@ -12,6 +12,7 @@ from gateway.config.dialects.draft import Draft
 from gateway.config.dialects.launchers import split_command_line
 from gateway.config.entries import Entry, entries_of
 from gateway.config.source import Source
+from gateway.config.validation import misplaced_keys
 
 _URL = re.compile(r"\s*[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 # With a port or a path, a host name is more often an address that lacks its scheme than a program.
@@ -65,7 +66,8 @@ def validated(name: str, keys: dict[str, Any]) -> Entry:
         [entry] = entries_of(dialects.read(Source(Path("toolbooth.json"), text)))
     except ConfigError:
         raise BadFlags("An argument is not valid text. Check the terminal's encoding.") from None
-    faults = [*entry.errors, *(warning for warning in entry.warnings if "has no effect" in warning.message)]
+    faults = [error.about_server() for error in entry.errors]
+    faults += (f"{key}: {why}" for key, why in (misplaced_keys(entry.server) if entry.server else ()))
     if faults:
-        raise BadFlags("\n  ".join([f"{name} was not added:", *(fault.about_server() for fault in faults)]))
+        raise BadFlags("\n  ".join([f"{name} was not added:", *faults]))
     return entry

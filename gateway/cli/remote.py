@@ -80,7 +80,7 @@ def call_tool(name: str, arguments: dict[str, Any], url: str, key: str | None) -
     import httpx2
     from mcp import Client, MCPError
     from mcp.client.streamable_http import streamable_http_client
-    from mcp.types import Implementation
+    from mcp.types import INVALID_PARAMS, Implementation
 
     from gateway import __version__
 
@@ -104,7 +104,7 @@ def call_tool(name: str, arguments: dict[str, Any], url: str, key: str | None) -
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, MCPError):
-            is_off = name == "search_tools" and "Unknown tool" in str(error)
+            is_off = name == "search_tools" and error.code == INVALID_PARAMS  # bad arguments come as a result
             fail('This gateway has no search: its "toolSearch" is not enabled.' if is_off else error)
         if isinstance(error, httpx2.HTTPError):
             fail("The connection to the gateway broke before it answered. The call may have run.")

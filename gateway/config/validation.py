@@ -94,13 +94,18 @@ def _explain(error: ErrorDetails) -> tuple[KeyPath, str]:
     return path, wording.format_map(error.get("ctx", {})) if wording else error["msg"]
 
 
-def _warnings(server: ServerConfig) -> Iterator[tuple[str, str]]:
-    """A key and a warning for each setting that is legal, but unlikely to do what its author meant."""
+def misplaced_keys(server: ServerConfig) -> Iterator[tuple[str, str]]:
+    """A key and a warning for each setting that belongs to the other kind of server."""
     if server.command and server.headers:
         yield "headers", 'has no effect on a server with a "command". Pass credentials in "env".'
     for key, value in (("args", server.args), ("env", server.env), ("cwd", server.cwd)):
         if server.url and value:
             yield key, 'has no effect on a server with a "url". Remove it; credentials go in "headers".'
+
+
+def _warnings(server: ServerConfig) -> Iterator[tuple[str, str]]:
+    """A key and a warning for each setting that is legal, but unlikely to do what its author meant."""
+    yield from misplaced_keys(server)
     for key, milliseconds in (
         ("timeout", server.timeout),
         ("startupTimeout", server.startup_timeout),
