@@ -66,10 +66,11 @@ def find_secrets(
 def is_ordinary(name: str, value: str) -> bool:
     """Whether a personal value is one that honest results hold too, so that masking it would garble them.
 
-    That is a word or a number, and under a name such as REGION or EMAIL several of them joined.
+    Under a credential's name that is one plain word. Under a name such as REGION, it is words and numbers.
     """
-    parts = [value] if names_a_credential(name) else re.split(r"[-_.@ ]", value)
-    return all(_PLAIN_WORD.fullmatch(part) or _NUMBER.fullmatch(part) for part in parts)
+    if names_a_credential(name):
+        return bool(_PLAIN_WORD.fullmatch(value))
+    return all(_PLAIN_WORD.fullmatch(part) or _NUMBER.fullmatch(part) for part in re.split(r"[-_.@ ]", value))
 
 
 def _stands_out(text: str) -> bool:

@@ -38,7 +38,8 @@ async def test_an_ordinary_value_is_no_secret(gateway, visit, name, value):
 
 
 @pytest.mark.parametrize(
-    ("value", "in_definition"), [("max_rows", "max_rows"), ("k7Qp2vXw9sLm4ZbN8tRc1yHd", "***")]
+    ("value", "in_definition"),
+    [("max_rows", "max_rows"), ("8374920183746501", "8374920183746501"), ("k7Qp2vXw9sLm4ZbN8tRc1yHd", "***")],
 )
 async def test_a_secret_is_masked_in_results_and_only_a_long_one_in_definitions(
     gateway, visit, value, in_definition
