@@ -3,19 +3,13 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from mcp_types.jsonrpc import METHOD_NOT_FOUND
 
+from adapters.client import handshake
 from adapters.client.caller import Caller
-from adapters.client.handshake import (
-    ClientInfo,
-    ProbeEndedConnection,
-    ServerInfo,
-    envelope,
-    initialize,
-    negotiate,
-    routing_headers,
-)
+from adapters.client.handshake import ClientInfo, ServerInfo, envelope, routing_headers
 from adapters.client.incoming import IncomingRouter, OnNotification
 from adapters.client.rpc import JsonRpcClient, Pending
 from adapters.protocol import mcp
@@ -28,6 +22,7 @@ TransportFactory = Callable[[], Transport]
 
 _HOUSEKEEPING_SECONDS = 10.0
 _RELISTEN_SECONDS, _LONGEST_RELISTEN_SECONDS = 0.5, 30.0
+_SET_LEGACY_ERA = ' This server asks in the legacy way: set "era": "legacy" for it in Toolbooth.'
 
 
 async def connect(
@@ -38,26 +33,22 @@ async def connect(
     for make_transport in candidates:
         try:
             try:
-                return await _open(
-                    make_transport(), client_info, on_notification, probe=not client_info.legacy_only
-                )
-            except ProbeEndedConnection:
-                return await _open(make_transport(), client_info, on_notification, probe=False)
+                return await _open(make_transport(), client_info, on_notification)
+            except handshake.ProbeEndedConnection:
+                return await _open(make_transport(), replace(client_info, legacy_only=True), on_notification)
         except WrongTransport as error:
             refusals.append(str(error))
     raise WrongTransport(", and ".join(refusals), "wrong_transport")
 
 
 async def _open(
-    transport: Transport, client_info: ClientInfo, on_notification: OnNotification, *, probe: bool
+    transport: Transport, client_info: ClientInfo, on_notification: OnNotification
 ) -> "Connection":
     rpc = JsonRpcClient(transport, client_info.secrets)
     router = IncomingRouter(rpc, client_info.capabilities, on_notification)
     try:
         await rpc.open(router)
-        connection = Connection(
-            rpc, router, client_info, await (negotiate if probe else initialize)(rpc, client_info)
-        )
+        connection = Connection(rpc, router, client_info, await handshake.negotiate(rpc, client_info))
     except BaseException:
         await _close_whatever_happens(rpc)
         raise
@@ -114,9 +105,7 @@ class Connection:
             raise
         except RpcError as error:
             if self.server_info.modern and "back-channel" in error.message:  # the Python SDK's word
-                error.message += (
-                    ' This server asks in the legacy way: set "era": "legacy" for it in Toolbooth.'
-                )
+                error.message += _SET_LEGACY_ERA
             raise
 
     async def _give_up_if_frozen(self) -> None:
@@ -141,12 +130,9 @@ class Connection:
         if caller and caller.wants_progress:
             meta["progressToken"] = pending.id  # the client's own token may be another client's too
         if self.server_info.modern:
-            declared = (
-                self._client_info.on_behalf_of(caller.capabilities)
-                if caller
-                else self._client_info.capabilities
-            )
-            meta |= envelope(self._client_info.info, declared)
+            ours = self._client_info
+            declared = ours.on_behalf_of(caller.capabilities) if caller else ours.capabilities
+            meta |= envelope(ours.info, declared)
             if caller and caller.log_level:
                 meta[mcp.LOG_LEVEL_KEY] = caller.log_level
             headers = {**routing_headers(method, params), **(headers or {})}
@@ -172,10 +158,8 @@ class Connection:
         if not self.server_info.modern:
             self._rpc.transport.listen()
             return
-        kinds = [
-            k for k in mcp.LIST_CHANGED if object_at(self.server_info.capabilities, k).get("listChanged")
-        ]
-        if kinds:
+        capabilities = self.server_info.capabilities
+        if kinds := [kind for kind in mcp.LIST_CHANGED if object_at(capabilities, kind).get("listChanged")]:
             missed = [(mcp.LIST_CHANGED[kind], dict[str, str]()) for kind in kinds]
             self._tasks.spawn(self._listen({f"{kind}ListChanged": True for kind in kinds}, missed))
 
@@ -234,12 +218,15 @@ class Connection:
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_RELISTEN_SECONDS)
 
-    async def finish_calls(self) -> None:
-        """Wait for the requests under way. Each has its own timeout."""
-        await self._tasks.cancel()
-        while outcomes := [pending.outcome for pending in self._rpc.pending.values()]:
-            await asyncio.wait(outcomes)
-            await asyncio.sleep(0)
+    async def close_after_calls(self) -> None:
+        """Wait for the requests under way, each of which has its own timeout, and then close."""
+        try:
+            await self._tasks.cancel()
+            while outcomes := [pending.outcome for pending in self._rpc.pending.values()]:
+                await asyncio.wait(outcomes)
+                await asyncio.sleep(0)
+        finally:
+            await self.close()
 
     async def close(self) -> None:
         try:

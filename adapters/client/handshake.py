@@ -32,14 +32,8 @@ class ClientInfo:
     def on_behalf_of(self, declared: Mapping[str, Any]) -> JsonObject:
         """A caller's capabilities, less those that cannot work through us, such as tasks."""
         ours = object_at(self.capabilities, "extensions")
-        extensions = {
-            name: value for name, value in object_at(declared, "extensions").items() if name in ours
-        }
-        shared = {
-            name: value
-            for name, value in declared.items()
-            if name in self.capabilities and name != "extensions"
-        }
+        extensions = {k: v for k, v in object_at(declared, "extensions").items() if k in ours}
+        shared = {k: v for k, v in declared.items() if k in self.capabilities and k != "extensions"}
         return {**shared, "extensions": extensions} if extensions else shared
 
 
@@ -62,11 +56,7 @@ class ProbeEndedConnection(UpstreamError):
 
 def envelope(info: JsonObject, capabilities: Mapping[str, Any]) -> JsonObject:
     """The `_meta` keys that every modern request carries."""
-    return {
-        mcp.VERSION_KEY: mcp.MODERN,
-        mcp.CAPABILITIES_KEY: capabilities,
-        mcp.CLIENT_INFO_KEY: info,
-    }
+    return {mcp.VERSION_KEY: mcp.MODERN, mcp.CAPABILITIES_KEY: capabilities, mcp.CLIENT_INFO_KEY: info}
 
 
 def routing_headers(method: str, params: JsonObject) -> dict[str, str]:
@@ -77,7 +67,9 @@ def routing_headers(method: str, params: JsonObject) -> dict[str, str]:
 
 
 async def negotiate(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
-    """Try the modern era, then the legacy one."""
+    """Do the handshake: in the modern era unless that is ruled out, and failing that in the legacy one."""
+    if client_info.legacy_only:
+        return await _initialize(rpc, client_info)
     probe = asyncio.create_task(_discover(rpc, client_info))
     try:
         # Silence can mean a legacy server that ignores the probe, or any server that is slow to
@@ -86,7 +78,7 @@ async def negotiate(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
         if probe.done() and isinstance(server_info := probe.result(), ServerInfo):
             return server_info
         try:
-            return await initialize(rpc, client_info)
+            return await _initialize(rpc, client_info)
         except UpstreamError as error:
             if rpc.failure.done() and not rpc.transport.stream_per_request:
                 raise ProbeEndedConnection.like(rpc.failure.result()) from None
@@ -95,11 +87,8 @@ async def negotiate(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
                 if probe.done() and isinstance(server_info := probe.result(), ServerInfo):
                     return server_info
             # A modern server may turn `initialize` away before it looks at credentials.
-            if (
-                probe.done()
-                and isinstance(refusal := probe.result(), NotRun)
-                and not isinstance(error, NotRun)
-            ):
+            refusal = probe.result() if probe.done() else None
+            if isinstance(refusal, NotRun) and not isinstance(error, NotRun):
                 raise refusal from None
             raise
     finally:
@@ -120,12 +109,8 @@ async def _discover(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo |
         return None  # legacy servers refuse in every way imaginable; a real fault recurs in `initialize`
 
 
-async def initialize(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
-    params = {
-        "protocolVersion": mcp.LEGACY,
-        "capabilities": client_info.capabilities,
-        "clientInfo": client_info.info,
-    }
+async def _initialize(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
+    params = {"protocolVersion": mcp.LEGACY, "capabilities": ours.capabilities, "clientInfo": ours.info}
     try:
         result = await rpc.request(rpc.prepare(), "initialize", params)
         revision = jsonrpc.member(result, "protocolVersion")

@@ -1,11 +1,11 @@
 """Where a server's own messages go: to the call that caused them, or to the connection's owner."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 
 from mcp_types.jsonrpc import INTERNAL_ERROR, METHOD_NOT_FOUND
 
-from adapters.client.caller import Caller, InputRequest, possible_causes
+from adapters.client.caller import Caller, InputRequest
 from adapters.client.rpc import JsonRpcClient, Pending
 from adapters.protocol import mcp
 from adapters.protocol.errors import RpcError
@@ -13,6 +13,18 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from adapters.tasks import first_of
 
 OnNotification = Callable[[str, JsonObject], None]
+
+
+def possible_causes(calls: Sequence[Pending], users: Collection[str]) -> list[Pending]:
+    """The calls that an unlabelled input request or log line can belong to; none unless all are one client's.
+
+    `users` are all who have used the connection, because a server can refer to a call long after its end.
+    """
+    callers = [call for call in calls if call.caller]
+    # A call that is waiting for its client's answer is unlikely to be the cause.
+    candidates = [call for call in callers if not call.input_requests] or callers
+    clients = {call.caller.client_id for call in candidates if call.caller}
+    return candidates if len(users) == len(clients) == 1 else []
 
 
 class IncomingRouter:

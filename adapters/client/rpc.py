@@ -76,9 +76,8 @@ class JsonRpcClient:
         if self.failure.done():
             raise NotDelivered.like(self.failure.result())
         user = pending.caller.user if pending.caller else None
-        frame = Frame(
-            jsonrpc.request(pending.id, method, params), pending.id, pending.outcome, headers or {}, user
-        )
+        data = jsonrpc.request(pending.id, method, params)
+        frame = Frame(data, pending.id, pending.outcome, headers or {}, user)
         self.pending[pending.id] = pending
         if user is not None:
             self.users.add(user.id)
@@ -95,10 +94,8 @@ class JsonRpcClient:
         finally:
             del self.pending[pending.id]
             pending.outcome.cancel()
-        if pending.input_requests:
-            await asyncio.wait(
-                pending.input_requests
-            )  # they may be another call's, which needs this one's stream
+        if pending.input_requests:  # they may belong to another call, which needs this one's stream
+            await asyncio.wait(pending.input_requests)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome

@@ -36,22 +36,18 @@ class Authorizer:
         token = await self._bearer.token()
         for last in (False, True):
             if token:
-                self._put_on(request, token)
+                request.headers["authorization"] = f"Bearer {token}"
+                if token not in self._sent:
+                    self._sent.append(token)
             response = await send(request)
             if response.status not in (401, 403) or (self._retries_only_posts and request.method != "POST"):
                 break
             response.release()
             challenge = ", ".join(response.headers.getall("www-authenticate", ()))
-            if (
-                token := await self._bearer.replacement(token, response.status, challenge, last=last)
-            ) is None:
+            token = await self._bearer.replacement(token, response.status, challenge, last=last)
+            if token is None:
                 raise refused_credentials(response.status)
         return response
-
-    def _put_on(self, request: aiohttp.ClientRequest, token: str) -> None:
-        request.headers["authorization"] = f"Bearer {token}"
-        if token not in self._sent:
-            self._sent.append(token)
 
     def receive(self, data: bytes, related: int | None = None) -> None:
         self._receiver.receive(mask(data, self._sent), related)

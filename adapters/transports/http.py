@@ -80,9 +80,7 @@ class HttpTransport(WebTransport):
         if self._session_id and (status == 404 or (status == 400 and _NO_SUCH_SESSION.search(body[:500]))):
             self._session_lost = True
             return NotDelivered("it no longer knows the session")
-        errors = [
-            message.error for message in jsonrpc.read_messages(self._receiver.masked(body)) if message.error
-        ]
+        errors = [reply.error for reply in jsonrpc.read_messages(self._receiver.masked(body)) if reply.error]
         if not errors or status not in (400, 404, 500):
             return refusal(status, self.kind)
         error = RpcError.from_json(jsonrpc.member({"error": errors[0]}, "error"))

@@ -15,13 +15,7 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from adapters.protocol.errors import (
-    FailureKind,
-    NotDelivered,
-    UpstreamError,
-    WrongTransport,
-    refused_credentials,
-)
+from adapters.protocol.errors import NotDelivered, UpstreamError, WrongTransport, refused_credentials
 from adapters.tasks import Tasks
 from adapters.transports.base import Receiver, Transport
 from adapters.transports.bearer import Authorizer, Bearer
@@ -33,13 +27,7 @@ EVENT_STREAM = "text/event-stream"
 _CONNECT_SECONDS = 10.0
 
 _EVEN_LOOPBACK = "<-loopback>"  # in NO_PROXY, as Chromium spells it
-_CA_VARIABLES = (
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-)
+_CA_VARS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
 class BadProxy(NotDelivered):
@@ -79,9 +67,7 @@ def _is_in(host: str, network_or_domain: str) -> bool:
 
 def trusted_authorities() -> ssl.SSLContext:
     """The system's, or SSL_CERT_FILE's in their place, and those that other tools' variables name."""
-    return _load_authorities(
-        tuple((name, os.environ[name]) for name in _CA_VARIABLES if os.environ.get(name))
-    )
+    return _load_authorities(tuple((name, os.environ[name]) for name in _CA_VARS if os.environ.get(name)))
 
 
 @lru_cache(maxsize=1)
@@ -106,7 +92,6 @@ class WebTransport(Transport):
         self,
         url: str,
         headers: Mapping[str, str],
-        *,
         max_message_bytes: int,
         keep_alive_seconds: float,
         bearer: Bearer | None = None,
@@ -165,40 +150,39 @@ class WebTransport(Transport):
         return response
 
     def _proxy_refusal(self, status: int) -> NotDelivered:
-        wants_login = status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED
-        fix = (
-            "put user:password@ in its address"
-            if wants_login
-            else "list the host in NO_PROXY to go around it"
-        )
+        fix = "list the host in NO_PROXY to go around it"
+        if status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+            fix = "put user:password@ in its address"
         return NotDelivered(f"the proxy did not connect to {self._url.host} (HTTP {status}); {fix}")
+
+    def _unreachable(self, cause: str) -> NotDelivered:
+        hop = self._proxy or self._url
+        text = f"{hop.host}:{hop.port} cannot be reached: {cause}"
+        if self._proxy:
+            return NotDelivered(f"the proxy {text}", "proxy_unreachable")
+        return NotDelivered(text, "unreachable")
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
         """aiohttp's own texts quote the URL, which can hold a secret, so none of them is passed on."""
         address = f"{self._url.host}:{self._url.port}"
-        first_hop = f"the proxy {self._proxy.host}:{self._proxy.port}" if self._proxy else address
-        unreachable: FailureKind = "proxy_unreachable" if self._proxy else "unreachable"
         try:
             yield
         except aiohttp.ClientHttpProxyError as error:
             raise self._proxy_refusal(error.status) from None
         except aiohttp.ClientConnectorCertificateError:
-            raise NotDelivered(
-                f"the TLS certificate of {address} is not trusted", "tls_certificate"
-            ) from None
+            text = f"the TLS certificate of {address} is not trusted"
+            raise NotDelivered(text, "tls_certificate") from None
         except aiohttp.ClientSSLError:
             raise NotDelivered(f"the TLS handshake with {address} failed", "tls_handshake") from None
         except aiohttp.ClientConnectorDNSError:
-            host = f"the proxy {self._proxy.host}" if self._proxy else f"the host {self._url.host}"
-            raise NotDelivered(
-                f"{host} was not found", unreachable if self._proxy else "host_not_found"
-            ) from None
+            if proxy := self._proxy:
+                raise NotDelivered(f"the proxy {proxy.host} was not found", "proxy_unreachable") from None
+            raise NotDelivered(f"the host {self._url.host} was not found", "host_not_found") from None
         except aiohttp.ClientConnectorError as error:
-            cause = os.strerror(error.errno) if error.errno else "no connection"
-            raise NotDelivered(f"{first_hop} cannot be reached: {cause}", unreachable) from None
+            raise self._unreachable(os.strerror(error.errno) if error.errno else "no connection") from None
         except aiohttp.ConnectionTimeoutError:
-            raise NotDelivered(f"{first_hop} cannot be reached: connecting timed out", unreachable) from None
+            raise self._unreachable("connecting timed out") from None
         except aiohttp.WSServerHandshakeError as error:
             raise refusal(error.status, self.kind) from None
         except (aiohttp.ClientError, OSError) as error:

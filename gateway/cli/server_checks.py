@@ -158,13 +158,8 @@ async def _transport_that_works(spec: ConnectionSpec) -> str | None:
     address = spec.address
     if not isinstance(address, ExpandedServer) or address.transport not in _OTHER_TRANSPORT:
         return None
-    other = partial(
-        _OTHER_TRANSPORT[address.transport],
-        address.url or "",
-        address.headers,
-        max_message_bytes=spec.max_message_bytes,
-        keep_alive_seconds=spec.keep_alive_seconds,
-    )
+    kind = _OTHER_TRANSPORT[address.transport]
+    other = partial(kind, address.url or "", address.headers, spec.max_message_bytes, spec.keep_alive_seconds)
     with suppress(UpstreamError, TimeoutError):
         async with asyncio.timeout(_SECOND_OPINION_SECONDS):
             connection = await open_connection([other], ClientInfo(IMPLEMENTATION, {}), lambda *_: None)

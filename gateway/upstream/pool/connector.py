@@ -22,10 +22,7 @@ from gateway import IMPLEMENTATION
 from gateway.config import ExpansionError, expand_server
 from gateway.config.credentials import is_ordinary
 from gateway.upstream.credentials import Broker
-from gateway.upstream.registry import (
-    ConnectionSpec,
-    InProcess,
-)
+from gateway.upstream.registry import ConnectionSpec, InProcess
 
 VIA_HEADER = "toolbooth-via"
 """Carries `Connector.instance`, by which a gateway knows a request from itself."""
@@ -83,13 +80,8 @@ class Connector:
             return [partial(StdioTransport, *launch, max_message_bytes=limit, on_stderr=on_stderr)]
         assert address.url is not None
         headers = {**address.headers, VIA_HEADER: self.instance}
-        kinds, alive = _WEB_TRANSPORTS[address.transport], spec.keep_alive_seconds
-        return [
-            partial(
-                kind, address.url, headers, max_message_bytes=limit, keep_alive_seconds=alive, bearer=bearer
-            )
-            for kind in kinds
-        ]
+        kinds = _WEB_TRANSPORTS[address.transport]
+        return [partial(kind, address.url, headers, limit, spec.keep_alive_seconds, bearer) for kind in kinds]
 
 
 def _capabilities(spec: ConnectionSpec) -> JsonObject:

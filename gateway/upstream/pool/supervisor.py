@@ -17,9 +17,7 @@ from gateway.upstream.pool.connector import Connector
 from gateway.upstream.pool.events import Connected, Failed, Notified
 from gateway.upstream.pool.failures import AuthRequired, Failure, Unavailable
 from gateway.upstream.pool.stderr import StderrTail, scrub
-from gateway.upstream.registry import (
-    ConnectionSpec,
-)
+from gateway.upstream.registry import ConnectionSpec
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -44,12 +42,7 @@ class ConnectionStatus:
 
 class SupervisedConnection:
     def __init__(
-        self,
-        server: str,
-        owner: str,
-        spec: ConnectionSpec,
-        connector: Connector,
-        bus: EventBus,
+        self, server: str, owner: str, spec: ConnectionSpec, connector: Connector, bus: EventBus
     ) -> None:
         self.server, self.owner, self.spec = server, owner, spec
         self.last_used = time.monotonic()
@@ -207,7 +200,7 @@ class SupervisedConnection:
         self._announce()
         await first_of(connection.failure)
         self._connection = None
-        self._closing.spawn(_close_after_its_calls(connection))
+        self._closing.spawn(connection.close_after_calls())
         return self.explain("is down", connection.failure.result())
 
     def _report_failure(self, failure: Failure, pause: float) -> None:
@@ -238,10 +231,3 @@ class SupervisedConnection:
         await self._closing.cancel()
         if connection:
             await connection.close()
-
-
-async def _close_after_its_calls(connection: Connection) -> None:
-    try:
-        await connection.finish_calls()
-    finally:
-        await connection.close()

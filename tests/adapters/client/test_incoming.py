@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from adapters.client.caller import possible_causes
+from adapters.client.incoming import possible_causes
 from adapters.protocol.mcp import missing_capability
 
 
