@@ -58,9 +58,8 @@ def find_secrets(
             found.update(_credential_parts(value))
     for text in (url, *args, *env.values(), *headers.values()):
         found.update(_embedded(text))
-    return frozenset(
-        form for secret in filter(_stands_out, found) for form in _forms(secret) if _stands_out(form)
-    )
+    forms = (form for secret in filter(_stands_out, found) for form in _forms(secret))
+    return frozenset(filter(_stands_out, forms))
 
 
 def is_ordinary(name: str, value: str) -> bool:
@@ -78,11 +77,8 @@ def _stands_out(text: str) -> bool:
 
 
 def names_a_credential(name: str) -> bool:
-    return (
-        _CREDENTIAL_NAME.search(name) is not None
-        and not _NAMES_A_PLACE.search(name)
-        and name not in _SYSTEM_VARIABLES
-    )
+    is_exempt = name in _SYSTEM_VARIABLES or _NAMES_A_PLACE.search(name)
+    return not is_exempt and bool(_CREDENTIAL_NAME.search(name))
 
 
 def _named_arguments(args: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -120,9 +116,7 @@ def _embedded(text: str) -> Iterator[str]:
         if password:
             yield base64.b64encode(unquote(user_info).encode(errors="replace")).decode()
     yield from (value for name, value in _PAIR.findall(text) if names_a_credential(name))
-    yield from (
-        word for word in re.split(r"""[\s/\\?&:@"',;]|=(?=\w)""", text) if _RANDOM_LOOKING.fullmatch(word)
-    )
+    yield from filter(_RANDOM_LOOKING.fullmatch, re.split(r"""[\s/\\?&:@"',;]|=(?=\w)""", text))
 
 
 def _forms(secret: str) -> Iterator[str]:

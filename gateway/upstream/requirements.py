@@ -59,9 +59,8 @@ def requirements_of(server: str, entry: ServerConfig, address: ExpandedServer) -
     if oauth is None and not entry.personal_secrets:
         return None
     address_digest = digest(url, entry.command, entry.args, oauth is not None and oauth.is_for_everyone)
-    return AuthRequirements(
-        server, url, entry.personal_secrets, oauth, oauth_on_401, entry.isolation == "shared", address_digest
-    )
+    shared = entry.isolation == "shared"
+    return AuthRequirements(server, url, entry.personal_secrets, oauth, oauth_on_401, shared, address_digest)
 
 
 def _holds_a_credential(url: str, address: ExpandedServer) -> bool:

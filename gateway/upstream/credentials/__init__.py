@@ -7,16 +7,8 @@ The `Broker` lends credentials to connections, and words the `ConnectPrompt` for
 `AccountLinking` is the connect page's side: it obtains and deletes them.
 """
 
-from gateway.upstream.credentials.broker import Broker, ConnectPrompt, Credentials
+from gateway.upstream.credentials.broker import Broker
 from gateway.upstream.credentials.linked_accounts import AccountChanged, LinkedAccountCache
 from gateway.upstream.credentials.linking import AccountLinking, LinkingFailed
 
-__all__ = [
-    "AccountChanged",
-    "AccountLinking",
-    "Broker",
-    "ConnectPrompt",
-    "Credentials",
-    "LinkedAccountCache",
-    "LinkingFailed",
-]
+__all__ = ["AccountChanged", "AccountLinking", "Broker", "LinkedAccountCache", "LinkingFailed"]

@@ -83,9 +83,8 @@ class OAuthBearer:
             )
         ceiling = requirements.oauth.scopes
         if asked.insufficient_scope and ceiling is not None and (over := set(asked.scopes) - set(ceiling)):
-            raise NotRun(
-                f'it wants scopes that its "oauth.scopes" do not allow: {" ".join(sorted(over)):.200}'
-            )
+            names = " ".join(sorted(over))
+            raise NotRun(f'it wants scopes that its "oauth.scopes" do not allow: {names:.200}')
         if requirements.is_machine_grant and last:
             raise NotRun("it refuses the tokens that its provider issues to the gateway")
 
@@ -105,8 +104,7 @@ def _as_upstream_error() -> Iterator[None]:
     except AuthorizationRequiredError:
         raise Unauthorized("its grant has ended") from None
     except OAuthUnavailableError as error:
-        raise NotRun(
-            f"no token can be had just now, and there is no need to connect again: {explain(error)}"
-        ) from None
+        text = f"no token can be had just now, and there is no need to connect again: {explain(error)}"
+        raise NotRun(text) from None
     except OAuthError as error:
         raise NotRun(f"no token can be had: {explain(error)}") from None

@@ -16,9 +16,7 @@ from gateway.upstream.credentials.bearers import OAuthBearer, PersonalSecretsOnl
 from gateway.upstream.credentials.linked_accounts import LinkedAccountCache
 from gateway.upstream.credentials.oauth_client import UpstreamOAuthClient
 from gateway.upstream.credentials.storage import Storage
-from gateway.upstream.registry import (
-    CurrentRegistry,
-)
+from gateway.upstream.registry import CurrentRegistry
 from gateway.upstream.requirements import AuthRequirements
 
 CONNECT_PAGES = "/connect/"
@@ -57,9 +55,7 @@ class Broker:
 
     def oauth_client(self, requirements: AuthRequirements) -> UpstreamOAuthClient:
         if requirements not in self._oauth_clients:
-            kept = {
-                r: client for r, client in self._oauth_clients.items() if r == self.requirements(r.server)
-            }
+            kept = {r: c for r, c in self._oauth_clients.items() if r == self.requirements(r.server)}
             kept[requirements] = UpstreamOAuthClient(requirements, self._urls, self.storage, self._outbound)
             self._oauth_clients = kept
         return self._oauth_clients[requirements]
@@ -86,9 +82,8 @@ class Broker:
             raise Unauthorized("a personal secret is missing")
         if requirements.oauth is None:
             return Credentials(secrets, PersonalSecretsOnly())
-        return Credentials(
-            secrets, OAuthBearer(self.oauth_client(requirements), owner, self.storage, connected=connected)
-        )
+        bearer = OAuthBearer(self.oauth_client(requirements), owner, self.storage, connected=connected)
+        return Credentials(secrets, bearer)
 
     async def personal_secrets(self, requirements: AuthRequirements, user: str) -> dict[str, str]:
         names = requirements.secret_names
@@ -103,14 +98,10 @@ class Broker:
         return self._urls.base + CONNECT_PAGES + quote(server, safe="")
 
     def connect_prompt(self, server: str, user: User) -> ConnectPrompt:
-        requirements = self.requirements(server)
+        requirements, subject = self.requirements(server), f'The server "{server}"'
         if requirements and requirements.is_for_everyone and not user.admin:
-            return ConnectPrompt(
-                f'The server "{server}" has to be connected by an admin of this gateway.', None
-            )
+            return ConnectPrompt(f"{subject} has to be connected by an admin of this gateway.", None)
         url = f"{self.page(server)}?for={self.tag(server, user.id)}"
         again = " again" if self.has_credentials(server, user.id) else ""
-        text = (
-            f'The server "{server}" needs connecting{again}. Ask the user to open {url} and then try again.'
-        )
+        text = f"{subject} needs connecting{again}. Ask the user to open {url} and then try again."
         return ConnectPrompt(text, url)

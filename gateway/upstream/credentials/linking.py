@@ -38,13 +38,11 @@ class AccountLinking:
     def __init__(self, broker: Broker, record: Recorder) -> None:
         self._broker, self._storage, self._record = broker, broker.storage, record
 
-    async def give_secrets(
-        self, requirements: AuthRequirements, user: User, given: Mapping[str, str]
-    ) -> None:
+    async def give_secrets(self, requirements: AuthRequirements, user: User, form: Mapping[str, str]) -> None:
         """One that is left blank stays as it is."""
         secrets = await self._broker.personal_secrets(requirements, user.id)
         for name in requirements.secret_names:
-            if not (value := given.get(name, "").strip() or secrets.get(name)):
+            if not (value := form.get(name, "").strip() or secrets.get(name)):
                 raise LinkingFailed(f"{name} is empty. Fill it in.")
             if not value.isprintable() or len(value) > MAX_SECRET_LENGTH:
                 raise LinkingFailed(f"{name} must be one line of at most {MAX_SECRET_LENGTH:,} characters.")
@@ -58,16 +56,15 @@ class AccountLinking:
     ) -> ProviderLink:
         oauth_client = self._broker.oauth_client(requirements)
         auth, challenge = oauth_client.auth(user.id), await self._challenge(requirements, user)
-        with self._reporting(requirements, user):
+        with self._reporting(requirements.server, user, "connect"):
             if register_anew:
                 await oauth_client.forget_registration((await auth.discover()).authorization_server.issuer)
             request = await auth.start_authorization(challenge, session_id=_session(user, browser))
         await self._storage.put(_flow_name(request.state), requirements.server, _FLOW_SECONDS)
         parts = urlsplit(request.url)
         asked = dict(parse_qsl(parts.query or parts.fragment.partition("?")[2]))
-        return ProviderLink(
-            request.url, parts.netloc, asked.get("scope", "").split(), asked.get("redirect_uri", "")
-        )
+        scopes = asked.get("scope", "").split()
+        return ProviderLink(request.url, parts.netloc, scopes, asked.get("redirect_uri", ""))
 
     async def _challenge(self, requirements: AuthRequirements, user: User) -> Challenge | None:
         """What the server last said to this person, or else to the gateway when it tried to list it."""
@@ -80,12 +77,10 @@ class AccountLinking:
         """Which server a provider's answer is about."""
         return await self._storage.get(_flow_name(state))
 
-    async def finish(
-        self, requirements: AuthRequirements, user: User, browser: str, callback_url: str
-    ) -> None:
-        with self._reporting(requirements, user):
+    async def finish(self, requirements: AuthRequirements, user: User, browser: str, callback: str) -> None:
+        with self._reporting(requirements.server, user, "connect"):
             result = await self._broker.oauth_client(requirements).app.finish_authorization(
-                callback_url, user_id=requirements.key(user.id).holder, session_id=_session(user, browser)
+                callback, user_id=requirements.key(user.id).holder, session_id=_session(user, browser)
             )
         if not result.repeated:
             await self._storage.put(requirements.vault_name("challenge", user.id), None)
@@ -97,10 +92,11 @@ class AccountLinking:
         for kind in ("secrets", "challenge", "url"):
             await self._storage.put(requirements.vault_name(kind, user.id), None)
         if requirements.oauth:
-            with self._reporting(requirements, user, "disconnect"):
+            with self._reporting(requirements.server, user, "disconnect"):
                 revoked = await self._broker.oauth_client(requirements).auth(user.id).delete_tokens()
         if was_connected:
-            self._note(requirements, user, "disconnect", "ok", "revoked at the provider" if revoked else None)
+            detail = "revoked at the provider" if revoked else None
+            self._audit(requirements.server, user, "disconnect", "ok", detail)
         return was_connected, revoked
 
     async def disconnect_own(self, server: str, user: User) -> tuple[bool, bool]:
@@ -118,33 +114,22 @@ class AccountLinking:
         return replace(then, url=url, oauth=OAuthConfig()) if url else then
 
     async def _connected(self, requirements: AuthRequirements, user: User) -> None:
-        if requirements.oauth:
-            await self._storage.put(
-                requirements.vault_name("url", user.id), requirements.url
-            )  # the tokens are filed under it
+        if requirements.oauth:  # the SDK files tokens by URL, so deleting them needs it after it has changed
+            await self._storage.put(requirements.vault_name("url", user.id), requirements.url)
         await self._broker.accounts.add(requirements.key(user.id), user.id)
-        self._note(
-            requirements, user, "connect", "ok", "for everyone" if requirements.is_for_everyone else None
-        )
+        detail = "for everyone" if requirements.is_for_everyone else None
+        self._audit(requirements.server, user, "connect", "ok", detail)
 
     @contextmanager
-    def _reporting(
-        self, requirements: AuthRequirements, user: User, action: str = "connect"
-    ) -> Iterator[None]:
+    def _reporting(self, server: str, user: User, action: str) -> Iterator[None]:
         try:
             yield
         except OAuthError as error:
-            self._note(requirements, user, action, "error", error.error_code or error.reason)
-            raise LinkingFailed(
-                f"Could not {action} {requirements.server}: {explain(error).rstrip('.')}."
-            ) from None
+            self._audit(server, user, action, "error", error.error_code or error.reason)
+            raise LinkingFailed(f"Could not {action} {server}: {explain(error).rstrip('.')}.") from None
 
-    def _note(
-        self, requirements: AuthRequirements, user: User, action: str, outcome: Outcome, detail: str | None
-    ) -> None:
-        self._record(
-            AuditRecord("sign-in", action, outcome, server=requirements.server, detail=detail).by(user)
-        )
+    def _audit(self, server: str, user: User, action: str, outcome: Outcome, detail: str | None) -> None:
+        self._record(AuditRecord("sign-in", action, outcome, server=server, detail=detail).by(user))
 
 
 def _session(user: User, browser: str) -> str:

@@ -75,12 +75,9 @@ class UpstreamOAuthClient:
         )
 
     def auth(self, user: str) -> UserAuth:
-        # The account keeps apart two entries that have one URL.
-        return self.app.auth(
-            self.requirements.url,
-            user_id=self.requirements.key(user).holder,
-            account=self.requirements.server,
-        )
+        key = self.requirements.key(user)
+        # `account` keeps apart the tokens of two entries that have the same URL.
+        return self.app.auth(self.requirements.url, user_id=key.holder, account=key.server)
 
     async def forget_registration(self, issuer: str) -> None:
         context = StepContext(server_url=self.requirements.url, settings=self._settings)

@@ -39,7 +39,5 @@ class StandardReplies(httpx2.AsyncBaseTransport):
         reply = standard_reply(response.headers.get("content-type", ""), await response.aread())
         if reply is None:
             return response
-        kept = {
-            name: response.headers[name] for name in ("retry-after", "location") if name in response.headers
-        }
+        kept = {k: response.headers[k] for k in ("retry-after", "location") if k in response.headers}
         return httpx2.Response(response.status_code, headers=kept, content=json.dumps(reply))

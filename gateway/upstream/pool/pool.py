@@ -11,9 +11,7 @@ from gateway.upstream.pool.connector import Connector
 from gateway.upstream.pool.events import Stopped
 from gateway.upstream.pool.failures import Failure, Unavailable
 from gateway.upstream.pool.supervisor import SupervisedConnection
-from gateway.upstream.registry import (
-    CurrentRegistry,
-)
+from gateway.upstream.registry import CurrentRegistry
 
 
 class Pool:
@@ -56,7 +54,8 @@ class Pool:
         cap = self._current.config.limits.max_connections
         if (excess := len(self._connections) + 1 - cap) > 0:
             idle = (each for each in self._connections.values() if not each.busy)
-            self._retire(set(nsmallest(excess, idle, key=lambda each: each.last_used)).__contains__)
+            oldest = set(nsmallest(excess, idle, key=lambda each: each.last_used))
+            self._retire(lambda each: each in oldest)
         if len(self._connections) >= cap:
             reason = f"all {cap} connections of the gateway are busy (limits.maxConnections)"
             raise Unavailable(Failure(server, "cannot be started", reason, advice="Try again shortly."))

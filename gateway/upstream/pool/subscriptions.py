@@ -39,7 +39,7 @@ class _Group:
     hold: ExitStack = field(default_factory=ExitStack)
 
     def uris(self) -> set[str]:
-        return {subscription.uri for subscription in self.subscriptions}
+        return {each.uri for each in self.subscriptions}
 
 
 def covers(subscribed_uri: str, updated_uri: str) -> bool:
@@ -88,7 +88,7 @@ class Subscriptions:
             self._groups.pop(key).hold.close()
 
     def remove_those_of(self, is_meant: Callable[[User], bool]) -> None:
-        for subscription in [subscription for subscription in self._group_of if is_meant(subscription.user)]:
+        for subscription in [each for each in self._group_of if is_meant(each.user)]:
             self.remove(subscription)
 
     def _connection_stopped(self, event: Stopped) -> None:
@@ -118,9 +118,7 @@ class Subscriptions:
     def _deliver(self, event: Notified) -> None:
         uri, group = event.params.get("uri"), self._groups.get((event.server, event.owner))
         if event.method == RESOURCE_UPDATED and group and isinstance(uri, str):
-            for subscription in [
-                subscription for subscription in group.subscriptions if covers(subscription.uri, uri)
-            ]:
+            for subscription in [each for each in group.subscriptions if covers(each.uri, uri)]:
                 subscription.on_update(event.params)
 
     async def close(self) -> None:
