@@ -13,6 +13,7 @@ from gateway.server import UnsafeConfig
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
+_NOT_RELOADED = "The configuration was not reloaded; the former one stays in force."
 
 
 class _Stamp(NamedTuple):
@@ -78,8 +79,6 @@ class Reloader:
                     apply(await asyncio.to_thread(self._load_again))
                     logger.info("Reloaded the configuration")
                 except (ConfigError, UnsafeConfig) as error:
-                    logger.error(
-                        "The configuration was not reloaded; the former one stays in force.\n%s", error
-                    )
+                    logger.error("%s\n%s", _NOT_RELOADED, error)
                 except Exception:
-                    logger.exception("The configuration was not reloaded; the former one stays in force.")
+                    logger.exception(_NOT_RELOADED)

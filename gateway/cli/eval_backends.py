@@ -34,10 +34,8 @@ async def search_here(config_file: Path | None, data_dir: Path | None) -> AsyncI
     config = load_config(config_file).model_copy(update={"access": None, "audit": KEEP_EVERY_RECORD})
     env = Environment(data_dir or default_data_dir(), os.environ)
     async with running(config, env, Urls(config.public_url or DEFAULT_URL)) as gateway:
-        user, variant = (
-            User(gateway.registry.shared_owner),
-            ListVariant(Route("default"), shows_apps=False, modern=True),
-        )
+        user = User(gateway.registry.shared_owner)
+        variant = ListVariant(Route("default"), shows_apps=False, modern=True)
         for server in gateway.registry.specs:
             await gateway.refresher.before_call(user.id, "tools", server)
         await gateway.search.settled()

@@ -34,9 +34,8 @@ def read_cases(text: str) -> list[Case]:
             except ValueError as error:
                 faults.append(f"line {number}: {error}")
     if faults or not cases:
-        raise BadQueries(
-            "\n".join([*(faults[:20] or ["It is empty."]), f"Write one query a line: {_EXAMPLE}"])
-        )
+        shown = "\n".join(faults[:20]) or "It is empty."
+        raise BadQueries(f"{shown}\nWrite one query a line: {_EXAMPLE}")
     return cases
 
 

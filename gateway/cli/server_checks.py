@@ -25,9 +25,7 @@ from gateway.infra.web.urls import Urls
 from gateway.server import check_exposure
 from gateway.store import default_data_dir
 from gateway.upstream.pool import AuthRequired, Failure, Unavailable
-from gateway.upstream.registry import (
-    ConnectionSpec,
-)
+from gateway.upstream.registry import ConnectionSpec
 
 _OTHER_TRANSPORT = {"http": SseTransport, "sse": HttpTransport}
 _SECOND_OPINION_SECONDS = 5
@@ -117,10 +115,8 @@ async def _check(gateway: Gateway, name: str) -> Verdict:
     with gateway.pool.get(name, gateway.registry.shared_owner) as supervised:
         try:
             connection = await supervised.connection()
-            has_tools = announces(connection, "tools")
-            listed = (
-                await fetch(connection, LISTS["tools"][0], supervised.startup_seconds) if has_tools else None
-            )
+            has_tools, seconds = announces(connection, "tools"), supervised.startup_seconds
+            listed = await fetch(connection, LISTS["tools"][0], seconds) if has_tools else None
         except (AuthRequired, Unauthorized):
             return _needs_auth(gateway.current.config, name)
         except Unavailable as error:

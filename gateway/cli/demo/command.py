@@ -67,9 +67,8 @@ async def _wait_for_servers(gateway: Gateway) -> list[str]:
 
 async def _definitions(url: str) -> list[dict[str, Any]]:
     async with Client(url) as client:
-        return [
-            tool.model_dump(by_alias=True, exclude_none=True) for tool in (await client.list_tools()).tools
-        ]
+        listed = await client.list_tools()
+    return [tool.model_dump(by_alias=True, exclude_none=True) for tool in listed.tools]
 
 
 async def _show_tokens(url: str, servers: list[str]) -> None:
@@ -82,44 +81,34 @@ async def _show_tokens(url: str, servers: list[str]) -> None:
         own = await _definitions(f"{url}/mcp/servers/{server}")
         whole = [tool for tool in listed if tool["name"].startswith(f"{server}__")]
         cost = estimate_tokens(whole or [{"description": " ".join(tool["name"] for tool in own)}])
-        table.add_row(
-            server,
-            str(len(own)),
-            f"{estimate_tokens(own):,}",
-            f"{cost:,}",
-            "definitions" if whole else "names",
-        )
-        tools, without, in_rows = tools + len(own), without + estimate_tokens(own), in_rows + cost
+        full_cost = estimate_tokens(own)
+        listed_as = "definitions" if whole else "names"
+        table.add_row(server, str(len(own)), f"{full_cost:,}", f"{cost:,}", listed_as)
+        tools, without, in_rows = tools + len(own), without + full_cost, in_rows + cost
     total = estimate_tokens(listed)
     table.add_row("(gateway)", "3", "", f"{total - in_rows:,}", "definitions", end_section=True)
     table.add_row("Total", str(tools), f"{without:,}", f"{total:,}", "", style="bold")
     console.print(table)
-    verdict = (
-        f"{1 - total / without:.0%} saved"
-        if total < without
-        else "With so few tools there is nothing to save"
-    )
+    verdict = "With so few tools there is nothing to save"
+    if total < without:
+        verdict = f"{1 - total / without:.0%} saved"
     console.print(f"{verdict} before any work starts (tokens estimated at 4 bytes each).\n")
 
 
 async def _show_search_and_call(url: str, servers: list[str], scratch: Path) -> None:
-    query, call_with, name, arguments = (
-        (
-            "read what is in a text file",
-            "call_read_tool",
-            "filesystem__read_text_file",
-            {"path": str(scratch / "hello.txt")},
-        )
-        if "filesystem" in servers
-        else ("put something on my to-do list", "call_tool", "tasks__add_task", {"title": "Try Toolbooth"})
-    )
+    if "filesystem" in servers:
+        query, call_with = "read what is in a text file", "call_read_tool"
+        call = {"name": "filesystem__read_text_file", "arguments": {"path": str(scratch / "hello.txt")}}
+    else:
+        query, call_with = "put something on my to-do list", "call_tool"
+        call = {"name": "tasks__add_task", "arguments": {"title": "Try Toolbooth"}}
     found = json.loads(await _call(url, "search_tools", {"query": query}))
     for tool in found["tools"]:
         console.print(f"  {tool['name']:<36} {one_line(tool['description'], 60)}")
     for note in found.get("note", "").splitlines():
         console.print(f"  {one_line(note, 200)}", style="dim")
     console.print()
-    for line in (await _call(url, call_with, {"name": name, "arguments": arguments})).splitlines():
+    for line in (await _call(url, call_with, call)).splitlines():
         console.print(f"  {line}")
 
 

@@ -27,11 +27,10 @@ class PgNotify:
         self._database = database
 
     def send(self, text: str) -> None:
+        pieces = func.unnest(literal(_pieces(text), ARRAY(Text)))
         # One transaction's notifications arrive together and in order.
         with self._database.write() as connection:
-            connection.execute(
-                select(func.pg_notify(_NAME, func.unnest(literal(_pieces(text), ARRAY(Text)))))
-            )
+            connection.execute(select(func.pg_notify(_NAME, pieces)))
 
     def listen(self, stop: threading.Event, on_listening: Callable[[], object]) -> Iterator[str]:
         """Yields messages until `stop` is set. What was sent before `on_listening` is not among them."""

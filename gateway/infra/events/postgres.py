@@ -29,8 +29,8 @@ _Batch = tuple[str, list[tuple[str, msgspec.Raw]]]
 class PostgresEventBridge:
     """Events are encrypted: they hold people's answers, and any user of the database can listen."""
 
-    def __init__(self, bus: EventBus, channel: PgNotify, secrets: Callable[[], Sequence[bytes]]) -> None:
-        self._bus, self._channel, self._secrets = bus, channel, secrets
+    def __init__(self, bus: EventBus, notify: PgNotify, secrets: Callable[[], Sequence[bytes]]) -> None:
+        self._bus, self._notify, self._secrets = bus, notify, secrets
         self._waiting: list[tuple[str, msgspec.Raw]] = []
         self._waiting_bytes = 0
         self._sender: asyncio.Task[None] | None = None
@@ -43,9 +43,7 @@ class PostgresEventBridge:
     async def start(self) -> None:
         """Returns once it listens, so that no request gets here before its replies can."""
         loop, listening = asyncio.get_running_loop(), asyncio.Event()
-        self._listener = threading.Thread(
-            target=self._listen, args=(loop, listening), name="relay", daemon=True
-        )
+        self._listener = threading.Thread(target=self._listen, args=(loop, listening), daemon=True)
         self._listener.start()
         with suppress(TimeoutError):
             await asyncio.wait_for(listening.wait(), _START_SECONDS)
@@ -75,22 +73,20 @@ class PostgresEventBridge:
 
     def _send(self, batch: _Batch) -> None:
         encrypted = encrypt(self._secrets()[0], _KEY_LABEL, msgspec.json.encode(batch).decode())
-        self._channel.send(base64.b64encode(encrypted).decode())
+        self._notify.send(base64.b64encode(encrypted).decode())
 
     def _listen(self, loop: asyncio.AbstractEventLoop, listening: asyncio.Event) -> None:
         while not self._stop.is_set():
             with suppress(StoreError):  # the authenticator reports an outage
-                for text in self._channel.listen(
-                    self._stop, lambda: loop.call_soon_threadsafe(listening.set)
-                ):
-                    if (events := self._open(text)) and not self._stop.is_set():
+                for text in self._notify.listen(self._stop, lambda: loop.call_soon_threadsafe(listening.set)):
+                    if (events := self._decode(text)) and not self._stop.is_set():
                         loop.call_soon_threadsafe(self._publish, events)
             self._stop.wait(_RETRY_SECONDS)
 
-    def _open(self, text: str) -> list[tuple[str, msgspec.Raw]]:
+    def _decode(self, text: str) -> list[tuple[str, msgspec.Raw]]:
         with suppress(ValueError):
-            if (opened := decrypt(self._secrets(), _KEY_LABEL, base64.b64decode(text))) is not None:
-                sender, events = msgspec.json.decode(opened, type=_Batch)
+            if (plain := decrypt(self._secrets(), _KEY_LABEL, base64.b64decode(text))) is not None:
+                sender, events = msgspec.json.decode(plain, type=_Batch)
                 return [] if sender == self._bus.replica else events
         if not self._has_warned:
             self._has_warned = True
