@@ -4,6 +4,6 @@
 the server speaks and returns a `Connection`, which hides that era: it takes a request on behalf of a
 `Caller`, and returns the result's members as the bytes that the server sent.
 
-A failure is an `RpcError` (the server said no) or an `UpstreamError` (we got no answer). Nothing here
-reconnects, retries or knows of other servers.
+A failure is an `RpcError` (the server answered with an error) or an `UpstreamError` (no answer came).
+Nothing here reconnects, retries or knows of other servers.
 """

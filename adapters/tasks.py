@@ -10,12 +10,12 @@ T = TypeVar("T")
 
 
 async def first_of(*futures: asyncio.Future[Any], timeout: float | None = None) -> None:
-    """Wait until one of them is done or the time is up. None is cancelled, whatever happens."""
+    """Wait until one of the futures is done or the time is up. This never cancels any of them."""
     await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
 
 
 async def spread_over(seconds: float, items: Sequence[T]) -> AsyncIterator[T]:
-    """Each item after an equal pause. It takes the whole time even if there are none."""
+    """Yield the items at equal intervals over `seconds`. With no items, sleep for the whole time."""
     if not items:
         await asyncio.sleep(seconds)
     for item in items:
@@ -24,7 +24,7 @@ async def spread_over(seconds: float, items: Sequence[T]) -> AsyncIterator[T]:
 
 
 class Tasks:
-    """Keeps its tasks alive and logs their failures. Unlike a TaskGroup, one failure ends no other."""
+    """Holds running tasks and logs their failures. Unlike in a TaskGroup, one failure cancels no other."""
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()

@@ -1,4 +1,4 @@
-"""On whose behalf a request is made, and whose a message is when the server does not say."""
+"""The client on whose behalf a request is made, and what a server can ask of it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -24,14 +24,14 @@ class Principal(Protocol):
 
 
 class Caller(Protocol):
-    """The client behind a request, as far as an upstream can reach it."""
+    """The client behind a request. An upstream's notifications and input requests reach it through this."""
 
     @property
     def user(self) -> Principal: ...
 
     @property
     def client_id(self) -> str:
-        """Tells one of the user's clients from another."""
+        """An id that tells this client from the user's other clients."""
 
     @property
     def capabilities(self) -> Mapping[str, Any]: ...

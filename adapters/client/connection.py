@@ -1,4 +1,4 @@
-"""One open connection to a server, behind which its era no longer matters."""
+"""One open connection to a server, with the same interface in both protocol eras."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -57,7 +57,7 @@ async def _open(
 
 
 async def _close_whatever_happens(rpc: JsonRpcClient) -> None:
-    """A timeout or a shutdown that strikes while a child is being ended must not leave it behind."""
+    """Close `rpc` even if cancelled meanwhile, so that a timeout or a shutdown leaves no child behind."""
     closing = asyncio.ensure_future(rpc.close())
     try:
         await asyncio.shield(closing)
@@ -72,7 +72,7 @@ class Connection:
         self.server_info = server_info
         self.kind = rpc.transport.kind
         self.failure = rpc.failure
-        """Done, with the reason, once the connection takes no more requests."""
+        """A future that resolves to the reason once the connection takes no more requests."""
         self._rpc, self._router, self._client_info = rpc, router, client_info
         self._log_level: str | None = None
         self._tasks = Tasks()
@@ -88,10 +88,10 @@ class Connection:
         caller: Caller | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Result:
-        """`params` carry no era's envelope. `headers` are the `Mcp-Param-*` ones, for a modern server.
+        """Send a request and return its result. This adds the era's envelope to `params`.
 
-        A modern server's questions come back as an `input_required` result; a legacy server's go
-        to `caller.ask` while this waits.
+        `headers` are the `Mcp-Param-*` ones, for a modern server. A modern server's input requests come back
+        as an `input_required` result; a legacy server's go to `caller.ask` while this waits.
         """
         if caller and caller.log_level and not self.server_info.modern:
             await self._lower_log_level(caller.log_level)
@@ -104,12 +104,12 @@ class Connection:
             self._rpc.expired(error)  # another server has taken its place, perhaps of another era
             raise
         except RpcError as error:
-            if self.server_info.modern and "back-channel" in error.message:  # the Python SDK's word
+            if self.server_info.modern and "back-channel" in error.message:  # as the Python SDK words it
                 error.message += _SET_LEGACY_ERA
             raise
 
     async def _give_up_if_frozen(self) -> None:
-        """One slow request proves nothing; a server that cannot even say hello needs a restart."""
+        """Ping the server after a timeout, and expire the connection if the ping times out too."""
         method = "server/discover" if self.server_info.modern else "ping"
         try:
             await self._send(self._rpc.prepare(), method, {}, _HOUSEKEEPING_SECONDS)
@@ -142,7 +142,7 @@ class Connection:
         return await self._rpc.request(pending, method, params, headers=headers, timeout=timeout)
 
     async def _lower_log_level(self, level: str) -> None:
-        """A legacy server has one level for all callers: the lowest that any of them wants."""
+        """Set a legacy server's log level to the lowest that any caller wants. It has only one for all."""
         if "logging" in self.server_info.capabilities and not mcp.is_logged(level, self._log_level):
             self._log_level = level
             with suppress(RpcError, UpstreamError):
@@ -178,7 +178,7 @@ class Connection:
             raise RpcError(METHOD_NOT_FOUND, "The server did not accept a subscription to this resource.")
 
     async def unsubscribe(self, uri: str) -> None:
-        """Also to be called after a `subscribe` that failed."""
+        """End a subscription. Call this after a `subscribe` that failed, too."""
         if uri in self._subscriptions:
             self._subscriptions.pop(uri)[0].cancel()
         elif not self.server_info.modern:
@@ -191,7 +191,7 @@ class Connection:
         missed: Sequence[tuple[str, JsonObject]],
         accepted: asyncio.Future[JsonObject] | None = None,
     ) -> None:
-        """Keep a modern listen stream open. After a gap, report `missed`: it may have happened meanwhile."""
+        """Keep a modern listen stream open. After a gap, emit `missed`, in case those were lost."""
         pause, after_gap, supported = _RELISTEN_SECONDS, False, False
 
         def acknowledged(params: JsonObject) -> None:

@@ -1,4 +1,4 @@
-"""Finding out which era a server speaks, and greeting it in that era."""
+"""The handshake: finds out which era a server speaks, and exchanges capabilities in that era."""
 
 import asyncio
 from collections.abc import Mapping
@@ -21,13 +21,13 @@ _SETTLING_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class ClientInfo:
-    """What we tell a server about ourselves. A legacy server hears it once, for all callers."""
+    """What we tell a server about ourselves. A legacy server is told once, for all callers."""
 
     info: JsonObject
     capabilities: JsonObject
     legacy_only: bool = False
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    """The person's own, which the server has been given and must not say back."""
+    """The personal secrets that the server was given. They are masked in its messages."""
 
     def on_behalf_of(self, declared: Mapping[str, Any]) -> JsonObject:
         """A caller's capabilities, less those that cannot work through us, such as tasks."""
@@ -51,7 +51,7 @@ class ServerInfo:
 
 
 class ProbeEndedConnection(UpstreamError):
-    """Some legacy servers exit when their first message is not `initialize`."""
+    """The connection ended after the probe. Some legacy servers exit unless `initialize` comes first."""
 
 
 def envelope(info: JsonObject, capabilities: Mapping[str, Any]) -> JsonObject:
@@ -121,7 +121,7 @@ async def _initialize(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
     except RpcError as error:
         raise UpstreamError(f"it refused the handshake: {error.message}") from error
     # Some servers now ask for roots, to replace the folders that the operator gave them. After two more
-    # round trips that question has come, and cannot be taken for the first call's.
+    # round trips that request has arrived, so it cannot be attributed to the first call.
     with suppress(RpcError, TimedOut, NotRun):
         for _ in range(2):
             await rpc.request(rpc.prepare(), "ping", {}, timeout=_SETTLING_SECONDS)

@@ -1,4 +1,4 @@
-"""Where a server's own messages go: to the call that caused them, or to the connection's owner."""
+"""Routes a server's requests and notifications to the call that caused them, or to `on_notification`."""
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
@@ -68,11 +68,11 @@ class IncomingRouter:
         return answer
 
     async def _ask_during(self, causes: list[Pending], asking: asyncio.Future[JsonObject]) -> JsonObject:
-        """The last call carries the question, which stands for as long as any of them can be its cause."""
+        """Await the client's answer for as long as any of `causes` runs. The last one carries the request."""
         carrier = causes[-1]
         carrier.input_requests.add(asking)
         for call in causes:
-            call.deadline.pause()  # the time that a person takes to answer is not the server's
+            call.deadline.pause()  # the time that a person takes to answer does not count against the server
         try:
             while not asking.done():
                 running = [call.outcome for call in causes if not call.outcome.done()]

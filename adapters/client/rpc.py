@@ -1,4 +1,4 @@
-"""JSON-RPC over a transport: pairs replies with requests, and hands on what else the server says."""
+"""JSON-RPC over a transport: pairs replies with requests, and passes other messages to a `Handler`."""
 
 import asyncio
 import itertools
@@ -18,7 +18,7 @@ from adapters.tasks import Tasks
 from adapters.transports.base import Frame, Transport
 
 _MAX_OPEN_SERVER_REQUESTS = 100
-_COURTESY_SECONDS = 10.0
+_SEND_SECONDS = 10.0
 # Far from a server's own ids, so that a debug line quoting our answer to it is never taken for a reply.
 _FIRST_ID = 1_000_000_001
 
@@ -32,13 +32,13 @@ class Pending:
     caller: Caller | None = None
     on_acknowledged: Callable[[JsonObject], None] | None = None
     deadline: Deadline = field(init=False, repr=False)
-    """Set as it is sent."""
+    """The request's timeout, set when it is sent."""
     input_requests: set[asyncio.Future[JsonObject]] = field(default_factory=set)
-    """Those that are being put to its client. The request does not end before they do."""
+    """The input requests that its client has yet to answer. The request does not end before they do."""
 
 
 class Handler(Protocol):
-    """`related` is the id of the request on whose own stream the message came, if any."""
+    """Takes a server's own messages. `related` is the id of the request on whose stream one came, if any."""
 
     def notified(self, method: str, params: JsonObject, related: int | None) -> None: ...
 
@@ -110,7 +110,7 @@ class JsonRpcClient:
 
     async def _send_if_possible(self, data: bytes) -> None:
         with suppress(UpstreamError, RpcError, TimeoutError):
-            async with asyncio.timeout(_COURTESY_SECONDS):
+            async with asyncio.timeout(_SEND_SECONDS):
                 await self.transport.send(Frame(data))
 
     def masked(self, data: bytes) -> bytes:

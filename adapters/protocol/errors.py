@@ -1,4 +1,4 @@
-"""The ways in which a request can fail, told apart by what it is safe to do next."""
+"""The errors of a request to an upstream, classed by what it is safe to do next."""
 
 from typing import Any, Literal, Self
 
@@ -41,7 +41,7 @@ class RpcError(Exception):
 
 
 class HeaderMismatch(RpcError):
-    """A modern HTTP server turned the request away for its headers, before running it."""
+    """A modern HTTP server rejected the request for its headers, before running it."""
 
 
 class UpstreamError(Exception):
@@ -56,7 +56,7 @@ class UpstreamError(Exception):
 
     @classmethod
     def like(cls, error: "UpstreamError") -> Self:
-        """An error of this class with another's text and kind."""
+        """Make an error of this class with the text and kind of `error`."""
         return cls(str(error), error.kind)
 
 

@@ -1,4 +1,4 @@
-"""Cutting byte streams into messages: lines for stdio, and server-sent events.
+"""Splits byte streams into messages: lines for stdio, and server-sent events.
 
 The SSE libraries at hand work on text and are tied to their own HTTP client. The call path carries
 bytes, so the few rules of the format are written out here.
@@ -113,7 +113,7 @@ class EventParser:
 
 
 def event(message: bytes) -> bytes:
-    """Frame one JSON message. In JSON a line break can only be white space, so it can go."""
+    """Frame one JSON message as an event. Line breaks are dropped: in JSON they can only be white space."""
     if b"\n" in message or b"\r" in message:
         message = message.translate(None, b"\r\n")
     return b"event: message\ndata: %b\n\n" % message

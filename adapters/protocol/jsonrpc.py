@@ -1,4 +1,4 @@
-"""JSON-RPC as bytes, read and written so that nothing changes on the way through."""
+"""Reads and writes JSON-RPC as bytes, so that a message passes through the gateway unchanged."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ Result = dict[str, Raw]
 """A result decoded one level deep: every member is still the bytes that its sender wrote."""
 
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-"""What decoding raises on bad input."""
+"""The exceptions that decoding raises on bad input."""
 
 
 class ExactFloat(float):
@@ -32,7 +32,7 @@ class ExactFloat(float):
 
 
 def _read_float(text: str) -> float:
-    """Most numbers are written back the same anyway, and a plain float costs far less to keep and encode."""
+    """Parse a float. Use an `ExactFloat`, which costs far more, only if a plain one would change the text."""
     number = float(text)
     return number if encode(number) == text.encode() else ExactFloat(text)
 
@@ -64,7 +64,7 @@ def decode(data: bytes | Raw) -> Any:
 
 
 def members_of(data: bytes | Raw) -> Result | None:
-    """One level of a JSON object, or None for any other value."""
+    """Decode a JSON object one level deep. Returns None for any other value."""
     try:
         return _decode_members(data)
     except MALFORMED:
@@ -72,7 +72,7 @@ def members_of(data: bytes | Raw) -> Result | None:
 
 
 def starts_with(value: Raw, character: bytes) -> bool:
-    """Tells an object or an array from other values without reading it."""
+    """Whether the value's first byte is `character`. This spots an object or an array without decoding."""
     return bytes(memoryview(value)[:1]) == character
 
 
@@ -87,7 +87,7 @@ def member(result: Result, key: str) -> Any:
 
 
 def object_at(value: object, *path: str) -> JsonObject:
-    """The object at `path` in others' JSON, or an empty one if the path leads to anything else."""
+    """The object at `path` in untrusted JSON, or an empty one if the path leads to anything else."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
@@ -131,7 +131,7 @@ class Message(msgspec.Struct):
 
 
 class MessageWithResult(Message):
-    """Its result is taken apart in the same pass, because a second one over megabytes would cost as much."""
+    """A message with its result split into members in the same pass. A second pass would double the cost."""
 
     result: Result | None = None
 
@@ -157,11 +157,11 @@ def _decode_messages(data: bytes) -> Message | Sequence[Message]:
     try:
         return _decode_with_result(data)
     except MALFORMED:
-        return _decode_without_result(data)  # a result that is no object still says whose it is
+        return _decode_without_result(data)  # the id can be read even if the result is not an object
 
 
 def read_messages(data: bytes) -> list[Message]:
-    """The message or the batch in `data`; nothing if it is not JSON-RPC."""
+    """Decode the message or the batch in `data`. Returns no messages if it is not JSON-RPC."""
     try:
         decoded = _decode_messages(data)
     except MALFORMED:
@@ -172,6 +172,6 @@ def read_messages(data: bytes) -> list[Message]:
 
 
 def id_of_broken_reply(data: bytes) -> int | None:
-    """Whose reply this was meant to be, so that one call fails at once rather than timing out."""
+    """Find the request id in a reply that is not valid JSON, so that its call fails without a timeout."""
     match = _REPLY_ID.match(data) or _TRAILING_ID.search(data[-80:])
     return int(match[1]) if match else None

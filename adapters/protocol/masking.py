@@ -1,4 +1,4 @@
-"""Blanks out the credentials that a server quotes, which would reach the client and the audit trail."""
+"""Masks the credentials that a server quotes, so that they reach neither the client nor the audit trail."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from adapters.protocol import jsonrpc
 SHORTEST = 8
 """The length from which a credential is masked. Anything shorter turns up in honest messages."""
 SHORTEST_IN_DEFINITIONS = 20
-"""The same for definitions, where only what cannot be there by chance is worth a broken schema."""
+"""The minimum length in lists and handshakes, where masking a chance match could break a schema."""
 
 # A JSON string, and the colon that makes it a key. Optional ends keep the time linear on broken input.
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?(?P<colon>\s*+:)?')
@@ -26,7 +26,7 @@ def mask(data: bytes, credentials: Iterable[str], shortest: int = SHORTEST) -> b
         try:
             text = jsonrpc.decode(jsonrpc.mend_surrogates(string[0]))
         except jsonrpc.MALFORMED:
-            return b""  # the message stays as broken as it was
+            return b""  # an invalid string cannot be masked, so it is dropped
         for secret in quoted:
             text = text.replace(secret, "***")
         return jsonrpc.encode(text)

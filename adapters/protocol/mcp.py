@@ -45,7 +45,7 @@ def is_logged(level: object, threshold: str | None) -> bool:
 
 
 def missing_capability(capabilities: Mapping[str, Any], method: str, params: JsonObject) -> JsonObject | None:
-    """What a client would have to declare to be asked this question; None if it has."""
+    """The capability that a client lacks for this input request, or None if it has declared it."""
     if method == ELICITATION:
         mode = "url" if params.get("mode") == "url" else "form"
         declared = capabilities.get("elicitation")

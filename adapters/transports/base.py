@@ -1,4 +1,4 @@
-"""The one interface that every transport meets."""
+"""The interface that every transport implements."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -22,16 +22,16 @@ class Frame:
 
 class Receiver(Protocol):
     def receive(self, data: bytes, related: int | None = None) -> None:
-        """A message came in; `related` is the request on whose own stream it came, if any."""
+        """Take an incoming message. `related` is the id of the request on whose stream it came, if any."""
 
     def masked(self, data: bytes) -> bytes:
-        """Without the credentials that it may quote. `receive` does this by itself."""
+        """Return `data` with any credentials masked. `receive` does this by itself."""
 
     def ended(self, error: UpstreamError) -> None:
-        """Nothing more will come in, so the requests under way have failed."""
+        """Report that nothing more will come in, which fails the requests under way."""
 
     def expired(self, error: UpstreamError) -> None:
-        """New requests need a new connection, but those under way can still finish."""
+        """Report that new requests need a new connection. Those under way can still finish."""
 
 
 class Transport(ABC):
@@ -54,7 +54,7 @@ class Transport(ABC):
         """Release everything. Also called after an `open` that failed or was cancelled."""
 
     def session_started(self, revision: str) -> None:  # noqa: B027 (only HTTP has anything to do)
-        """The legacy handshake settled on `revision`."""
+        """Note the protocol revision that the legacy handshake settled on."""
 
     def listen(self) -> None:  # noqa: B027 (only HTTP has anything to do)
         """Start receiving what a legacy server sends outside any request."""

@@ -11,19 +11,19 @@ from adapters.transports.base import Receiver
 
 
 class Bearer(Protocol):
-    """Where one connection's tokens come from. Both methods may raise `UpstreamError`."""
+    """The source of one connection's tokens. Both methods may raise `UpstreamError`."""
 
     async def token(self) -> str | None: ...
 
     async def replacement(self, token: str | None, status: int, challenge: str, *, last: bool) -> str | None:
-        """After a 401 or a 403: the token to try next, or None to let the refusal stand.
+        """The token to try after a 401 or a 403, or None to let the refusal stand.
 
         `last` says that a replacement was refused already, so there will be no other try.
         """
 
 
 class Authorizer:
-    """Puts the token on requests, and stands before the `Receiver` to take it out of what comes back."""
+    """Adds the token to requests, and wraps the `Receiver` to mask the token in what comes back."""
 
     def __init__(self, bearer: Bearer, receiver: Receiver, *, retries_only_posts: bool) -> None:
         self._bearer, self._receiver, self._retries_only_posts = bearer, receiver, retries_only_posts
@@ -32,7 +32,7 @@ class Authorizer:
     async def send(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """A refused request did not run, so it can go out once more."""
+        """Send with the token. After a 401 or a 403, retry once with a new one: the request did not run."""
         token = await self._bearer.token()
         for last in (False, True):
             if token:

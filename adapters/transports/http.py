@@ -16,7 +16,7 @@ from adapters.transports.http_base import EVENT_STREAM, WebTransport, refusal
 _POST_HEADERS = {"accept": f"application/json, {EVENT_STREAM}", "content-type": "application/json"}
 _SESSION_HEADER = "mcp-session-id"
 _RECONNECT_SECONDS, _LONGEST_RECONNECT_SECONDS = 0.5, 30.0
-_GOODBYE_SECONDS = 1.0
+_CLOSE_SECONDS = 1.0
 # The specification says 404 for a lost session; the reference servers say 400, in these words.
 _NO_SUCH_SESSION = re.compile(rb"(?:no valid|invalid|invalid or missing) session id", re.IGNORECASE)
 _REFUSES_THE_ERA = (-32000, INVALID_REQUEST, UNSUPPORTED_PROTOCOL_VERSION)
@@ -109,19 +109,19 @@ class HttpTransport(WebTransport):
             response.close()
             raise
         if response.connection is not None:
-            self._tasks.spawn(self._let_end(response))
+            self._tasks.spawn(self._drain(response))
         return events
 
-    async def _let_end(self, response: aiohttp.ClientResponse) -> None:
-        """A socket can be used again only once its stream has ended, just after the answer."""
+    async def _drain(self, response: aiohttp.ClientResponse) -> None:
+        """Read an answered stream to its end, because only then can its socket be reused."""
         async with response:
             with suppress(TimeoutError, aiohttp.ClientError):
-                async with asyncio.timeout(_GOODBYE_SECONDS):
+                async with asyncio.timeout(_CLOSE_SECONDS):
                     async for _ in response.content.iter_any():
                         pass
 
     async def _resume(self, events: EventParser, frame: Frame) -> None:
-        """A legacy server may close a stream early and have us fetch the rest. Nothing runs twice."""
+        """Fetch the rest of a stream that a legacy server closed early. The request is not sent again."""
         last_id, pause = events.last_id, events.retry_seconds
         while frame.answered and not frame.answered.done():
             if not last_id or not self._revision:
@@ -156,7 +156,7 @@ class HttpTransport(WebTransport):
                 if refused.status < 500 and refused.status not in (409, 429):
                     return  # the stream is optional
             except Unauthorized:
-                return  # connecting anew brings a new connection
+                return  # linking the account again replaces this connection
             except UpstreamError:
                 pass  # a call will report the outage; until then there is nothing to do but try again
             await asyncio.sleep(pause)
@@ -167,7 +167,7 @@ class HttpTransport(WebTransport):
         try:
             if self._session_id and not self._session_lost:
                 with suppress(UpstreamError, TimeoutError):
-                    async with asyncio.timeout(_GOODBYE_SECONDS):
+                    async with asyncio.timeout(_CLOSE_SECONDS):
                         with self._translating_errors():
                             (await self._http.delete(self._url, headers=self._session_headers())).release()
         finally:

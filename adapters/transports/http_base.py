@@ -1,4 +1,4 @@
-"""What the three network transports share: the HTTP client, its way out, and its failures in plain words."""
+"""What the three network transports share: the HTTP client, proxy and TLS settings, and error texts."""
 
 import asyncio
 import ipaddress
@@ -35,7 +35,7 @@ class BadProxy(NotDelivered):
 
 
 def proxy_for(url: str) -> str | None:
-    """By HTTPS_PROXY, HTTP_PROXY and NO_PROXY. The libraries' own readers would also send ~/.netrc logins."""
+    """The proxy for `url`, by HTTP(S)_PROXY and NO_PROXY. A library's lookup would send ~/.netrc logins."""
     target, settings = URL(url), getproxies_environment()
     scheme = "https" if _origin(target)[0] else "http"
     proxy = settings.get(scheme, "").strip()
@@ -66,7 +66,7 @@ def _is_in(host: str, network_or_domain: str) -> bool:
 
 
 def trusted_authorities() -> ssl.SSLContext:
-    """The system's, or SSL_CERT_FILE's in their place, and those that other tools' variables name."""
+    """A TLS context that trusts the system's CAs (or SSL_CERT_FILE's instead), plus those in `_CA_VARS`."""
     return _load_authorities(tuple((name, os.environ[name]) for name in _CA_VARS if os.environ.get(name)))
 
 
@@ -86,7 +86,7 @@ def _load_authorities(settings: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
 
 
 class WebTransport(Transport):
-    """Owns one HTTP client, so that neither sockets nor cookies are shared between connections."""
+    """The base of the network transports. Each has its own HTTP client, to share no sockets or cookies."""
 
     def __init__(
         self,
@@ -107,11 +107,11 @@ class WebTransport(Transport):
         self._receiver, middlewares = receiver, [self._stay_on_origin]
         if proxy := proxy_for(str(self._url)):
             self._proxy = URL(proxy)
-            middlewares.append(self._by_way_of_proxy)
+            middlewares.append(self._via_proxy)
         uses_tls = _origin(self._url)[0] or (self._proxy and _origin(self._proxy)[0])
         tls = await asyncio.to_thread(trusted_authorities) if uses_tls else True
         if self._bearer:
-            # The stream and the goodbye of Streamable HTTP are optional, and not worth a new token.
+            # The GET and the DELETE of Streamable HTTP are optional, and not worth a new token.
             authorizer = Authorizer(self._bearer, receiver, retries_only_posts=self.stream_per_request)
             self._receiver, middlewares = authorizer, [*middlewares, authorizer.send]
         self._http = aiohttp.ClientSession(
@@ -131,17 +131,17 @@ class WebTransport(Transport):
     async def _stay_on_origin(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """The headers are credentials for this origin, so the server may not send them elsewhere."""
+        """Refuse a request to another origin, such as a redirect: the headers hold this one's credentials."""
         if request.url is not self._url and _origin(request.url) != _origin(self._url):
             raise UpstreamError(
                 f"it pointed to another address, {request.url.origin()}; if that one is right, put it in url"
             )
         return await send(request)
 
-    async def _by_way_of_proxy(
+    async def _via_proxy(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """Given to the session instead, the proxy would be sent the server's headers with each CONNECT."""
+        """Set the proxy per request. Set on the session, it would get the server's headers with CONNECT."""
         request.update_proxy(self._proxy, None, None)
         response = await send(request)
         if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
@@ -164,7 +164,7 @@ class WebTransport(Transport):
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
-        """aiohttp's own texts quote the URL, which can hold a secret, so none of them is passed on."""
+        """Turn aiohttp's errors into ours. Its texts are dropped: they quote the URL, which can be secret."""
         address = f"{self._url.host}:{self._url.port}"
         try:
             yield
@@ -201,7 +201,7 @@ def _origin(url: URL) -> tuple[bool, str | None, int | None]:
 
 
 def refusal(status: int, kind: str) -> UpstreamError:
-    """What an HTTP status that carries no MCP answer means."""
+    """The error for an HTTP response that carries no MCP answer."""
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return refused_credentials(status)
     if status == HTTPStatus.LOOP_DETECTED:

@@ -1,4 +1,4 @@
-"""Ending a child process together with everything that it started."""
+"""Ends a child process together with everything that it started."""
 
 import asyncio
 import os
@@ -14,8 +14,8 @@ import psutil
 _POLL_SECONDS = 0.02
 
 
-class _Census:
-    """Who is whose child or group member. One look at the system serves all trees for a moment."""
+class _ProcessTable:
+    """A snapshot of the system's processes. All trees share it, so that one scan serves many."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -23,7 +23,7 @@ class _Census:
         self._related: dict[int, list[psutil.Process]] = {}
 
     def related(self, since: float) -> dict[int, list[psutil.Process]]:
-        """By the pid of their parent, and of their group's leader, as of `since` or later. Blocks."""
+        """The processes by their parent's pid and by their group's id, as of `since` or later. Blocks."""
         with self._lock:
             if self._taken < since:
                 self._taken, related = time.monotonic(), defaultdict(list)
@@ -37,14 +37,14 @@ class _Census:
             return self._related
 
 
-_CENSUS = _Census()
+_PROCESSES = _ProcessTable()
 
 
 class ProcessTree:
     """A child that leads a process group of its own, and its descendants.
 
-    The group reaches the real server behind a launcher such as npx, even once the launcher is gone.
-    The walk reaches descendants that left the group, as browsers do, and is all there is on Windows.
+    Signalling the group reaches the real server behind a launcher such as npx, even if the launcher is gone.
+    Walking the tree finds descendants that left the group, as browsers do, and is the only way on Windows.
     """
 
     def __init__(self, pid: int) -> None:
@@ -55,8 +55,8 @@ class ProcessTree:
             self._known.add(psutil.Process(pid))
 
     def survey(self, since: float) -> None:
-        """Note the descendants while their parents live, for afterwards nothing leads to them. Blocks."""
-        related = _CENSUS.related(since)
+        """Record the descendants now, because they cannot be found once their parents have exited. Blocks."""
+        related = _PROCESSES.related(since)
         with self._surveying:
             found = set(self._alive())
             waiting = [process.pid for process in found] + ([] if sys.platform == "win32" else [self._group])
@@ -67,7 +67,7 @@ class ProcessTree:
             self._known = found
 
     async def end(self, grace_seconds: float) -> None:
-        """Ask all of them to stop, and kill those that are still there after the grace period."""
+        """Terminate every process, and kill those that are still there after the grace period."""
         self._signal(force=False)
         try:
             await self._gone(grace_seconds)

@@ -1,4 +1,4 @@
-"""The legacy HTTP+SSE transport: one long GET for all that the server says, and a POST for each message."""
+"""The legacy HTTP+SSE transport: one long GET for the server's messages, and a POST for each of ours."""
 
 import asyncio
 

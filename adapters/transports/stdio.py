@@ -21,7 +21,7 @@ from adapters.transports.processes import ProcessTree
 
 _STDIN, _STDOUT = 0, 1
 _EXIT_GRACE_SECONDS = 1.0
-_LAST_WORDS_SECONDS = 0.2
+_LAST_OUTPUT_SECONDS = 0.2
 _SURVEY_SECONDS = 1.0
 
 
@@ -81,7 +81,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
         self._tasks.spawn(self._keep_surveying())
 
     async def _keep_surveying(self) -> None:
-        """If the child crashes, only an earlier survey leads to a browser that it started."""
+        """Record the child's descendants after each output, so that they can be ended even if it crashes."""
         while True:
             await self._spoke.wait()
             self._spoke.clear()
@@ -98,7 +98,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
         raise UpstreamError(text, "command_not_found")
 
     def _named(self) -> str:
-        """A whole command line in the place of the command can hold a secret, so it is not quoted."""
+        """The command, for an error text. Anything after a space is left out, since it can hold a secret."""
         program, space, _ = self._command.partition(" ")
         return f'the command {program} … (put its arguments in "args")' if space else f"the command {program}"
 
@@ -156,7 +156,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
     def _end_soon(self) -> None:
         # The exit and the ends of the pipes come in any order, and a grandchild can hold the pipes
         # open for good. So wait for all of them (`connection_lost`), but only for a moment.
-        asyncio.get_running_loop().call_later(_LAST_WORDS_SECONDS, self.connection_lost, None)
+        asyncio.get_running_loop().call_later(_LAST_OUTPUT_SECONDS, self.connection_lost, None)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._writable.set()

@@ -9,7 +9,7 @@ from adapters.transports.base import Frame, Receiver
 from adapters.transports.http_base import WebTransport
 
 _HEARTBEAT_SECONDS = 60.0
-_GOODBYE_SECONDS = 1.0
+_CLOSE_SECONDS = 1.0
 
 
 class WebSocketTransport(WebTransport):
@@ -25,7 +25,7 @@ class WebSocketTransport(WebTransport):
                 protocols=("mcp",),
                 max_msg_size=self._limit,
                 heartbeat=_HEARTBEAT_SECONDS,
-                timeout=aiohttp.ClientWSTimeout(ws_close=_GOODBYE_SECONDS),
+                timeout=aiohttp.ClientWSTimeout(ws_close=_CLOSE_SECONDS),
             )
         self._tasks.spawn(self._read(self._socket))
 

@@ -1,4 +1,4 @@
-"""What a user may use. Listing, search, suggestions and every call ask `permits`, and nothing else."""
+"""What a user may use. `permits` alone decides this, for lists, search, suggestions and every call."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -12,7 +12,7 @@ from gateway.config.team import readings
 EVERYONE = "*"
 
 ANY_TOOL = ""
-"""The tool name that stands for some tool of a server which has yet to list them."""
+"""A tool name that asks whether any tool of a server could be allowed, before the server has been listed."""
 
 
 class Permissions(NamedTuple):
@@ -34,7 +34,7 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 def permits(
     config: Config, permissions: Permissions, server: str, tool: str | None, read_only: bool = True
 ) -> bool:
-    """Whether a tool, by its server's own name for it, may be used. None stands for resources and prompts."""
+    """Whether the user may use a tool, given by its upstream name. None stands for resources and prompts."""
     entry = config.servers.get(server)
     if entry is None or entry.disabled:
         return False

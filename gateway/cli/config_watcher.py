@@ -1,4 +1,4 @@
-"""Following the configuration's files."""
+"""Reloads the configuration when its files change."""
 
 import asyncio
 import logging
@@ -36,9 +36,9 @@ def _stamps(files: Sequence[Path]) -> list[_Stamp | None]:
 
 
 class Reloader:
-    """Looks at the few files again and again rather than asking the system for events.
+    """Loads the configuration, and polls its files for changes.
 
-    Events miss too much: a file or folder that does not exist yet, a symbolic link that Kubernetes
+    File system events miss too much: a file or folder that does not exist yet, a symlink that Kubernetes
     swaps, a folder mounted into a container.
     """
 
@@ -72,7 +72,7 @@ class Reloader:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._asked.wait(), _POLL_SECONDS)
             before, seen = seen, await asyncio.to_thread(_stamps, self._files)
-            # Editors empty a file and then write it, so it has to stand still for one look.
+            # Editors empty a file and then write it, so it must be unchanged between two polls.
             if self._asked.is_set() or (seen != self._loaded and seen == before):
                 self._asked.clear()
                 try:

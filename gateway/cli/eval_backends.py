@@ -30,7 +30,7 @@ from gateway.store import default_data_dir
 
 @asynccontextmanager
 async def search_here(config_file: Path | None, data_dir: Path | None) -> AsyncIterator[Search]:
-    """It listens on no port, and sees every tool whatever the access rules say."""
+    """Search in a gateway of our own, which listens on no port and ignores the access rules."""
     config = load_config(config_file).model_copy(update={"access": None, "audit": KEEP_EVERY_RECORD})
     env = Environment(data_dir or default_data_dir(), os.environ)
     async with running(config, env, Urls(config.public_url or DEFAULT_URL)) as gateway:
@@ -51,7 +51,7 @@ async def search_here(config_file: Path | None, data_dir: Path | None) -> AsyncI
 
 
 def search_there(url: str, key: str | None) -> AbstractAsyncContextManager[Search]:
-    ask("GET", "/status", url, key)  # for its plain words on a wrong address or key
+    ask("GET", "/status", url, key)  # fails with a clear message if the address or the key is wrong
     return _search_over_mcp(*base_and_headers(url, key))
 
 

@@ -1,4 +1,4 @@
-"""Measuring search on labelled queries."""
+"""Measures search on labelled queries."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _EXAMPLE = '{"query": "open a bug report", "relevant": ["github__create_issue"]}
 
 
 class BadQueries(Exception):
-    """The text has a line for each fault."""
+    """The file of queries is invalid. The message has a line for each fault."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _case(number: int, line: str) -> Case:
 
 
 async def evaluate(cases: list[Case], search: Search, limit: int) -> JsonObject:
-    """A tool that is not in the catalogue cannot be found, so its queries count as misses."""
+    """Run the queries and score the results. A query for a tool that the catalogue lacks is a miss."""
     labels = dict.fromkeys(label for case in cases for label in case.relevant)
     exposed = {label: await _exposed_names(label, search) for label in labels}
     ranks, misses, notes = [], [], set()
@@ -80,7 +80,7 @@ async def evaluate(cases: list[Case], search: Search, limit: int) -> JsonObject:
 
 
 async def _exposed_names(label: str, search: Search) -> list[str]:
-    """A label is `server__tool`, `server/tool`, or a bare name for that tool of any server."""
+    """Resolve a label to exposed names. It is `server__tool`, `server/tool`, or `tool` on any server."""
     readings: list[JsonObject] = [{"names": [label]}]
     readings += ({"server": label[:at], "names": [label[at + 1 :]]} for at, c in enumerate(label) if c == "/")
     for arguments in readings:

@@ -1,4 +1,4 @@
-"""What to tell somebody about the servers that they have just added, or failed to name."""
+"""Hints for the command line: about servers that were just added, and about unknown server names."""
 
 import os
 from collections.abc import Iterator, Sequence

@@ -60,7 +60,7 @@ async def run_server(
 
 
 def _redirect_uris(gateway: Gateway) -> Iterator[str]:
-    """Those that an admin has to enter at a provider."""
+    """Yield a line for each redirect URI that an admin has to register at a provider."""
     auth, urls = gateway.current.config.auth, gateway.urls
     for provider in ("oidc", "github"):
         if auth.enabled and getattr(auth, provider):

@@ -1,4 +1,4 @@
-"""Trying servers through a gateway that listens nowhere, so that they are reached just as `serve` would."""
+"""Checks servers through a gateway that listens on no port, so that they are reached just as by `serve`."""
 
 import asyncio
 import os
@@ -28,7 +28,7 @@ from gateway.upstream.pool import AuthRequired, Failure, Unavailable
 from gateway.upstream.registry import ConnectionSpec
 
 _OTHER_TRANSPORT = {"http": SseTransport, "sse": HttpTransport}
-_SECOND_OPINION_SECONDS = 5
+_OTHER_TRANSPORT_SECONDS = 5
 
 _INSTALLED_WITH = {
     **dict.fromkeys(("npx", "node", "npm"), "It comes with Node.js: https://nodejs.org"),
@@ -73,12 +73,12 @@ async def try_servers(
     *,
     connect: bool,
 ) -> None:
-    """Tries them side by side, and reports each as soon as it is known."""
+    """Check the named servers concurrently, and report each verdict as soon as it is known."""
     check_exposure(config, "127.0.0.1")
     to_try: dict[str, ServerConfig] = {}
     for name in names:
         entry = config.servers[name]
-        if verdict := _on_paper(name, entry) or (None if connect else Verdict(name, "valid")):
+        if verdict := _check_entry(name, entry) or (None if connect else Verdict(name, "valid")):
             report(verdict)
         else:
             to_try[name] = entry.model_copy(update={"startup_timeout": seconds * 1000} if seconds else {})
@@ -101,7 +101,7 @@ async def try_servers(
         await asyncio.gather(*map(try_one, to_try))
 
 
-def _on_paper(name: str, entry: ServerConfig) -> Verdict | None:
+def _check_entry(name: str, entry: ServerConfig) -> Verdict | None:
     if entry.disabled:
         return Verdict(name, "disabled")
     try:
@@ -157,7 +157,7 @@ async def _transport_that_works(spec: ConnectionSpec) -> str | None:
     kind = _OTHER_TRANSPORT[address.transport]
     other = partial(kind, address.url or "", address.headers, spec.max_message_bytes, spec.keep_alive_seconds)
     with suppress(UpstreamError, TimeoutError):
-        async with asyncio.timeout(_SECOND_OPINION_SECONDS):
+        async with asyncio.timeout(_OTHER_TRANSPORT_SECONDS):
             connection = await open_connection([other], ClientInfo(IMPLEMENTATION, {}), lambda *_: None)
         await connection.close()
         return connection.kind

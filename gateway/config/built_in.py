@@ -1,9 +1,9 @@
-"""The entry by which the dashboard becomes an upstream like any other."""
+"""The built-in entry that makes the dashboard an upstream like any other."""
 
 from gateway.config import Config, ServerConfig
 from gateway.config.schema import DASHBOARD
 
-# An entry needs a command or a URL. The dialer knows this one by its identity, and launches nothing.
+# An entry needs a command or a URL. The registry knows this one by identity, so nothing is launched.
 _ENTRY = ServerConfig(
     command="(built in)",
     isolation="shared",
@@ -12,7 +12,7 @@ _ENTRY = ServerConfig(
 
 
 def with_dashboard(config: Config) -> Config:
-    """A configured server of the same name wins."""
+    """Add the dashboard's entry, unless it is disabled or a configured server has its name."""
     if not config.dashboard.enabled or DASHBOARD in config.servers:
         return config
     return config.model_copy(update={"servers": {**config.servers, DASHBOARD: _ENTRY}})

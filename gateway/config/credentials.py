@@ -1,7 +1,7 @@
-"""Which strings in a server's settings to blank out of error texts.
+"""Finds the secrets in a server's settings, so that they can be masked in error texts.
 
 Upstreams echo what they were given, whole or in part, so the parts of a URL or a header count too. A short
-or everyday string is left alone: blanking "true" or "8080" would garble a message and protect nothing.
+or everyday string is left alone: masking "true" or "8080" would garble a message and protect nothing.
 """
 
 import base64
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from urllib.parse import quote, unquote, unquote_plus
 
-# A value that is named as a credential is believed at a length at which others are not.
+# The minimum length of a secret, which is lower for a value that is named as a credential.
 _MIN_CREDENTIAL = 6
 _MIN_OTHER = 8
 
@@ -108,7 +108,7 @@ def _basic_password(token: str) -> list[str]:
 
 
 def _embedded(text: str) -> Iterator[str]:
-    """Credentials that can be told by their place or their shape, inside any value."""
+    """Find the credentials inside any value, by their position or their shape."""
     for user_info in _USER_INFO.findall(text):
         user, _, password = user_info.partition(":")
         yield from (user_info, password or user)
@@ -120,7 +120,7 @@ def _embedded(text: str) -> Iterator[str]:
 
 
 def _forms(secret: str) -> Iterator[str]:
-    """The ways in which a secret may come back: as it is, URL-encoded or decoded, or a line at a time."""
+    """The forms in which a server may echo a secret: as it is, URL-encoded or decoded, or line by line."""
     yield from (secret.strip(), unquote(secret).strip(), unquote_plus(secret).strip())
     yield quote(secret, safe="", errors="replace")
     yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= _MIN_OTHER)

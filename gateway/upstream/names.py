@@ -33,7 +33,7 @@ def _hashed(safe: str, original: str, room: int, attempt: int) -> str:
 
 
 def _assign(originals: Collection[str], room: int, make_safe: Callable[[str], str]) -> dict[str, str]:
-    """A name that is fit as it is keeps itself. Any other gets a hash if it is too long or would clash."""
+    """Map names to safe ones. A valid name is kept; any other gets a hash if it is too long or clashes."""
     safe = {original: make_safe(original) for original in originals}
     claims = Counter(safe.values())
     assigned = {o: s for o, s in safe.items() if 0 < len(s) <= room and (s == o or claims[s] == 1)}

@@ -1,4 +1,4 @@
-"""Which servers exist. This is the only place that knows, and a reload replaces it whole."""
+"""The registry: the only record of which servers exist. A reload replaces it whole."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -47,7 +47,7 @@ class ServerRegistry:
     specs: Mapping[str, ConnectionSpec]
     prefixes: Mapping[str, str]
     requirements: Mapping[str, AuthRequirements]
-    """What the servers need that take, or may turn out to take, credentials from the broker."""
+    """The auth requirements of each server that takes, or may turn out to take, the broker's credentials."""
     shared_owner: str
     """The owner of shared connections, and of those that the common listings are read from."""
 

@@ -1,4 +1,4 @@
-"""What a server asks of people, as far as its entry tells."""
+"""The credentials that a server requires, as far as its entry shows."""
 
 import hashlib
 import json
@@ -16,14 +16,14 @@ from gateway.store import AccountKey
 class AuthRequirements:
     server: str
     url: str = field(repr=False)
-    """As OAuth knows it, so http for a WebSocket too. Empty for a launched server."""
+    """The server's URL for OAuth, which is http(s) even for a WebSocket. Empty for a child process."""
     secret_names: tuple[str, ...]
     oauth: OAuthConfig | None = field(repr=False, hash=False)
     oauth_on_401: bool
-    """The entry does not mention OAuth, so requests go without a token until one is refused."""
+    """Whether OAuth starts only once a request gets a 401. True if the entry configures no credentials."""
     shared_connection: bool
     address_digest: str
-    """Stands for the address or the command. Credentials do not follow a server's name to another."""
+    """A digest of the URL or command. Credentials are bound to it, so a new address does not get them."""
 
     @property
     def is_for_everyone(self) -> bool:
@@ -38,7 +38,7 @@ class AuthRequirements:
         return not self.oauth_on_401 and not self.is_machine_grant
 
     def key(self, user: str) -> AccountKey:
-        """Which credentials this user's requests run with."""
+        """The key of the linked account that this user's requests run with."""
         holder = GATEWAY if self.is_for_everyone else user
         return AccountKey(holder, self.server, self.address_digest)
 
@@ -51,7 +51,7 @@ def digest(*parts: object) -> str:
 
 
 def requirements_of(server: str, entry: ServerConfig, address: ExpandedServer) -> AuthRequirements | None:
-    """None if the entry holds all that the server will ever get."""
+    """Derive a server's auth requirements. Returns None if it needs nothing beyond what its entry holds."""
     url = re.sub("^ws", "http", address.url or "")
     oauth_on_401 = bool(url) and entry.oauth is None and not entry.personal_secrets
     oauth_on_401 = oauth_on_401 and not _holds_a_credential(url, address)
@@ -64,7 +64,7 @@ def requirements_of(server: str, entry: ServerConfig, address: ExpandedServer) -
 
 
 def _holds_a_credential(url: str, address: ExpandedServer) -> bool:
-    """Then a 401 means that this one is wrong, and not that a person should sign in."""
+    """Whether the URL or headers hold a credential. If so, a 401 means that it is wrong, not "sign in"."""
     parts = urlsplit(url)
     names = (*address.headers, *(name for name, _ in parse_qsl(parts.query)))
     in_url = "@" in parts.netloc or any(secret in f"{parts.path}?{parts.query}" for secret in address.secrets)

@@ -1,4 +1,4 @@
-"""How a lower layer tells the ones above it that something happened, and one replica the others."""
+"""The event bus, by which a lower layer notifies the layers above it, and one replica the others."""
 
 import logging
 import secrets
@@ -21,7 +21,7 @@ class Tagged(Protocol):
 
 
 class Outgoing(NamedTuple):
-    """Carries an event to whatever sends it to the other replicas."""
+    """Wraps an event for the bridge, which subscribes to this class and sends it to the other replicas."""
 
     event: Tagged
 

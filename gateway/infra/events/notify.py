@@ -15,13 +15,13 @@ _WAKE_SECONDS = 0.2
 
 
 def _pieces(text: str) -> list[str]:
-    """Numbered down to 0, also because PostgreSQL drops a payload that a transaction repeats."""
+    """Split text into payloads numbered down to 0. The numbers also stop PostgreSQL dropping duplicates."""
     starts = range(0, len(text), _PIECE)
     return [f"{len(starts) - n} {text[start : start + _PIECE]}" for n, start in enumerate(starts, start=1)]
 
 
 class PgNotify:
-    """A message is ASCII text of any length. Every listener gets it, its sender too."""
+    """Sends ASCII messages of any length to every listener, the sender included."""
 
     def __init__(self, database: PostgresDatabase) -> None:
         self._database = database
@@ -33,7 +33,7 @@ class PgNotify:
             connection.execute(select(func.pg_notify(_NAME, pieces)))
 
     def listen(self, stop: threading.Event, on_listening: Callable[[], object]) -> Iterator[str]:
-        """Yields messages until `stop` is set. What was sent before `on_listening` is not among them."""
+        """Yield messages until `stop` is set. Any that were sent before `on_listening` ran are missed."""
         import psycopg  # 8 MB, which a gateway on SQLite is spared
 
         with self._database.unpooled() as connection:

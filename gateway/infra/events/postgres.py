@@ -1,4 +1,4 @@
-"""Carrying the bus's events between replicas."""
+"""The bridge between the event buses of replicas."""
 
 import asyncio
 import base64
@@ -23,11 +23,11 @@ _START_SECONDS = 10.0
 _KEY_LABEL = "relay"
 
 _Batch = tuple[str, list[tuple[str, msgspec.Raw]]]
-"""The sender, and each event after its tag."""
+"""The sending replica's name, and its events as (tag, JSON) pairs."""
 
 
 class PostgresEventBridge:
-    """Events are encrypted: they hold people's answers, and any user of the database can listen."""
+    """Carries events over NOTIFY, encrypted: they hold people's answers, and any database user can listen."""
 
     def __init__(self, bus: EventBus, notify: PgNotify, secrets: Callable[[], Sequence[bytes]]) -> None:
         self._bus, self._notify, self._secrets = bus, notify, secrets
@@ -41,7 +41,7 @@ class PostgresEventBridge:
         bus.subscribe(Outgoing, lambda outgoing: self._queue(outgoing.event))
 
     async def start(self) -> None:
-        """Returns once it listens, so that no request gets here before its replies can."""
+        """Start the listener and wait for it, so that no request is served before its replies can arrive."""
         loop, listening = asyncio.get_running_loop(), asyncio.Event()
         self._listener = threading.Thread(target=self._listen, args=(loop, listening), daemon=True)
         self._listener.start()

@@ -3,8 +3,8 @@
 Credentials belong to a holder: the person, or the gateway where one account serves everyone. The
 `LinkedAccountCache` knows who has authorized which server.
 
-The `Broker` lends credentials to connections, and words the `ConnectPrompt` for whoever has none.
-`AccountLinking` is the connect page's side: it obtains and deletes them.
+The `Broker` lends credentials to connections, and makes the `ConnectPrompt` for whoever has none.
+`AccountLinking` obtains and deletes credentials, for the connect page.
 """
 
 from gateway.upstream.credentials.broker import Broker

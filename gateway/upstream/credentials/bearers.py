@@ -1,4 +1,4 @@
-"""What a connection puts on its requests, and what it does when the server refuses them."""
+"""The two implementations of `Bearer`: they supply a connection's token, and handle a 401 or a 403."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +18,7 @@ _FORBIDDEN = "it does not allow this to the account that is connected (HTTP 403)
 
 
 class PersonalSecretsOnly:
-    """Meets `adapters.bearer.Bearer`. The secret is in the headers already."""
+    """The `Bearer` for a server without OAuth. It has no token, since the secret is in the headers."""
 
     async def token(self) -> None:
         return None
@@ -30,7 +30,7 @@ class PersonalSecretsOnly:
 
 
 class OAuthBearer:
-    """Meets `adapters.bearer.Bearer`. The token comes from memory until it is about to expire."""
+    """The `Bearer` for OAuth. It keeps the token in memory until it is about to expire."""
 
     def __init__(
         self, oauth_client: UpstreamOAuthClient, user: str, storage: Storage, *, connected: bool
@@ -64,16 +64,16 @@ class OAuthBearer:
             if token:
                 raise NotRun(_FORBIDDEN)
             return None
-        self._refuse_what_connecting_cannot_mend(asked, last=last)
+        self._raise_if_linking_cannot_help(asked, last=last)
         try:
             if last or not self._connected:
                 raise Unauthorized("it wants a token")
             return await self._fetch(token, asked)
         except Unauthorized:
-            await self._keep(asked)
+            await self._save_challenge(asked)
             raise
 
-    def _refuse_what_connecting_cannot_mend(self, asked: Challenge, *, last: bool) -> None:
+    def _raise_if_linking_cannot_help(self, asked: Challenge, *, last: bool) -> None:
         requirements = self._requirements
         assert requirements.oauth is not None
         if requirements.oauth_on_401 and requirements.shared_connection and self._user == GATEWAY:
@@ -88,8 +88,8 @@ class OAuthBearer:
         if requirements.is_machine_grant and last:
             raise NotRun("it refuses the tokens that its provider issues to the gateway")
 
-    async def _keep(self, challenge: Challenge) -> None:
-        """For the connect page, which without it would ask for the same scopes again."""
+    async def _save_challenge(self, challenge: Challenge) -> None:
+        """Store the challenge for the connect page, which would otherwise ask for the same scopes again."""
         if challenge != self._kept_challenge:
             name = self._requirements.vault_name("challenge", self._user)
             with suppress(StoreError):

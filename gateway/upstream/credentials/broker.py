@@ -1,4 +1,4 @@
-"""Lending credentials to connections, and inviting those who have none."""
+"""Lends credentials to connections, and prompts people who have none to link an account."""
 
 import hmac
 import json
@@ -31,9 +31,9 @@ class Credentials:
 @dataclass(frozen=True)
 class ConnectPrompt:
     text: str
-    """For the model to pass on. It holds the link."""
+    """The message for the model to pass on to the user, with the URL in it."""
     url: str | None
-    """None if this person cannot do the connecting."""
+    """The connect page's URL, or None if only an admin can link the account."""
 
 
 class Broker:
@@ -70,7 +70,7 @@ class Broker:
         return bool(requirements and not requirements.is_for_everyone) and self.has_credentials(server, user)
 
     async def credentials(self, requirements: AuthRequirements, owner: str) -> Credentials:
-        """For a connection of `owner`. Raises `UpstreamError`."""
+        """Load the credentials for a connection of `owner`. Raises `UpstreamError`."""
         connected = requirements.is_machine_grant or requirements.key(owner) in self.accounts.rows
         if requirements.must_connect and not connected:
             raise Unauthorized("it has not been connected")
@@ -91,7 +91,7 @@ class Broker:
         return {name: value for name, value in json.loads(stored or "{}").items() if name in names}
 
     def tag(self, server: str, user: str) -> str:
-        """Says whom a link was made for, to us alone. It is no credential."""
+        """An opaque tag that tells us whom a connect link was made for. It is not a credential."""
         return hmac.new(self._key, json.dumps([server, user]).encode(), "sha256").hexdigest()[:16]
 
     def page(self, server: str) -> str:

@@ -1,4 +1,4 @@
-"""Who has connected to which server: in memory, and following every process's changes."""
+"""An in-memory copy of the linked accounts, which polls the database for every process's changes."""
 
 import asyncio
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.4
 
 @dataclass(frozen=True)
 class AccountChanged:
-    """The holder has connected, connected anew or disconnected."""
+    """An account was linked, linked again or unlinked."""
 
     server: str
     holder: str
@@ -24,10 +24,10 @@ class AccountChanged:
 class LinkedAccountCache:
     def __init__(self, store: Store, bus: EventBus) -> None:
         self.rows: Mapping[AccountKey, AccountRow] = {}
-        """Replaced whole with each change, so whoever keeps it can tell later what has changed."""
+        """The linked accounts. Each change replaces the mapping, so an old reference is a snapshot."""
         self._table, self._bus = store.linked_accounts, bus
         self._checksum = (0, 0)
-        self._looking = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._changed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def add(self, key: AccountKey, made_by: str) -> None:
@@ -40,8 +40,8 @@ class LinkedAccountCache:
         return existed
 
     async def catch_up(self, *, quietly: bool = False) -> None:
-        """Raises `StoreError`."""
-        async with self._looking:
+        """Reload the rows and, unless `quietly`, publish what has changed. Raises `StoreError`."""
+        async with self._lock:
             if await asyncio.to_thread(self._table.checksum) == self._checksum:
                 return
             before, self.rows = self.rows, await asyncio.to_thread(self._table.all)
@@ -59,7 +59,7 @@ class LinkedAccountCache:
                 await self.catch_up()
 
     async def renewed(self, key: AccountKey, known: AccountRow | None, seconds: float) -> bool:
-        """Whether the holder has connected since `known`, or does so within the time."""
+        """Whether the account has been linked since its row was `known`. Waits up to `seconds` for that."""
         with suppress(StoreError):
             await self.catch_up()
         with suppress(TimeoutError):

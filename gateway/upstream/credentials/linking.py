@@ -21,7 +21,7 @@ _FLOW_SECONDS = 3_600
 
 
 class LinkingFailed(Exception):
-    """The text is safe to show."""
+    """Linking or unlinking an account failed. The message is safe to show."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,13 @@ class ProviderLink:
 
 
 class AccountLinking:
-    """Whether the user may connect the server is for the caller to check. Raises `StoreError` too."""
+    """Links and unlinks accounts. The caller checks access. Raises `LinkingFailed` or `StoreError`."""
 
     def __init__(self, broker: Broker, record: Recorder) -> None:
         self._broker, self._storage, self._record = broker, broker.storage, record
 
     async def give_secrets(self, requirements: AuthRequirements, user: User, form: Mapping[str, str]) -> None:
-        """One that is left blank stays as it is."""
+        """Store the user's personal secrets. One that is left blank keeps its stored value."""
         secrets = await self._broker.personal_secrets(requirements, user.id)
         for name in requirements.secret_names:
             if not (value := form.get(name, "").strip() or secrets.get(name)):
@@ -67,14 +67,14 @@ class AccountLinking:
         return ProviderLink(request.url, parts.netloc, scopes, asked.get("redirect_uri", ""))
 
     async def _challenge(self, requirements: AuthRequirements, user: User) -> Challenge | None:
-        """What the server last said to this person, or else to the gateway when it tried to list it."""
+        """The server's last OAuth challenge to this user, or else to the gateway when it was listing."""
         for owner in (user.id, GATEWAY):
             if kept := await self._storage.get(requirements.vault_name("challenge", owner)):
                 return Challenge.model_validate_json(kept)
         return None
 
     async def server_of(self, state: str) -> str | None:
-        """Which server a provider's answer is about."""
+        """The server that the OAuth flow with this `state` was begun for."""
         return await self._storage.get(_flow_name(state))
 
     async def finish(self, requirements: AuthRequirements, user: User, browser: str, callback: str) -> None:
@@ -87,7 +87,7 @@ class AccountLinking:
             await self._connected(requirements, user)
 
     async def disconnect(self, requirements: AuthRequirements, user: User) -> tuple[bool, bool]:
-        """Whether they were connected, and whether the provider has revoked their tokens."""
+        """Unlink the account. Returns whether it was linked, and whether the provider revoked its tokens."""
         was_connected, revoked = await self._broker.accounts.remove(requirements.key(user.id)), False
         for kind in ("secrets", "challenge", "url"):
             await self._storage.put(requirements.vault_name(kind, user.id), None)
@@ -100,7 +100,7 @@ class AccountLinking:
         return was_connected, revoked
 
     async def disconnect_own(self, server: str, user: User) -> tuple[bool, bool]:
-        """Like `disconnect`, for all that they ever gave under this name, whatever its entry is now."""
+        """Like `disconnect`, for all of the user's accounts under this server name, former addresses too."""
         await self._broker.accounts.catch_up()
         keys = [key for key in self._broker.accounts.rows if (key.holder, key.server) == (user.id, server)]
         outcomes = [await self.disconnect(await self._former_requirements(key), user) for key in keys]
@@ -133,7 +133,7 @@ class AccountLinking:
 
 
 def _session(user: User, browser: str) -> str:
-    """With the person, since the holder of an account for everyone is the same for all admins."""
+    """The flow's session id. It names the user, since all admins share the holder of a shared account."""
     return f"{browser} {user.id}"
 
 

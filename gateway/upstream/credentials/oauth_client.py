@@ -27,7 +27,7 @@ from gateway.upstream.credentials.token_responses import StandardReplies
 from gateway.upstream.requirements import AuthRequirements
 
 CALLBACK = "/oauth/upstream/{issuer_hash}/callback"
-"""One for each provider, so that none can pass its answer off as another's."""
+"""The callback path. Each provider has its own, so that none can pass its answer off as another's."""
 CLIENT_DOCUMENT = "/oauth/upstream/client.json"
 
 _CLIENT_NAME = "Toolbooth"
@@ -85,7 +85,7 @@ class UpstreamOAuthClient:
 
 
 def _settings(oauth: OAuthConfig, urls: Urls) -> ServerSettings:
-    client, by_itself = None, oauth.grant == "client_credentials"
+    client, is_machine = None, oauth.grant == "client_credentials"
     if oauth.issuer and oauth.client_id:
         client = RegisteredClient(
             issuer=oauth.issuer,
@@ -100,8 +100,8 @@ def _settings(oauth: OAuthConfig, urls: Urls) -> ServerSettings:
         client_registration=oauth.registration,
         issuer=oauth.issuer,
         resource=oauth.resource or None,
-        grant=client_credentials if by_itself else None,
-        scopes=(oauth.scopes or ()) if by_itself else oauth.scopes,
+        grant=client_credentials if is_machine else None,
+        scopes=(oauth.scopes or ()) if is_machine else oauth.scopes,
         redirect_uri=urls.base + CALLBACK,
         authorization_params={**oauth.authorization_params, **omitted},
         token_params={**oauth.token_params, **omitted},
@@ -112,7 +112,7 @@ def _settings(oauth: OAuthConfig, urls: Urls) -> ServerSettings:
 
 
 async def _assertion(oauth: OAuthConfig, audience: str) -> str:
-    """For private_key_jwt (RFC 7523)."""
+    """Sign a client assertion for private_key_jwt (RFC 7523)."""
     key: ECKey | RSAKey
     try:
         key = ECKey.import_key(oauth.private_key or "")

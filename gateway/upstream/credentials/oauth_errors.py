@@ -1,4 +1,4 @@
-"""The SDK's errors, in the words of our configuration."""
+"""Explains the SDK's OAuth errors in terms of our configuration."""
 
 import re
 
@@ -27,7 +27,7 @@ _ADVICE = {
 
 
 def explain(error: OAuthError) -> str:
-    """A clause with the cause, and the fix if there is one. It holds no secret."""
+    """Describe the error as a clause, with the fix if there is one. The text holds no secret."""
     if isinstance(error, PreRegistrationRequiredError):
         return (
             f"the provider registers no client by itself. An admin has to register one at "

@@ -1,4 +1,4 @@
-"""Where the gateway departs from the SDK's own steps: a ceiling on scopes, and one client for everybody."""
+"""Overrides of the SDK's OAuth steps: a ceiling on scopes, and one client registration for all users."""
 
 import asyncio
 import time
@@ -28,7 +28,7 @@ def _registered_scopes(client: RegisteredClient) -> list[str]:
     return str(client.extra.get("scope") or "").split()
 
 
-def _will_do(client: RegisteredClient, scopes: Sequence[str]) -> bool:
+def _is_reusable(client: RegisteredClient, scopes: Sequence[str]) -> bool:
     expires = client.client_secret_expires_at
     registered = _registered_scopes(client)
     return (expires is None or expires > time.time() + _LEAST_SECRET_SECONDS) and (
@@ -37,7 +37,7 @@ def _will_do(client: RegisteredClient, scopes: Sequence[str]) -> bool:
 
 
 _ASKED_FOR = "toolbooth_scopes"
-"""A provider that left a scope out once would do so again, so asking is what counts."""
+"""The stored field for the scopes that a registration asked for. Asking again would not get more of them."""
 
 
 class OAuthHooks(OAuthSteps):
@@ -60,14 +60,14 @@ class OAuthHooks(OAuthSteps):
         async with self._registering:
             stored = await self._storage.get(name)
             known = _parse(stored)
-            reusable = known if known and _will_do(known, scopes) else None
+            reusable = known if known and _is_reusable(known, scopes) else None
             wanted = list(dict.fromkeys([*(_registered_scopes(known) if known else ()), *scopes]))
             client = await super().get_client(replace(ctx, reusable_client=reusable), discovery, wanted)
             if client.kind == "dynamic" and client is not reusable:
                 client = client.model_copy(update={"extra": {**client.extra, _ASKED_FOR: wanted}})
                 if not await self._storage.compare_and_set(name, stored, client.model_dump_json(), None):
                     rival = _parse(await self._storage.get(name))  # another process registered meanwhile
-                    return rival if rival and _will_do(rival, scopes) else client
+                    return rival if rival and _is_reusable(rival, scopes) else client
             return client
 
     async def finish_authorization(
@@ -95,7 +95,7 @@ class OAuthHooks(OAuthSteps):
                 await self._storage.compare_and_set(name, stored, None, None)
 
     async def forget_registration(self, ctx: StepContext, issuer: str) -> None:
-        """Those who are connected keep their own copy of the client."""
+        """Delete the stored client registration. Linked accounts keep their own copy of it."""
         await self._storage.put(_name(ctx, issuer), None)
 
 

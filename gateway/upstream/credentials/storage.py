@@ -1,4 +1,4 @@
-"""The vault, for the event loop and for the SDK."""
+"""An async interface to the vault."""
 
 import asyncio
 
@@ -8,7 +8,7 @@ from gateway.store import Vault
 
 
 class Storage:
-    """Meets `mcp.client.oauth.OAuthStore`, and takes names of our own too. Raises `StoreError`."""
+    """Implements `mcp.client.oauth.OAuthStore`, and takes our own string keys too. Raises `StoreError`."""
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault

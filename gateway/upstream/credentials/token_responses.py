@@ -1,4 +1,4 @@
-"""Token replies as providers really send them, put into the shape of RFC 6749."""
+"""Normalizes providers' non-standard token replies to the shape of RFC 6749."""
 
 import json
 from typing import Any
@@ -12,7 +12,7 @@ _FORM = "application/x-www-form-urlencoded"
 
 
 def standard_reply(content_type: str, body: bytes) -> dict[str, Any] | None:
-    """None if the body is nothing that we know."""
+    """Parse a token reply into the standard shape. Returns None if the body is not a form or an object."""
     text = body.decode("utf-8-sig", "replace")
     try:
         reply = dict(parse_qsl(text)) if content_type.startswith(_FORM) else json.loads(text)  # GitHub
@@ -20,7 +20,7 @@ def standard_reply(content_type: str, body: bytes) -> dict[str, Any] | None:
         return None
     if not isinstance(reply, dict):
         return None
-    # Slack. A token beside the person's own would be its bot's.
+    # Slack nests the person's token. The top-level one is its bot's.
     if "access_token" in (own := object_at(reply, "authed_user")):
         reply = own
     if scope := reply.get("scope") or own.get("scope"):

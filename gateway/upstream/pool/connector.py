@@ -1,4 +1,4 @@
-"""From a server's entry in the configuration to an open connection."""
+"""Opens a connection from a server's `ConnectionSpec`."""
 
 import secrets
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ from gateway.upstream.credentials import Broker
 from gateway.upstream.registry import ConnectionSpec, InProcess
 
 VIA_HEADER = "toolbooth-via"
-"""Carries `Connector.instance`, by which a gateway knows a request from itself."""
+"""The header that carries `Connector.instance`, by which a gateway recognizes a request from itself."""
 
 _WEB_TRANSPORTS: dict[str, tuple[type[WebTransport], ...]] = {
     "http": (HttpTransport,),
@@ -44,7 +44,7 @@ class Connector:
         self._environ, self._broker, self._in_process = environ, broker, in_process
 
     async def prepare(self, spec: ConnectionSpec, owner: str) -> tuple[ConnectionSpec, Bearer | None]:
-        """The target with the owner's secrets filled in, and where the owner's tokens come from."""
+        """Return the spec with the owner's secrets filled in, and the source of the owner's tokens."""
         if spec.requirements is None:
             return spec, None
         credentials = await self._broker.credentials(spec.requirements, owner)
@@ -85,6 +85,6 @@ class Connector:
 
 
 def _capabilities(spec: ConnectionSpec) -> JsonObject:
-    """Servers shape their lists by these, so we declare all, and decline what a caller cannot do."""
+    """The capabilities to declare. Servers tailor lists to them, so we claim all and decline per caller."""
     declared = {"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}, "extensions": SHOWS_APPS}
     return {**declared, "roots": {"listChanged": True}} if spec.offers_roots else declared

@@ -7,7 +7,7 @@ from gateway.upstream.pool.failures import Failure
 
 @dataclass(frozen=True)
 class Connected:
-    """A link has a new connection: its first, or one after a restart."""
+    """A supervised connection has opened, for the first time or after a restart."""
 
     server: str
     owner: str
@@ -23,7 +23,7 @@ class Failed:
 
 @dataclass(frozen=True)
 class Stopped:
-    """A link has left the pool."""
+    """A supervised connection has left the pool."""
 
     server: str
     owner: str

@@ -11,12 +11,12 @@ class Failure:
 
     server: str
     problem: str
-    """What is said of the server, such as "is down"."""
+    """The phrase that follows the server's name in the text, such as "is down"."""
     reason: str = ""
     kind: FailureKind = "other"
     advice: str = ""
     stderr: str = ""
-    """The last words of a child process that failed to start."""
+    """The last lines of stderr from a child process that failed to start."""
 
     def cause(self, *, stderr: bool = True) -> str:
         return f"{self.reason} (stderr: {self.stderr})" if stderr and self.stderr else self.reason

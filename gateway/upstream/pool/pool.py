@@ -26,7 +26,7 @@ class Pool:
         specs = self._current.registry.specs
         self._retire(lambda each: each.spec != specs.get(each.server))
         for each in self._connections.values():
-            each.spec = specs[each.server]  # an equal one, whose entry may have other timeouts
+            each.spec = specs[each.server]  # the spec is equal, but its entry may have other timeouts
 
     def connections(self) -> list[SupervisedConnection]:
         return list(self._connections.values())
@@ -46,7 +46,7 @@ class Pool:
         return started
 
     def for_user(self, server: str, user: str) -> SupervisedConnection:
-        """The connection that this user's calls go over, as from `get`."""
+        """Like `get`, for the connection that this user's calls go over."""
         return self.get(server, self._current.registry.owner(server, user))
 
     def _make_room(self, server: str) -> None:
@@ -75,12 +75,12 @@ class Pool:
         self._retire(lambda each: each.server == server)
         self.get(server, self._current.registry.shared_owner)
 
-    def _retire(self, is_meant: Callable[[SupervisedConnection], bool]) -> None:
+    def _retire(self, matches: Callable[[SupervisedConnection], bool]) -> None:
         """Take connections out of the pool, and stop each once its calls have ended.
 
         All leave before the first `Stopped` is published, because a handler may start others.
         """
-        retired = [each for each in self._connections.values() if is_meant(each)]
+        retired = [each for each in self._connections.values() if matches(each)]
         for each in retired:
             del self._connections[each.server, each.owner]
             self._stopping.spawn(each.stop())
@@ -88,7 +88,7 @@ class Pool:
             self._bus.publish(Stopped(each.server, each.owner))
 
     async def close(self) -> None:
-        """Stop every connection. Whoever held one must have let go."""
+        """Stop every connection. This waits until nobody holds any of them."""
         self._closed = True
         self._retire(lambda each: True)
         await self._stopping.join()

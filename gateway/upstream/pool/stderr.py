@@ -1,4 +1,4 @@
-"""Text from an upstream, made fit for a log or an error message."""
+"""Cleans an upstream's text for a log or an error message."""
 
 import re
 from collections.abc import Collection
@@ -9,7 +9,7 @@ _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def scrub(text: str, secrets: Collection[str]) -> str:
-    """Drop terminal control codes and blank out the secrets."""
+    """Drop terminal control codes and mask the secrets."""
     text = _CONTROL.sub("", text)
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "***")

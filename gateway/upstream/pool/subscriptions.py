@@ -32,7 +32,7 @@ class Subscription:
 
 @dataclass
 class _Group:
-    """The watches on one link, which they hold so that it is not stopped as idle."""
+    """The subscriptions on one connection. They hold it, so that it is not stopped as idle."""
 
     supervised: SupervisedConnection
     subscriptions: set[Subscription] = field(default_factory=set)
@@ -43,7 +43,7 @@ class _Group:
 
 
 def covers(subscribed_uri: str, updated_uri: str) -> bool:
-    """An update may name a part of the resource that was subscribed to."""
+    """Whether an update is about the subscribed resource or a part of it."""
     return updated_uri == subscribed_uri or updated_uri.startswith(subscribed_uri.rstrip("/") + "/")
 
 
@@ -58,7 +58,7 @@ class Subscriptions:
         bus.subscribe(Notified, self._deliver)
 
     async def add(self, subscription: Subscription, connection: Connection) -> None:
-        """`connection` is the one of the watch's user, whose link the caller holds."""
+        """Subscribe over `connection`, which must be the subscriber's and be held by the caller."""
         if len(self._group_of) >= MAX_SUBSCRIPTIONS:
             reason = f"the gateway already holds {MAX_SUBSCRIPTIONS:,} subscriptions"
             raise Unavailable(Failure(subscription.server, "was not subscribed to", reason))
@@ -87,12 +87,12 @@ class Subscriptions:
         if not group.subscriptions:
             self._groups.pop(key).hold.close()
 
-    def remove_those_of(self, is_meant: Callable[[User], bool]) -> None:
-        for subscription in [each for each in self._group_of if is_meant(each.user)]:
+    def remove_those_of(self, matches: Callable[[User], bool]) -> None:
+        for subscription in [each for each in self._group_of if matches(each.user)]:
             self.remove(subscription)
 
     def _connection_stopped(self, event: Stopped) -> None:
-        """A held link stops only on a reload or a revocation. The watches that are left move on."""
+        """Move the subscriptions of a retired connection to its replacement, as after a reload."""
         if group := self._groups.pop((event.server, event.owner), None):
             group.hold.close()
             for subscription in group.subscriptions:

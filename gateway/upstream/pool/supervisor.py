@@ -1,4 +1,4 @@
-"""One supervised connection."""
+"""Keeps one connection open: restarts it with backoff, and says why while it is down."""
 
 import asyncio
 import logging
@@ -46,9 +46,9 @@ class SupervisedConnection:
     ) -> None:
         self.server, self.owner, self.spec = server, owner, spec
         self.last_used = time.monotonic()
-        self._secrets = spec.secrets  # with the owner's own, once they are known
+        self._secrets = spec.secrets  # the owner's personal secrets are added on connecting
         self._auth_refusals = 0
-        self._wanted = asyncio.Event()  # clear while it is locked
+        self._wanted = asyncio.Event()  # clear while the owner lacks credentials and nobody has asked again
         self._wanted.set()
         self._has_served = False  # an answered call shows that a later exit is no crash loop
         self._connector, self._bus = connector, bus
@@ -71,7 +71,7 @@ class SupervisedConnection:
         return self._holders > 0
 
     def __enter__(self) -> "SupervisedConnection":
-        """Hold the link: it is not stopped while anybody does."""
+        """Hold the connection. It is not stopped while anybody holds it."""
         self._holders += 1
         return self
 
@@ -85,7 +85,7 @@ class SupervisedConnection:
         return self._connection if self._connection and not self._connection.failure.done() else None
 
     async def connection(self) -> Connection:
-        """Wait for a start or a restart, but fail at once while the last attempt has failed."""
+        """Return the open connection, waiting for a start. Fails at once if the last attempt has failed."""
         if connection := self.open_connection:
             return connection
         refusals = self._auth_refusals
@@ -130,8 +130,8 @@ class SupervisedConnection:
         return replace(self._down_because, advice=advice)
 
     def explain(self, problem: str, error: UpstreamError, advice: str = "") -> Failure:
-        """Turn an error of this connection into a `Failure`, with its secrets blanked out."""
-        reason = scrub(str(error), self._secrets)[:500].rstrip(".")  # cut last, or half a secret stays
+        """Turn an error of this connection into a `Failure`, with its secrets masked."""
+        reason = scrub(str(error), self._secrets)[:500].rstrip(".")  # cutting first could split a secret
         return Failure(self.server, problem, reason, error.kind, advice)
 
     def status(self) -> ConnectionStatus:
@@ -153,9 +153,9 @@ class SupervisedConnection:
                 continue
             except UpstreamError as error:
                 failures += 1
-                # Before the handshake a child has seen nobody's data, so its last words may be shown.
-                last_words = " | ".join(dict.fromkeys(self._stderr.lines()[-3:]))[-500:]
-                failure = replace(self.explain("is down", error), stderr=last_words)
+                # Before the handshake a child has seen nobody's data, so its stderr may be shown.
+                stderr = " | ".join(dict.fromkeys(self._stderr.lines()[-3:]))[-500:]
+                failure = replace(self.explain("is down", error), stderr=stderr)
                 pause = backoff(failures)
             else:
                 since = time.monotonic()
@@ -168,7 +168,7 @@ class SupervisedConnection:
             await asyncio.sleep(pause)
 
     async def _wait_until_wanted(self) -> None:
-        """Time does not bring credentials, so a locked link tries again only when it is used."""
+        """Wait for the next use. Without credentials, retrying on a timer would be pointless."""
         self._down_because = None
         self._auth_refusals += 1
         self._wanted.clear()
@@ -216,7 +216,7 @@ class SupervisedConnection:
         self._bus.publish(Notified(self.server, self.owner, method, params))
 
     def _announce(self) -> None:
-        """Wake those who wait now. The end of every call comes here, so it allocates nothing."""
+        """Wake the tasks that wait for a change. This runs after every call, so it allocates nothing."""
         self._changed.set()
         self._changed.clear()
 

@@ -25,7 +25,7 @@ OUR_OWN = SimpleNamespace(caller=None, input_requests=())
         ([call("cursor"), call("claude", ["waiting"])], ["ann"], [0]),
     ],
 )
-def test_an_unlabelled_question_has_causes_only_if_all_are_one_clients(calls, users, positions):
+def test_an_unlabelled_input_request_has_causes_only_if_all_are_one_clients(calls, users, positions):
     assert possible_causes(calls, users) == [calls[position] for position in positions]
 
 

@@ -213,7 +213,7 @@ async def test_a_legacy_servers_error_is_an_answer_however_it_sounds(gateway, up
     assert len(calls) == 1
 
 
-async def test_a_server_that_comes_back_in_the_other_era_is_greeted_again(gateway, upstream):
+async def test_a_server_that_comes_back_in_the_other_era_gets_a_new_handshake(gateway, upstream):
     server = await upstream(era="modern", capabilities={"tools": {}})
     gw = await gateway({"s": server.entry()})
     client = await gw.client()

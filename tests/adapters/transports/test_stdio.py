@@ -17,7 +17,7 @@ from tests.support.upstreams import child
 
 
 def behind_a_launcher(script=None):
-    """As npx does it: the server is a child of the process that we start."""
+    """An entry whose server is a child of the process that we start, as with npx."""
     entry = child(script)
     return {"command": "sh", "args": ["-c", shlex.join([entry["command"], *entry["args"]]) + "; true"]}
 

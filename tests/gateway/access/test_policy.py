@@ -163,7 +163,7 @@ async def test_to_a_restricted_person_the_gateway_is_one_that_has_only_what_they
     )
     restricted.key("ann", ["staff"]), restricted.key("bob", ["interns"])
     for path in PATHS:
-        anns = await all_answers(restricted, "ann", era, path)  # first, so that every cache holds her view
+        anns = await all_answers(restricted, "ann", era, path)  # first, so that every cache holds her lists
         bobs = await all_answers(restricted, "bob", era, path)
         assert bobs == await all_answers(small, "bob", era, path), path
         assert bobs != anns, path

@@ -37,7 +37,7 @@ async def test_saving_the_files_or_sighup_reloads_and_a_bad_file_changes_nothing
     assert await client.value("s__process") == running
 
 
-async def test_sigterm_lets_a_call_and_its_question_finish_and_refuses_new_ones(process):
+async def test_sigterm_lets_a_call_and_its_input_request_finish_and_refuses_new_ones(process):
     gw = await process.start({"s": child()})
     client = await gw.client("legacy", capabilities=ANSWERS_ALL)
     pid, stream = (await client.value("s__process"))["pid"], await client.listen()

@@ -38,7 +38,7 @@ def test_a_clean_name_stays_itself_whatever_its_neighbours(others):
 
 
 def test_known_names():
-    """Clients keep approvals by name, so these must not change between releases."""
+    """Exposed names must not change between releases, because clients keep approvals by name."""
     assert all_names(["my.db", "Café Notes"], ["a:b/c"], 50) == {
         ("my.db", "a:b/c"): "my_db__a_b_c",
         ("Café Notes", "a:b/c"): "Cafe_Notes__a_b_c",

@@ -37,7 +37,7 @@ def replicas(gateway, postgres_url):
 
 
 def at(gw, client):
-    """The same client and session, whose next requests reach this replica."""
+    """Copy a client and its session, so that its next requests reach this replica."""
     moved = copy.copy(client)
     moved.url, moved.http = f"{gw.url}/mcp", gw.http
     return moved

@@ -141,7 +141,7 @@ async def test_the_rules_decide_who_learns_of_a_server_to_connect(gateway, guard
     assert list(await ann.tools()) == ["s__whoami"]
 
 
-async def test_connections_outlast_idleness_and_restarts_and_not_a_new_url(
+async def test_linked_accounts_outlast_idleness_and_restarts_and_not_a_new_url(
     gateway, guarded, connect, database
 ):
     server = await guarded()

@@ -42,7 +42,7 @@ async def test_at_the_cap_the_longest_idle_connection_stops_and_never_a_busy_one
     ann, bob, cat = [await gw.client(user=user) for user in ("ann", "bob", "cat")]
 
     async def pid_once_listed(client):
-        """A new connection is busy while it is listed."""
+        """Get the pid, and wait for the listing, during which a new connection is busy."""
         found = await pid(client)
         await until(lambda: not any(each.busy for each in gw.gateway.pool.connections()))
         return found

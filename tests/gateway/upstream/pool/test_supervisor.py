@@ -1,4 +1,4 @@
-"""Supervision."""
+"""Restarts, backoff and timeouts of a supervised connection."""
 
 import asyncio
 import itertools
