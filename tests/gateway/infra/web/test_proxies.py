@@ -122,7 +122,7 @@ async def test_a_tunnel_trusts_the_named_authority_and_hides_the_servers_headers
 async def test_a_proxys_refusal_is_told_from_the_servers(gateway, proxy, scheme):
     proxy.refusal = 407
     gw = await gateway({"s": {"url": f"{scheme}://site.test:1/mcp"}})
-    failure = gw.gateway.refresher.failure("s")
+    failure = gw.gateway.refresher.failure("s").text()
     assert "the proxy did not connect to site.test (HTTP 407); put user:password@" in failure
     assert "hunter2" not in failure
 
