@@ -8,7 +8,7 @@ background. A personal one is retried when its owner next needs it.
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -97,14 +97,17 @@ class Refresher:
         """Wait briefly for the listings on their way that this user's list would show."""
         for name in self._current.registry.requirements:
             self._load_for_user(name, user, _RETRY_PERSONAL_SECONDS)
-        for job in self._jobs([server] if server else self._sources, (self._shared, user), kind):
+        servers = [server] if server else self._sources
+        jobs = [self._job(name, owner, kind) for name in servers for owner in (self._shared, user)]
+        for job in filter(None, jobs):
             await job.wait_for_list()
 
     async def before_call(self, user: str, kind: str, server: str) -> None:
         """Wait until the server has been listed or has failed, since the call needs it anyway."""
         self._load_for_user(server, user)
-        for job in self._jobs([server], (self._shared, user), kind):
-            if spec := self._current.registry.specs.get(server):
+        # Each job is looked up only when its turn comes: a reload or a new account can replace it meanwhile.
+        for owner in (self._shared, user):
+            if (job := self._job(server, owner, kind)) and (spec := self._current.registry.specs.get(server)):
                 await job.wait_for_call(_STEPS_OF_AN_ATTEMPT * spec.entry.startup_timeout / 1000)
 
     async def relist_tools(self, server: str, user: str) -> None:
@@ -133,9 +136,7 @@ class Refresher:
             if failure and self._current.registry.requirements[server].secret_names:
                 hint = f"A wrong secret can be corrected at {self._broker.page(server)}"
                 return replace(failure, advice=f"{failure.advice} {hint}".lstrip())
-            if not failure and any(
-                not job.attempted.is_set() for job in self._jobs([server], [owner], "tools")
-            ):
+            if not failure and (job := self._job(server, owner, "tools")) and not job.attempted.is_set():
                 return Failure(server, "is connected, and still starting", advice="Try again shortly.")
         return failure
 
@@ -168,7 +169,7 @@ class Refresher:
     def _notified(self, event: Notified) -> None:
         if (kind := _KIND_CHANGED.get(event.method)) and self._pool.existing(event.server, event.owner):
             # The other replicas hear once of a burst.
-            if not any(job.wanted.is_set() for job in self._jobs([event.server], [event.owner], kind)):
+            if not ((job := self._job(event.server, event.owner, kind)) and job.wanted.is_set()):
                 self._bus.publish_remote(ChangedElsewhere(event.server, event.owner, kind))
             self._refresh(event.server, event.owner, [kind], _BRIEF_SECONDS)
 
@@ -179,7 +180,7 @@ class Refresher:
 
     def _load_for_user(self, server: str, user: str, pause: float = 0) -> None:
         """Load a personal listing that is missing, or that failed at least `pause` seconds ago."""
-        if not self._broker.has_own_credentials(server, user) or self._jobs([server], [user], "tools"):
+        if not self._broker.has_own_credentials(server, user) or self._job(server, user, "tools"):
             return
         source, listing = self._source(server, user), self._catalog.listing(server, user)
         if source.loaded_at is None and user != self._shared and listing is self._catalog.listing(server):
@@ -207,9 +208,8 @@ class Refresher:
     def _source(self, server: str, owner: str) -> Source:
         return self._find(server, owner) or self._sources[server].setdefault(owner, Source(server, owner))
 
-    def _jobs(self, servers: Iterable[str], owners: Collection[str], kind: str) -> list[Job]:
-        sources = [self._find(server, owner) for server in servers for owner in owners]
-        return [source.jobs[kind] for source in sources if source and kind in source.jobs]
+    def _job(self, server: str, owner: str, kind: str) -> Job | None:
+        return source.jobs.get(kind) if (source := self._find(server, owner)) else None
 
     def _load(self, server: str, owner: str, wait: float) -> None:
         for job in self._refresh(server, owner, LISTS, wait):

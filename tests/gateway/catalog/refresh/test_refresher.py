@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
+from gateway.access.identity import LOCAL_USER
 from gateway.catalog import listing
 from gateway.catalog.refresh import refresher
 from tests.support.clients import ERAS
@@ -79,6 +80,15 @@ async def test_servers_that_hang_or_exit_cost_only_their_own_tools(gateway, monk
     gw = await gateway(servers, wait=False)
     assert (await (await gw.client()).value("call_tool", name="good__echo"))["method"] == "tools/call"
     assert list(await (await gw.client("legacy", "/mcp/full")).tools()) == ["good__echo"]
+
+
+async def test_a_call_that_waits_for_a_server_goes_on_waiting_when_a_reload_corrects_it(gateway):
+    gw = await gateway({"s": child(HANGS, startupTimeout=600_000)}, wait=False)
+    waiting = asyncio.create_task(gw.gateway.refresher.before_call(LOCAL_USER.id, "tools", "s"))
+    await asyncio.sleep(0)
+    gw.reload({"s": child({"tools": [tool("echo")]})})
+    await waiting
+    assert list(gw.gateway.catalog.for_user(LOCAL_USER).tools) == ["s__echo"]
 
 
 async def test_a_server_that_comes_up_late_is_listed_and_announced(gateway, upstream):
