@@ -118,11 +118,10 @@ class GatewayTools:
     async def _connect(self, call: ToolCall, call_next: Next) -> Result:
         """Say that a server is connected. A real tool of this name wins, and `resolve` prompts to connect."""
         upstream = await self._resolver.wait_for_listing(call, "tools")
-        if (
-            not upstream
-            or lookup.tool(call)
-            or not self._broker.has_credentials(upstream.server, call.request.user.id)
-        ):
+        if not upstream or not self._broker.has_credentials(upstream.server, call.request.user.id):
+            return await call_next(call)
+        # Only a tool that the user may see wins, or the answer would reveal a hidden one.
+        if (to := lookup.tool(call)) and to.tool and to.upstream and to.tool.original in to.upstream.tools:
             return await call_next(call)
         call.record.server = upstream.server
         self._resolver.refuse_if_unlisted(call, upstream)

@@ -25,9 +25,11 @@ async def record(current: CurrentConfig, recorder: Recorder, call: ToolCall, cal
     entry, started = call.record, time.monotonic()
     try:
         result = await call_next(call)
-        entry.outcome, entry.result_bytes = outcome_of(result), sum(map(len, result.values()))
-        if current.config.audit.store_results and entry.outcome != "input_required":
-            entry.result = payload(result)
+        entry.outcome = outcome_of(result)
+        if call.on_update is None:  # a subscription has no result
+            entry.result_bytes = sum(map(len, result.values()))
+            if current.config.audit.store_results and entry.outcome != "input_required":
+                entry.result = payload(result)
         return result
     except CallError as error:
         entry.outcome = error.outcome

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.clients import ERAS
+from tests.support.guarded import post_form
 from tests.support.scripted import tool
 from tests.support.upstreams import child
 
@@ -104,6 +105,19 @@ async def test_a_filtered_tool_cannot_be_told_from_one_that_does_not_exist(gatew
     assert await calls_upstream(await filtered.client()) == []
 
 
+async def test_the_connect_stand_in_does_not_reveal_a_hidden_tool_of_its_name(gateway, visit):
+    async def observed(names, folder):
+        entry = child({"tools": list(map(tool, names))}, env={"T": "${user:T}"}, denyTools=["connect"])
+        gw = await gateway({"s": entry}, folder=folder)
+        await post_form(*await visit(gw), **{"secret.T": "mine"})
+        return [
+            await (await gw.client(path=path)).reply("tools/call", {"name": name})
+            for path, name in [("/mcp/full", "s__connect"), ("/mcp/servers/s", "connect")]
+        ]
+
+    assert await observed(["query", "connect"], "hidden") == await observed(["query"], "absent")
+
+
 async def test_two_servers_with_the_same_tool_each_get_their_own_calls(gateway):
     servers = {name: child({"tools": [tool("process")]}, env={"WHO": name}) for name in ("a", "a__b", "a.b")}
     client = await (await gateway(servers)).client(path="/mcp/full")
@@ -127,6 +141,13 @@ async def test_every_call_is_recorded_under_its_real_name(gateway):
     assert {(r["user"], r["client"], r["action"]) for r in await gw.audit()} == {
         ("ann", "cursor", "tools/call")
     }
+
+
+async def test_a_subscription_is_recorded_without_a_result(gateway):
+    gw = await gateway({"s": child()}, audit={"storeResults": True})
+    await (await gw.client("legacy")).result("resources/subscribe", {"uri": "toolbooth://s/r://1"})
+    [row] = await gw.audit(action="resources/subscribe")
+    assert (row["outcome"], row["result_bytes"], row["result"]) == ("ok", None, None)
 
 
 async def test_param_headers_must_agree_with_the_body(gateway):
