@@ -4,19 +4,14 @@ import re
 from datetime import UTC, datetime
 from typing import get_args
 
-from starlette.responses import Response
-
 from gateway.access.audit.records import Kind, Outcome
-from gateway.console.pages.layout import Layout
-from gateway.console.pages.site import Site, Visit
-from gateway.console.reports import Reports
+from gateway.console.pages.page import Page, Parts, Values
+from gateway.console.pages.site import Visit
 from gateway.infra.web.requests import PageError
 from gateway.store import AuditFilter
 from gateway.store.rollup_sql import DAY
 
-PAGE = 50
-
-_PATH = "/admin/audit"
+_ROWS = 50
 _TYPED = {"user": "Person", "server": "Server", "target": "Tool", "client": "Client"}
 _CHOSEN = {"kind": get_args(Kind), "outcome": get_args(Outcome)}
 
@@ -38,23 +33,20 @@ def _position(after: str | None) -> tuple[float, int] | None:
     return float(parts[1]), int(parts[2])
 
 
-def add_audit(site: Site, layout: Layout, reports: Reports) -> None:
-    async def show(visit: Visit) -> Response:
-        fields = visit.fields
-        equal = {name: value for name in _TYPED if (value := fields.get(name, "").strip())}
-        equal |= {name: word for name, choices in _CHOSEN.items() if (word := visit.one_of(name, choices))}
-        wanted = AuditFilter(equal, _midnight(fields.get("from")), _midnight(fields.get("to"), 1))
-        entries = await reports.audit(visit.user, wanted, PAGE + 1, _position(fields.get("after")))
-        last = entries[PAGE - 1] if len(entries) > PAGE else None
-        return layout.page(
-            visit,
-            _PATH,
-            "audit.html",
-            events=[event for _, event in entries[:PAGE]],
-            filters=equal | {name: fields[name] for name in ("from", "to") if name in fields},
-            typed=_TYPED,
-            chosen=_CHOSEN,
-            older=last and f"{last[1].time!r}_{last[0]}",
-        )
+async def _show(parts: Parts, visit: Visit) -> Values:
+    fields = visit.fields
+    equal = {name: value for name in _TYPED if (value := fields.get(name, "").strip())}
+    equal |= {name: word for name, choices in _CHOSEN.items() if (word := visit.one_of(name, choices))}
+    wanted = AuditFilter(equal, _midnight(fields.get("from")), _midnight(fields.get("to"), 1))
+    entries = await parts.reports.audit(visit.user, wanted, _ROWS + 1, _position(fields.get("after")))
+    last = entries[_ROWS - 1] if len(entries) > _ROWS else None
+    return {
+        "events": [event for _, event in entries[:_ROWS]],
+        "filters": equal | {name: fields[name] for name in ("from", "to") if name in fields},
+        "typed": _TYPED,
+        "chosen": _CHOSEN,
+        "older": last and f"{last[1].time!r}_{last[0]}",
+    }
 
-    site.add("GET", _PATH, show, for_admins=True)
+
+PAGE = Page("/admin/audit", "Audit trail", "audit.html", _show)

@@ -43,10 +43,8 @@ def columns(starts: Sequence[int], period: PeriodName, series: Sequence[Sequence
     for n, values in enumerate(series):
         for step, value in enumerate(values):
             if value:
-                height = max(100 * value / top, 0.8)
-                boxes.append(
-                    Box(n, (step + 0.15) * slot, 100 - height, 0.7 * slot, height, names[step], value)
-                )
+                left, height = (step + 0.15) * slot, max(100 * value / top, 0.8)
+                boxes.append(Box(n, left, 100 - height, 0.7 * slot, height, names[step], value))
     every = -(-len(starts) // _MOST_LABELS)
     labels = [((step + 0.5) * slot, names[step]) for step in range(len(starts) - 1, -1, -every)]
     return Columns(sorted(boxes, key=lambda box: -box.value), [(0, top), (50, top // 2), (100, 0)], labels)
@@ -58,7 +56,5 @@ def share(value: float | None, largest: float) -> float:
 
 
 def spark_points(values: Sequence[int]) -> str:
-    top = max(values) or 1
-    return " ".join(
-        f"{100 * n / (len(values) - 1):.1f},{95 - 90 * v / top:.1f}" for n, v in enumerate(values)
-    )
+    top, last = max(values) or 1, len(values) - 1
+    return " ".join(f"{100 * n / last:.1f},{95 - 90 * value / top:.1f}" for n, value in enumerate(values))

@@ -6,15 +6,12 @@ from starlette.responses import JSONResponse, Response
 
 from gateway.access.identity import User
 from gateway.access.policy import ANY_TOOL, permissions_of, permits
-from gateway.catalog.catalog import Catalog
-from gateway.catalog.refresh.refresher import Refresher
-from gateway.config.current import CurrentConfig
+from gateway.console.pages.page import Parts
 from gateway.console.pages.site import Site, Visit
 from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web import pages
 from gateway.infra.web.requests import PageError
-from gateway.infra.web.urls import Urls
-from gateway.upstream.credentials import AccountLinking, Broker, LinkingFailed
+from gateway.upstream.credentials import LinkingFailed
 from gateway.upstream.credentials.broker import CONNECT_PAGES
 from gateway.upstream.credentials.oauth_client import CALLBACK, CLIENT_DOCUMENT, client_document
 from gateway.upstream.requirements import AuthRequirements
@@ -23,14 +20,11 @@ FLOWS_PER_MINUTE = 20
 """For one person. Each makes requests to the provider and leaves a row for an hour."""
 
 
-def requirements_for(current: CurrentConfig, broker: Broker, user: User, server: str) -> AuthRequirements:
+def requirements_for(parts: Parts, user: User, server: str) -> AuthRequirements:
     """Those of a server that this person may connect and disconnect."""
-    requirements = broker.requirements(server)
-    if (
-        requirements is None
-        or requirements.is_machine_grant
-        or not permits(current.config, permissions_of(current.config, user), server, ANY_TOOL)
-    ):
+    config, requirements = parts.current.config, parts.broker.requirements(server)
+    is_permitted = permits(config, permissions_of(config, user), server, ANY_TOOL)
+    if requirements is None or requirements.is_machine_grant or not is_permitted:
         raise PageError("There is no server of that name that needs connecting.", 404)
     if requirements.is_for_everyone and not user.admin:
         raise PageError("This server uses one account for everyone, which an admin connects.", 403)
@@ -38,43 +32,30 @@ def requirements_for(current: CurrentConfig, broker: Broker, user: User, server:
 
 
 class ConnectPages:
-    def __init__(
-        self,
-        current: CurrentConfig,
-        urls: Urls,
-        broker: Broker,
-        linking: AccountLinking,
-        catalog: Catalog,
-        refresher: Refresher,
-    ) -> None:
-        self._current, self._urls, self._broker, self._linking = current, urls, broker, linking
-        self._catalog, self._refresher = catalog, refresher
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._broker, self._linking = parts, parts.broker, parts.linking
         self._flows = RateLimiter()
 
     def add_to(self, site: Site) -> None:
         site.add("GET", CONNECT_PAGES + "{server:path}", self._show)
         site.add("POST", CONNECT_PAGES + "{server:path}", self._submit)
-        site.add("GET", CALLBACK, self._come_back, resumes=False)
+        site.add("GET", CALLBACK, self._callback, resumes=False)
         site.router.add_api_route(CLIENT_DOCUMENT, self._client_document)
 
     async def _client_document(self) -> Response:
-        return JSONResponse(client_document(self._urls), headers={"cache-control": "max-age=3600"})
-
-    def _requirements(self, visit: Visit, server: str) -> AuthRequirements:
-        return requirements_for(self._current, self._broker, visit.user, server)
+        return JSONResponse(client_document(self._parts.urls), headers={"cache-control": "max-age=3600"})
 
     async def _show(self, visit: Visit) -> Response:
         server, meant_for = visit.path["server"], visit.fields.get("for")
-        if meant_for and not hmac.compare_digest(
-            meant_for.encode(), self._broker.tag(server, visit.user.id).encode()
-        ):
-            return visit.page("not_yours.html", 403, sign_out=self._urls.to("/sign-out"))
-        requirements = self._requirements(visit, server)
-        return await (
-            self._outcome(visit, requirements) if "done" in visit.fields else self._ask(visit, requirements)
-        )
+        own_tag = self._broker.tag(server, visit.user.id)
+        if meant_for and not hmac.compare_digest(meant_for.encode(), own_tag.encode()):
+            return visit.page("not_yours.html", 403, sign_out=self._parts.urls.to("/sign-out"))
+        requirements = requirements_for(self._parts, visit.user, server)
+        if "done" in visit.fields:
+            return await self._outcome(visit, requirements)
+        return await self._form(visit, requirements)
 
-    async def _ask(
+    async def _form(
         self, visit: Visit, requirements: AuthRequirements, problem: str = "", *, register_anew: bool = False
     ) -> Response:
         given = await self._broker.personal_secrets(requirements, visit.user.id)
@@ -92,7 +73,7 @@ class ConnectPages:
             "connect.html",
             status,
             requirements=requirements,
-            description=self._current.config.servers[requirements.server].description,
+            description=self._parts.current.config.servers[requirements.server].description,
             action=self._broker.page(requirements.server),
             connected=self._broker.has_credentials(requirements.server, visit.user.id),
             given=set(given),
@@ -101,31 +82,31 @@ class ConnectPages:
         )
 
     async def _submit(self, visit: Visit) -> Response:
-        requirements = self._requirements(visit, visit.path["server"])
+        requirements = requirements_for(self._parts, visit.user, visit.path["server"])
         if "register_anew" in visit.fields:
-            return await self._ask(visit, requirements, register_anew=True)
+            return await self._form(visit, requirements, register_anew=True)
         if not requirements.secret_names:
             raise PageError("This server takes no personal secret.")
         secrets = {name: visit.fields.get(f"secret.{name}", "") for name in requirements.secret_names}
         try:
             await self._linking.give_secrets(requirements, visit.user, secrets)
         except LinkingFailed as failure:
-            return await self._ask(visit, requirements, str(failure))
-        return self._on_to_page(requirements, done=requirements.oauth is None)
+            return await self._form(visit, requirements, str(failure))
+        return self._redirect_to_page(requirements, done=requirements.oauth is None)
 
-    async def _come_back(self, visit: Visit) -> Response:
+    async def _callback(self, visit: Visit) -> Response:
         if (server := await self._linking.server_of(visit.fields.get("state", ""))) is None:
             raise PageError("This attempt to connect has expired. Open the link from your client again.")
-        requirements = self._requirements(visit, server)
+        requirements = requirements_for(self._parts, visit.user, server)
         if requirements.oauth is None:
             raise PageError("This server's settings have changed. Open the link from your client again.")
         try:
             await self._linking.finish(requirements, visit.user, visit.browser, visit.url)
         except LinkingFailed as failure:
-            return await self._ask(visit, requirements, str(failure))
-        return self._on_to_page(requirements, done=True)
+            return await self._form(visit, requirements, str(failure))
+        return self._redirect_to_page(requirements, done=True)
 
-    def _on_to_page(self, requirements: AuthRequirements, *, done: bool) -> Response:
+    def _redirect_to_page(self, requirements: AuthRequirements, *, done: bool) -> Response:
         """Takes the code out of the address bar, and makes reloading harmless."""
         return pages.redirect(self._broker.page(requirements.server) + ("?done=1" if done else ""))
 
@@ -133,20 +114,18 @@ class ConnectPages:
         user, server = visit.user, requirements.server
         await self._broker.accounts.catch_up()
         if not self._broker.has_credentials(server, user.id):
-            return await self._ask(visit, requirements)
-        await self._refresher.before_call(user.id, "tools", server)
-        upstream, failure = (
-            self._catalog.for_user(user).servers.get(server),
-            self._refresher.failure(server, user.id),
-        )
+            return await self._form(visit, requirements)
+        await self._parts.refresher.before_call(user.id, "tools", server)
+        upstream = self._parts.catalog.for_user(user).servers.get(server)
+        failure = self._parts.refresher.failure(server, user.id)
         if failure and requirements.secret_names:
-            return await self._ask(visit, requirements, failure.text())
+            return await self._form(visit, requirements, failure.text())
         if upstream and upstream.listing.needs_auth and not failure:
-            return await self._ask(visit, requirements, f"{server} refused these credentials.")
+            return await self._form(visit, requirements, f"{server} refused these credentials.")
         return visit.page(
             "connected.html",
             server=server,
             tools=len(upstream.tools) if upstream else 0,
             failure=failure and failure.text(stderr=user.admin),
-            console=self._urls.to("/connections"),
+            console=self._parts.urls.to("/connections"),
         )

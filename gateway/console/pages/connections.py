@@ -2,19 +2,15 @@
 
 from dataclasses import dataclass
 
-from starlette.responses import Response
-
-from gateway.config.current import CurrentConfig
 from gateway.console.pages.connect import requirements_for
-from gateway.console.pages.layout import Layout
-from gateway.console.pages.site import Site, Visit
-from gateway.console.reports import Servers
+from gateway.console.pages.page import Action, Page, Parts, Values
+from gateway.console.pages.site import Visit
 from gateway.console.reports.health import ServerHealth
 from gateway.infra.web.requests import PageError
-from gateway.upstream.credentials import AccountLinking, Broker, LinkingFailed
+from gateway.upstream.credentials import LinkingFailed
 from gateway.upstream.requirements import AuthRequirements
 
-_PATH = "/connections"
+_NOTICE = "Disconnected. The gateway has deleted those credentials."
 
 
 @dataclass(frozen=True)
@@ -27,35 +23,26 @@ class _Row:
     """None if only an admin can connect it."""
 
 
-def add_connections(
-    site: Site,
-    layout: Layout,
-    current: CurrentConfig,
-    broker: Broker,
-    linking: AccountLinking,
-    servers: Servers,
-) -> None:
-    async def show(visit: Visit) -> Response:
-        user, rows = visit.user, []
-        for health in servers.usable_by(user):
-            if (requirements := broker.requirements(health.name)) is None or requirements.is_machine_grant:
-                continue
-            made = broker.accounts.rows.get(requirements.key(user.id))
-            if made or requirements.must_connect or health.state == "unconnected":
-                description, page = (
-                    current.config.servers[health.name].description,
-                    broker.connect_prompt(health.name, user).url,
-                )
-                rows.append(_Row(health, description, requirements, made.created if made else None, page))
-        return layout.page(visit, _PATH, "connections.html", rows=rows)
+async def _show(parts: Parts, visit: Visit) -> Values:
+    broker, user, rows = parts.broker, visit.user, []
+    for health in parts.reports.servers.usable_by(user):
+        if (requirements := broker.requirements(health.name)) is None or requirements.is_machine_grant:
+            continue
+        account = broker.accounts.rows.get(requirements.key(user.id))
+        if account or requirements.must_connect or health.state == "unconnected":
+            description = parts.current.config.servers[health.name].description
+            page = broker.connect_prompt(health.name, user).url
+            rows.append(_Row(health, description, requirements, account.created if account else None, page))
+    return {"rows": rows}
 
-    async def disconnect(visit: Visit) -> Response:
-        requirements = requirements_for(current, broker, visit.user, visit.fields.get("server", ""))
-        try:
-            await linking.disconnect(requirements, visit.user)
-        except LinkingFailed as failure:
-            raise PageError(str(failure), 502) from None
-        return layout.back_to(_PATH, "disconnected")
 
-    site.add("GET", _PATH, show)
-    site.add("POST", f"{_PATH}/disconnect", disconnect)
+async def _disconnect(parts: Parts, visit: Visit) -> None:
+    requirements = requirements_for(parts, visit.user, visit.fields.get("server", ""))
+    try:
+        await parts.linking.disconnect(requirements, visit.user)
+    except LinkingFailed as failure:
+        raise PageError(str(failure), 502) from None
+
+
+_DISCONNECT = Action("disconnect", _disconnect, "disconnected", _NOTICE)
+PAGE = Page("/connections", "My connections", "connections.html", _show, [_DISCONNECT])

@@ -2,40 +2,34 @@
 
 import asyncio
 
-from starlette.responses import Response
-
-from gateway.access.audit import AuditRecord, Recorder
-from gateway.access.identity import Authenticator
-from gateway.console.pages.layout import Layout
-from gateway.console.pages.site import Site, Visit
+from gateway.access.audit import AuditRecord
+from gateway.console.pages.page import Action, Page, Parts, Values
+from gateway.console.pages.site import Visit
 from gateway.infra.web.requests import PageError
 from gateway.store import Store
 
-_PATH = "/keys"
+
+async def _show(parts: Parts, visit: Visit) -> Values:
+    keys = await asyncio.to_thread(parts.store.keys.all, visit.user.id)
+    grants = await asyncio.to_thread(parts.store.grants.all, visit.user.id)
+    return {"keys": keys, "grants": grants[::-1]}
 
 
-def add_keys(
-    site: Site, layout: Layout, store: Store, authenticator: Authenticator, record: Recorder
-) -> None:
-    async def show(visit: Visit) -> Response:
-        keys = await asyncio.to_thread(store.keys.all, visit.user.id)
-        grants = await asyncio.to_thread(store.grants.all, visit.user.id)
-        return layout.page(visit, _PATH, "keys.html", keys=keys, grants=grants[::-1])
+def _revoke_own(store: Store, user: str, credential: str) -> None:
+    if any(key.id == credential for key in store.keys.all(user)):
+        store.keys.revoke(credential)
+    elif any(grant.id == credential for grant in store.grants.all(user)):
+        store.grants.revoke(credential)
+    else:
+        raise PageError("You have no such key or client. It may be revoked already.", 404)
 
-    def revoke_own(user: str, credential: str) -> None:
-        if any(key.id == credential for key in store.keys.all(user)):
-            store.keys.revoke(credential)
-        elif any(grant.id == credential for grant in store.grants.all(user)):
-            store.grants.revoke(credential)
-        else:
-            raise PageError("You have no such key or client. It may be revoked already.", 404)
 
-    async def revoke(visit: Visit) -> Response:
-        credential = visit.fields.get("id", "")
-        await asyncio.to_thread(revoke_own, visit.user.id, credential)
-        record(AuditRecord("sign-in", "revoke", "ok", detail=credential).by(visit.user))
-        await authenticator.catch_up()
-        return layout.back_to(_PATH, "revoked")
+async def _revoke(parts: Parts, visit: Visit) -> None:
+    credential = visit.fields.get("id", "")
+    await asyncio.to_thread(_revoke_own, parts.store, visit.user.id, credential)
+    parts.record(AuditRecord("sign-in", "revoke", "ok", detail=credential).by(visit.user))
+    await parts.authenticator.catch_up()
 
-    site.add("GET", _PATH, show)
-    site.add("POST", f"{_PATH}/revoke", revoke)
+
+_REVOKE = Action("revoke", _revoke, "revoked", "Revoked. It stops working at once.")
+PAGE = Page("/keys", "My keys and clients", "keys.html", _show, [_REVOKE])

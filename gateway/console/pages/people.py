@@ -3,32 +3,22 @@
 import asyncio
 from collections import Counter
 
-from starlette.responses import Response
-
 from gateway.access.identity.admission import groups_of, may_enter
-from gateway.config.current import CurrentConfig
-from gateway.console.pages.layout import Layout
-from gateway.console.pages.site import Site, Visit
-from gateway.console.reports import Reports, UsageQuery
-from gateway.store import Store
-
-_PATH = "/admin/people"
+from gateway.console.pages.page import Page, Parts, Values
+from gateway.console.pages.site import Visit
+from gateway.console.reports import UsageQuery
 
 
-def add_people(site: Site, layout: Layout, current: CurrentConfig, store: Store, reports: Reports) -> None:
-    async def show(visit: Visit) -> Response:
-        accounts = await asyncio.to_thread(store.users.all)
-        usage = await reports.usage(visit.user, UsageQuery("7d", "person", limit=len(accounts) + 2))
-        return layout.page(
-            visit,
-            _PATH,
-            "people.html",
-            people=[
-                (each, sorted(groups_of(each)), may_enter(current.config.auth, each)) for each in accounts
-            ],
-            keys=Counter(key.user for key in await asyncio.to_thread(store.keys.all)),
-            clients=Counter(grant.user for grant in await asyncio.to_thread(store.grants.all)),
-            calls={row.name: row for row in usage.rows},
-        )
+async def _show(parts: Parts, visit: Visit) -> Values:
+    accounts = await asyncio.to_thread(parts.store.users.all)
+    usage = await parts.reports.usage(visit.user, UsageQuery("7d", "person", limit=len(accounts) + 2))
+    auth = parts.current.config.auth
+    return {
+        "people": [(account, sorted(groups_of(account)), may_enter(auth, account)) for account in accounts],
+        "keys": Counter(key.user for key in await asyncio.to_thread(parts.store.keys.all)),
+        "clients": Counter(grant.user for grant in await asyncio.to_thread(parts.store.grants.all)),
+        "calls": {row.name: row for row in usage.rows},
+    }
 
-    site.add("GET", _PATH, show, for_admins=True)
+
+PAGE = Page("/admin/people", "People", "people.html", _show)

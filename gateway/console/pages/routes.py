@@ -11,11 +11,15 @@ from gateway.console.pages import audit, connections, home, keys, people, server
 from gateway.console.pages.api import Api
 from gateway.console.pages.connect import ConnectPages
 from gateway.console.pages.layout import Layout
+from gateway.console.pages.page import Parts
 from gateway.console.pages.site import Site
 from gateway.console.reports import Reports
 from gateway.store import Store
 from gateway.upstream.credentials import AccountLinking, Broker
 from gateway.upstream.pool import Pool
+
+_OWN_PAGES = [home.PAGE, connections.PAGE, keys.PAGE, tools.PAGE, usage.OWN_PAGE]
+_ADMIN_PAGES = [servers.PAGE, usage.TEAM_PAGE, people.PAGE, audit.PAGE]
 
 
 def console_routes(
@@ -30,16 +34,22 @@ def console_routes(
     reports: Reports,
     record: Recorder,
 ) -> APIRouter:
-    current, urls = site.current, site.urls
-    layout, linking = Layout(current, urls), AccountLinking(broker, record)
-    ConnectPages(current, urls, broker, linking, catalog, refresher).add_to(site)
-    home.add_home(site, layout, current, urls, reports.servers)
-    connections.add_connections(site, layout, current, broker, linking, reports.servers)
-    keys.add_keys(site, layout, store, authenticator, record)
-    tools.add_tools(site, layout, reports, search)
-    usage.add_usage(site, layout, reports)
-    servers.add_servers(site, layout, reports, pool, record)
-    people.add_people(site, layout, current, store, reports)
-    audit.add_audit(site, layout, reports)
-    site.router.include_router(Api(current, authenticator, broker, linking, reports.servers, search).router)
+    current, urls, linking = site.current, site.urls, AccountLinking(broker, record)
+    parts = Parts(
+        current,
+        urls,
+        store,
+        authenticator,
+        broker,
+        pool,
+        catalog,
+        refresher,
+        search,
+        reports,
+        record,
+        linking,
+    )
+    ConnectPages(parts).add_to(site)
+    Layout(parts, _OWN_PAGES, _ADMIN_PAGES).add_to(site)
+    site.router.include_router(Api(parts).router)
     return site.router

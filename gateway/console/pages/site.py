@@ -59,12 +59,8 @@ class Site:
         self, current: CurrentConfig, urls: Urls, browsers: Browsers, ask_to_sign_in: AskToSignIn
     ) -> None:
         self.router = APIRouter()
-        self.current, self.urls, self._browsers, self._ask_to_sign_in = (
-            current,
-            urls,
-            browsers,
-            ask_to_sign_in,
-        )
+        self.current, self.urls = current, urls
+        self._browsers, self._ask_to_sign_in = browsers, ask_to_sign_in
         self._limiter = RateLimiter()
         if current.config.auth.enabled:
             self.add("POST", "/sign-out", self._sign_out)
@@ -106,17 +102,14 @@ class Site:
             if is_get and resumes and len(url) <= 2_000:
                 return await self._ask_to_sign_in(url, visitor)
             raise PageError("You are no longer signed in. Go back, reload the page and try again.", 403)
-        fields, token = (
-            parameters(query if is_get else await body_of(request)),
-            self._browsers.form_token(visitor),
-        )
+        fields = parameters(query if is_get else await body_of(request))
+        token = self._browsers.form_token(visitor)
         if is_get and any("\0" in value for value in fields.values()):  # PostgreSQL cannot filter by one
             raise PageError("The address holds a NUL character.")
         if not is_get and not hmac.compare_digest(fields.pop("form_token", "").encode(), token.encode()):
             raise PageError("This form is not from this browser's session. Go back and reload the page.", 403)
-        return await handler(
-            Visit(user, visitor.browser, request.path_params, fields, url, token, not is_get)
-        )
+        visit = Visit(user, visitor.browser, request.path_params, fields, url, token, not is_get)
+        return await handler(visit)
 
     async def _sign_out(self, visit: Visit) -> Response:
         home = self.urls.to("/")
@@ -125,11 +118,8 @@ class Site:
 
     def _is_under_another_name(self, request: Request) -> bool:
         """Cookies that were set for localhost would be missing on our links, which name 127.0.0.1."""
-        ours = urlsplit(self.urls.base)
-        return (
-            self.current.config.public_url is None
-            and request.headers.get("host") == f"localhost:{ours.port}" != ours.netloc
-        )
+        ours, host = urlsplit(self.urls.base), request.headers.get("host")
+        return self.current.config.public_url is None and host == f"localhost:{ours.port}" != ours.netloc
 
     def _problem(self, refusal: PageError) -> Response:
         return pages.problem("That did not work", str(refusal), refusal.status, home=self.urls.to("/"))
