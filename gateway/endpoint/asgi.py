@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from mcp_types.jsonrpc import HEADER_MISMATCH, INVALID_REQUEST
+from mcp_types.jsonrpc import HEADER_MISMATCH
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -47,7 +47,7 @@ class Endpoint:
         try:
             headers = _headers(scope["headers"])
             if headers.get(VIA_HEADER) == self._instance:
-                raise HttpRpcError(508, INVALID_REQUEST, "This gateway is configured as its own upstream.")
+                raise HttpRpcError(508, "This gateway is configured as its own upstream.")
             admit = partial(self._authenticator.admit, path, headers, (scope.get("client") or [""])[0])
             incoming = await admit()
             if scope["method"] == "POST":
@@ -66,7 +66,7 @@ class Endpoint:
                 await self._legacy.get(await admit(), response)
             else:
                 text = "Use POST. Sessions hold nothing, so there is nothing to delete."
-                raise HttpRpcError(405, INVALID_REQUEST, text, headers={"allow": "GET, POST"})
+                raise HttpRpcError(405, text, headers={"allow": "GET, POST"})
         except HttpRpcError as error:
             response.add_headers(error.headers)
             request_id = message.id if message else error.request_id
@@ -76,7 +76,7 @@ class Endpoint:
     async def _read_body(self, incoming: AuthenticatedRequest, receive: Receive) -> bytes:
         # A web page can send other types without the browser asking first.
         if incoming.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            raise HttpRpcError(415, INVALID_REQUEST, "Content-Type must be application/json.")
+            raise HttpRpcError(415, "Content-Type must be application/json.")
         limit = self._current.config.limits.max_request_bytes
         size, body, more = int(incoming.headers.get("content-length", 0)), bytearray(), True
         try:
@@ -84,17 +84,13 @@ class Endpoint:
                 while more and size <= limit:
                     received = await receive()
                     if received["type"] != "http.request":
-                        raise HttpRpcError(400, INVALID_REQUEST, "The request ended early.")
+                        raise HttpRpcError(400, "The request ended early.")
                     body += received["body"]
                     size, more = max(size, len(body)), received["more_body"]
         except TimeoutError:
-            raise HttpRpcError(
-                408, INVALID_REQUEST, f"The request took more than {STALLED_SECONDS:g} s to arrive."
-            ) from None
+            raise HttpRpcError(408, f"The request took more than {STALLED_SECONDS:g} s to arrive.") from None
         if size > limit:
-            raise HttpRpcError(
-                413, INVALID_REQUEST, f"The request is over {limit:,} bytes (limits.maxRequestBytes)."
-            )
+            raise HttpRpcError(413, f"The request is over {limit:,} bytes (limits.maxRequestBytes).")
         return bytes(body)
 
 
@@ -104,7 +100,7 @@ def _headers(pairs: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
         for name, count in Counter(name.decode("latin-1") for name, _ in pairs).items():
             # A proxy in front of us might act on the other copy.
             if count > 1 and (name.startswith("mcp-") or name == "authorization"):
-                raise HttpRpcError(400, HEADER_MISMATCH, f"The header {name} appears more than once.")
+                raise HttpRpcError(400, f"The header {name} appears more than once.", HEADER_MISMATCH)
     return headers
 
 

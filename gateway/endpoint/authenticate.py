@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-from mcp_types.jsonrpc import INVALID_REQUEST
-
 from gateway.access.audit import AuditRecord, Recorder
 from gateway.access.identity import Authenticator, Unauthenticated
 from gateway.catalog.catalog import Catalog
@@ -37,22 +35,17 @@ class RequestAuthenticator:
         try:
             user = await self._authenticator.authenticate(headers.get("authorization"), path)
         except Unauthenticated as refusal:
-            self._note(refusal, headers, peer)
-            raise HttpRpcError(
-                refusal.status, INVALID_REQUEST, str(refusal), headers=self._challenge(refusal, path)
-            ) from None
+            self._record_refusal(refusal, headers, peer)
+            raise HttpRpcError(refusal.status, str(refusal), headers=self._challenge(refusal, path)) from None
         if route := _FIXED_ROUTES.get(path):
             return AuthenticatedRequest(user, route, headers)
         visible, name = self._catalog.for_user(user), path.removeprefix(SERVER_ROUTES)
         if upstream := visible.find_server(name):
             return AuthenticatedRequest(user, Route("server", upstream.server), headers)
-        if (server := visible.withheld_server(name)) and not self._recorded.try_acquire(
-            user.id, _RECORDED_PER_MINUTE
-        ):
+        server = visible.withheld_server(name)
+        if server and not self._recorded.try_acquire(user.id, _RECORDED_PER_MINUTE):
             self._record(AuditRecord("call", "route", "refused", server=server).by(user))
-        raise HttpRpcError(
-            404, INVALID_REQUEST, "There is no such server. Use its name from the configuration."
-        )
+        raise HttpRpcError(404, "There is no such server. Use its name from the configuration.")
 
     def _challenge(self, refusal: Unauthenticated, path: str) -> dict[str, str]:
         if refusal.status == 503:
@@ -61,10 +54,9 @@ class RequestAuthenticator:
         metadata = self._urls.resource_metadata(path)
         return {"www-authenticate": f'Bearer {error}resource_metadata="{metadata}", scope="{SCOPE}"'}
 
-    def _note(self, refusal: Unauthenticated, headers: Mapping[str, str], peer: str) -> None:
-        address = client_address(
-            peer, headers.get("x-forwarded-for", ""), self._current.config.auth.trusted_proxies
-        )
+    def _record_refusal(self, refusal: Unauthenticated, headers: Mapping[str, str], peer: str) -> None:
+        proxies = self._current.config.auth.trusted_proxies
+        address = client_address(peer, headers.get("x-forwarded-for", ""), proxies)
         if refusal.error and not self._recorded.try_acquire(f"from {address}", _RECORDED_PER_MINUTE):
             record = AuditRecord("sign-in", "bearer", "refused", detail=f"from {address}: {refusal}")
             self._record(record.by(refusal.user) if refusal.user else record)

@@ -63,11 +63,10 @@ class Call(ABC):
     def notify(self, method: str, params: JsonObject) -> None:
         """A client that has fallen far behind misses these rather than holding up the server."""
         if method == mcp.PROGRESS:
-            if self.wants_progress:
-                self.response.emit(
-                    jsonrpc.notification(method, {**params, "progressToken": self._progress_token})
-                )
-        elif method != mcp.LOG or mcp.is_logged(params.get("level"), self.log_level):
+            if not self.wants_progress:
+                return
+            params = {**params, "progressToken": self._progress_token}
+        if method != mcp.LOG or mcp.is_logged(params.get("level"), self.log_level):
             self.response.emit(jsonrpc.notification(method, params))
 
     @abstractmethod

@@ -16,7 +16,7 @@ from gateway.endpoint.messages import HttpRpcError
 
 
 def busy(text: str) -> HttpRpcError:
-    return HttpRpcError(503, INTERNAL_ERROR, text, headers={"retry-after": "1"})
+    return HttpRpcError(503, text, INTERNAL_ERROR, headers={"retry-after": "1"})
 
 
 class InFlightCalls:
@@ -24,8 +24,8 @@ class InFlightCalls:
         self.draining = False
         self._current = current
         self.count = 0
-        self._quiet = asyncio.Event()
-        self._quiet.set()
+        self._idle = asyncio.Event()
+        self._idle.set()
         self._calls = Tasks()
         self._running: set[Call] = set()
 
@@ -43,12 +43,12 @@ class InFlightCalls:
 
     def __enter__(self) -> None:
         self.count += 1
-        self._quiet.clear()
+        self._idle.clear()
 
     def __exit__(self, *exception: object) -> None:
         self.count -= 1
         if not self.count:
-            self._quiet.set()
+            self._idle.set()
 
     def start(self, call: Call, work: Coroutine[Any, Any, None]) -> None:
         call.task = self._calls.spawn(work)
@@ -59,16 +59,15 @@ class InFlightCalls:
         """Parked calls too."""
         for call in self._running:
             if is_meant(call.user):
-                call.interruption = RpcError(
-                    INTERNAL_ERROR, "Your access changed during the call. It may have run."
-                )
+                text = "Your access changed during the call. It may have run."
+                call.interruption = RpcError(INTERNAL_ERROR, text)
                 call.task.cancel()
 
     async def drain(self) -> None:
         """Take no new calls, and wait for those in flight for as long as the configuration allows."""
         self.draining = True
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._quiet.wait(), self._current.config.limits.drain_timeout / 1000)
+            await asyncio.wait_for(self._idle.wait(), self._current.config.limits.drain_timeout / 1000)
 
     async def close(self) -> None:
         self.draining = True

@@ -13,6 +13,9 @@ from gateway.catalog.lists.routes import Route
 
 MAX_NESTING = 100
 _MAX_ID_LENGTH = 256
+_ENVELOPE_KEYS = frozenset(
+    {"progressToken", mcp.VERSION_KEY, mcp.CAPABILITIES_KEY, mcp.CLIENT_INFO_KEY, mcp.LOG_LEVEL_KEY}
+)
 
 
 class HttpRpcError(RpcError):
@@ -21,8 +24,8 @@ class HttpRpcError(RpcError):
     def __init__(
         self,
         status: int,
-        code: int,
         message: str,
+        code: int = INVALID_REQUEST,
         data: object = None,
         *,
         request_id: RequestId | None = None,
@@ -54,23 +57,18 @@ def parse(data: bytes) -> Message:
     """Decodes the whole message, so that what is forwarded is what was judged, duplicate keys or not."""
     body = _decode(data)
     if not isinstance(body, dict):
-        raise HttpRpcError(
-            400, INVALID_REQUEST, "Send one JSON-RPC message per request; batches are not supported."
-        )
+        raise HttpRpcError(400, "Send one JSON-RPC message per request; batches are not supported.")
     request_id, method, params = body.get("id"), body.get("method"), body.get("params")
     valid_id = type(request_id) is int or (isinstance(request_id, str) and len(request_id) <= _MAX_ID_LENGTH)
     if "id" in body and not valid_id:
-        raise HttpRpcError(
-            400, INVALID_REQUEST, f'"id" must be an integer or a string of up to {_MAX_ID_LENGTH}.'
-        )
+        raise HttpRpcError(400, f'"id" must be an integer or a string of up to {_MAX_ID_LENGTH}.')
     is_response = "method" not in body and valid_id and ("result" in body) != ("error" in body)
     if body.get("jsonrpc") != "2.0" or not (isinstance(method, str) or is_response):
         text = 'A message needs "jsonrpc": "2.0", and a "method" or else a "result" or an "error".'
-        raise HttpRpcError(400, INVALID_REQUEST, text, request_id=request_id)
+        raise HttpRpcError(400, text, request_id=request_id)
     if not isinstance(params, dict | None) or not isinstance((params or {}).get("_meta"), dict | None):
-        raise HttpRpcError(
-            400, INVALID_PARAMS, '"params" and its "_meta" must be objects.', request_id=request_id
-        )
+        text = '"params" and its "_meta" must be objects.'
+        raise HttpRpcError(400, text, INVALID_PARAMS, request_id=request_id)
     return Message(request_id, method, params or {}, jsonrpc.object_at(params, "_meta"), body)
 
 
@@ -79,23 +77,12 @@ def _decode(data: bytes) -> object:
     try:
         body = jsonrpc.decode_strictly(data.decode("utf-8-sig"))
     except RecursionError:
-        raise HttpRpcError(400, INVALID_REQUEST, too_deep) from None
+        raise HttpRpcError(400, too_deep) from None
     except jsonrpc.MALFORMED as error:
-        raise HttpRpcError(400, PARSE_ERROR, f"The body is not valid UTF-8 JSON: {error}") from None
+        raise HttpRpcError(400, f"The body is not valid UTF-8 JSON: {error}", PARSE_ERROR) from None
     if data.count(b"{") + data.count(b"[") > MAX_NESTING and jsonrpc.nests_deeper_than(body, MAX_NESTING):
-        raise HttpRpcError(400, INVALID_REQUEST, too_deep)
+        raise HttpRpcError(400, too_deep)
     return body
-
-
-_ENVELOPE_KEYS = frozenset(
-    {
-        "progressToken",
-        mcp.VERSION_KEY,
-        mcp.CAPABILITIES_KEY,
-        mcp.CLIENT_INFO_KEY,
-        mcp.LOG_LEVEL_KEY,
-    }
-)
 
 
 def without_envelope(message: Message) -> JsonObject:

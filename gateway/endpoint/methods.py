@@ -26,10 +26,6 @@ _CAPABILITIES = {
 }
 
 
-def method_not_found(method: str) -> RpcError:
-    return RpcError(METHOD_NOT_FOUND, f"Method not found: {method:.100}")
-
-
 class Methods:
     def __init__(
         self,
@@ -46,15 +42,13 @@ class Methods:
         """What `initialize` and `server/discover` have in common."""
         await self._refresher.before_list(user.id, "tools", route.server)
         text = lists.instructions(self._catalog.for_user(user), route, self._current.config.tool_search)
-        return (
-            {"capabilities": _CAPABILITIES, "instructions": text} if text else {"capabilities": _CAPABILITIES}
-        )
+        return {"capabilities": _CAPABILITIES, **({"instructions": text} if text else {})}
 
     async def answer(self, request: Request) -> Result:
         if request.method in CALL_METHODS:
             return await self._pipeline.call(request)
         if request.method not in lists.LISTS:
-            raise method_not_found(request.method)
+            raise RpcError(METHOD_NOT_FOUND, f"Method not found: {request.method:.100}")
         if request.params.get("cursor") is not None:
             raise RpcError(INVALID_PARAMS, "Unknown cursor: every list is on one page.")
         if request.method == "resources/list":

@@ -68,7 +68,7 @@ class ResponseWriter:
         """Write the response as it comes about. False if the client left or stopped reading first."""
         try:
             if not self._answer and not self._backlog:
-                await self._await_news(_UNWATCHED_SECONDS)
+                await self._wait_for_data(_UNWATCHED_SECONDS)
             if self._answer and not self._backlog:
                 return await self._write_answer(*self._answer)
             return await self._deliver_watching()
@@ -88,13 +88,13 @@ class ResponseWriter:
                         return False
                 elif self._answer:
                     return await self._write_answer(*self._answer)
-                elif not await self._await_news(_KEEP_ALIVE_SECONDS):
+                elif not await self._wait_for_data(_KEEP_ALIVE_SECONDS):
                     self._queue(b": keep-alive\n\n")
             return False
         finally:
             leaving.cancel()
 
-    async def _await_news(self, seconds: float) -> bool:
+    async def _wait_for_data(self, seconds: float) -> bool:
         self._wake = asyncio.Future()
         try:
             with Deadline(seconds):
@@ -123,13 +123,11 @@ class ResponseWriter:
         try:
             for start in range(0, len(data) or 1, _PIECE_BYTES):
                 end = start + _PIECE_BYTES
-                more = end < len(data) or not last
+                piece, more = data[start:end], end < len(data) or not last
                 with Deadline(STALLED_SECONDS):
                     if head and not start:
                         await self._send(head)  # it can wait too, behind an earlier response
-                    await self._send(
-                        {"type": "http.response.body", "body": data[start:end], "more_body": more}
-                    )
+                    await self._send({"type": "http.response.body", "body": piece, "more_body": more})
         except (TimeoutError, OSError):
             return False
         return True

@@ -25,7 +25,7 @@ class Stream:
     variant: ListVariant
     response: ResponseWriter
     subscription_id: RequestId | None = None
-    goodbye: bytes = b""
+    final_message: bytes = b""
     """What marks a clean end."""
     lists_seen: dict[str, int] = field(default_factory=dict)
 
@@ -78,7 +78,7 @@ class Streams:
     def end_those_of(self, is_meant: Callable[[User], bool]) -> None:
         for stream in self._open:
             if is_meant(stream.user):
-                stream.response.finish(stream.goodbye)
+                stream.response.finish(stream.final_message)
 
     def reaches(self, stream: Stream, server: str) -> bool:
         return stream.variant.route.covers(server) and server in self._catalog.for_user(stream.user).servers

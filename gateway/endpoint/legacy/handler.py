@@ -22,12 +22,7 @@ from gateway.catalog.lists.routes import ListVariant
 from gateway.endpoint.call import Call, Client, as_rpc_error
 from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.legacy.input_requests import PendingInputRequests, round_trip
-from gateway.endpoint.legacy.session_states import (
-    DEFAULT_LOG_LEVEL,
-    SessionChanged,
-    SessionState,
-    SessionStates,
-)
+from gateway.endpoint.legacy.session_states import DEFAULT_LEVEL, SessionChanged, SessionState, SessionStates
 from gateway.endpoint.legacy.sessions import NO_SESSION, SessionIds
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse, without_envelope
 from gateway.endpoint.methods import Methods
@@ -41,13 +36,11 @@ from gateway.pipeline.pipeline import Pipeline
 from gateway.pipeline.results import needs_input
 from gateway.upstream.credentials import AccountChanged
 from gateway.upstream.pool import Notified, Pool
-from gateway.upstream.registry import (
-    CurrentRegistry,
-)
+from gateway.upstream.registry import CurrentRegistry
 
 MAX_ROUNDS = 20
 _POLL_SECONDS = 0.1
-_NOTES = (None, mcp.PROGRESS, mcp.CANCELLED, mcp.ROOTS_CHANGED)  # None is an answer
+_BROADCAST_METHODS = (None, mcp.PROGRESS, mcp.CANCELLED, mcp.ROOTS_CHANGED)  # None is an answer
 _SESSION_HEADER = "mcp-session-id"
 
 
@@ -97,7 +90,7 @@ class _OutsideAnyCall:
     client_id: str
     capabilities: Mapping[str, Any]
     response: ResponseWriter
-    input_requests: PendingInputRequests
+    pending: PendingInputRequests
     log_level = None
     wants_progress = False
 
@@ -105,7 +98,7 @@ class _OutsideAnyCall:
         self.response.emit(jsonrpc.notification(method, params))
 
     async def ask(self, input_request: InputRequest) -> JsonObject:
-        return await self.input_requests.ask(self.user.id, self.client_id, self.response, input_request)
+        return await self.pending.ask(self.user.id, self.client_id, self.response, input_request)
 
 
 class Legacy:
@@ -124,39 +117,37 @@ class Legacy:
         self._current, self._ids = current, SessionIds(key)
         self._methods, self._pipeline, self._pool = methods, pipeline, pool
         self._streams, self._in_flight = streams, in_flight
-        self._input_requests = PendingInputRequests(current)
+        self._pending = PendingInputRequests(current)
         self._calls: dict[tuple[str, str, RequestId], LegacyCall] = {}
-        bus.subscribe(SessionSaid, lambda said: self._take_note(said.user, said.client, parse(said.message)))
+        bus.subscribe(SessionSaid, lambda said: self._dispatch(said.user, said.client, parse(said.message)))
         bus.subscribe(Notified, self._relay)
         bus.subscribe(ServerSaid, self._tell_owner)
-        bus.subscribe(AccountChanged, self._announce_connection)
+        bus.subscribe(AccountChanged, self._complete_elicitations)
 
     def _client(self, incoming: AuthenticatedRequest) -> Client:
         if (session_id := incoming.headers.get(_SESSION_HEADER)) is None:
             return NO_SESSION
         if client := self._ids.read(session_id, incoming.user.id):
             return client
-        raise HttpRpcError(404, INVALID_REQUEST, "Unknown session. Start a new one with initialize.")
+        raise HttpRpcError(404, "Unknown session. Start a new one with initialize.")
 
     async def post(self, incoming: AuthenticatedRequest, message: Message, response: ResponseWriter) -> None:
-        user = incoming.user.id
+        user = incoming.user
         client = NO_SESSION if message.method == "initialize" else self._client(incoming)
-        state = self.states.find(incoming.user, client.id)
+        state = self.states.find(user, client.id)
         if message.id is None or message.method is None:
-            if client is not NO_SESSION and message.method in _NOTES:
-                self._bus.broadcast(SessionSaid(user, client, jsonrpc.encode(message.body)))
+            if client is not NO_SESSION and message.method in _BROADCAST_METHODS:
+                self._bus.broadcast(SessionSaid(user.id, client, jsonrpc.encode(message.body)))
             response.finish(status=202)
             await response.deliver()
             return
-        log_level = state.log_level if state else DEFAULT_LOG_LEVEL
-        call = LegacyCall(incoming.user, client, message, response, log_level, self._input_requests)
+        log_level = state.log_level if state else DEFAULT_LEVEL
+        call = LegacyCall(user, client, message, response, log_level, self._pending)
         variant = ListVariant(incoming.route, client.shows_apps, modern=False)
-        request = Request(
-            incoming.user, client.name, variant, call, message.method, without_envelope(message)
-        )
-        key = (user, client.id, message.id)
+        request = Request(user, client.name, variant, call, message.method, without_envelope(message))
+        key = (user.id, client.id, message.id)
         with self._in_flight.slot():
-            self._in_flight.start(call, self._answer(request, client, call))
+            self._in_flight.start(call, self._answer(request, call))
             call.task.add_done_callback(partial(self._ended, call))
             self._calls[key] = call
             try:
@@ -171,11 +162,11 @@ class Legacy:
         if task.cancelled():
             call.response.finish(jsonrpc.error_reply(call.request_id, call.interruption.to_json()))
 
-    def _take_note(self, user: str, client: Client, message: Message) -> None:
+    def _dispatch(self, user: str, client: Client, message: Message) -> None:
         if message.method is None:
-            self._input_requests.answered(user, client.id, message)
+            self._pending.answered(user, client.id, message)
         elif message.method == mcp.PROGRESS:
-            self._input_requests.progressed(user, client.id, message.params)
+            self._pending.progressed(user, client.id, message.params)
         elif message.method == mcp.CANCELLED:
             request_id = message.params.get("requestId")
             if isinstance(request_id, int | str) and (call := self._calls.get((user, client.id, request_id))):
@@ -183,63 +174,59 @@ class Legacy:
                 call.response.open_stream()
                 call.response.finish()
                 call.task.cancel()
-        else:
-            streams = (s.stream for s in self.states.of(user) if s.client_id == client.id and s.stream)
-            if stream := next(streams, None):
-                source = _OutsideAnyCall(
-                    stream.user, client.id, client.capabilities, stream.response, self._input_requests
-                )
-                for supervised in self._pool.connections():
-                    if supervised.owner == user and (connection := supervised.open_connection):
-                        connection.roots_changed(source)
+        elif stream := self.states.stream_of(user, client.id):  # its roots have changed
+            source = _OutsideAnyCall(
+                stream.user, client.id, client.capabilities, stream.response, self._pending
+            )
+            for supervised in self._pool.connections():
+                if supervised.owner == user and (connection := supervised.open_connection):
+                    connection.roots_changed(source)
 
-    async def _answer(self, request: Request, client: Client, call: LegacyCall) -> None:
+    async def _answer(self, request: Request, call: LegacyCall) -> None:
         try:
-            answer = jsonrpc.reply(call.request_id, await self._result(request, client, call))
+            answer = jsonrpc.reply(call.request_id, await self._result(request, call))
         except UrlElicitationRequired as required:
-            answer = jsonrpc.error_reply(call.request_id, self._word(required.prompt, request).to_json())
+            answer = jsonrpc.error_reply(call.request_id, self._url_error(required.prompt, request).to_json())
         except Exception as error:
             answer = jsonrpc.error_reply(call.request_id, as_rpc_error(error).to_json())
         call.response.finish(answer)
 
-    def _word(self, prompt: Prompt, request: Request) -> RpcError:
+    def _url_error(self, prompt: Prompt, request: Request) -> RpcError:
         """Word a prompt as this era's error, and keep its id for `elicitation/complete`."""
         elicitation_id = secrets.token_urlsafe(12)
-        self.states.keep(request.user, request.caller.client_id).connect_prompts[prompt.server] = (
-            elicitation_id
-        )
+        state = self.states.keep(request.user, request.caller.client_id)
+        state.connect_prompts[prompt.server] = elicitation_id
         data = {"elicitations": [{**prompt.as_params(), "elicitationId": elicitation_id}]}
         return RpcError(mcp.LEGACY_URL_ELICITATION_REQUIRED, prompt.text, data)
 
-    async def _result(self, request: Request, client: Client, call: LegacyCall) -> JsonObject:
+    async def _result(self, request: Request, call: LegacyCall) -> JsonObject:
         if request.method == "initialize":
             return await self._initialize(request, call)
         if request.method == "logging/setLevel":
             if (level := request.params.get("level")) not in mcp.LOG_LEVELS:
                 raise RpcError(INVALID_PARAMS, f'"level" must be one of {", ".join(mcp.LOG_LEVELS)}.')
-            self._state(request, client)
-            self._bus.broadcast(SessionChanged(request.user.id, client.id, "log level", str(level)))
+            self._state(request)
+            self._bus.broadcast(SessionChanged(request.user.id, call.client_id, "log level", str(level)))
         elif request.method == "resources/subscribe":
-            await self._subscribe(request, self._state(request, client))
+            await self._subscribe(request, self._state(request))
         elif request.method == "resources/unsubscribe":
-            self._unsubscribe(self._state(request, client), str(request.params.get("uri")))
+            self._unsubscribe(self._state(request), str(request.params.get("uri")))
         elif request.method != "ping":
-            return for_legacy(await self._converse(request))
+            return for_legacy(await self._with_round_trips(request))
         return {}
 
     async def _initialize(self, request: Request, call: LegacyCall) -> JsonObject:
         if not isinstance(asked := request.params.get("protocolVersion"), str):
             raise RpcError(INVALID_PARAMS, 'initialize needs a "protocolVersion".')
         revision = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else mcp.LEGACY
-        call.response.add_headers(
-            {_SESSION_HEADER: self._ids.issue(request.user.id, revision, request.params)}
-        )
+        session_id = self._ids.issue(request.user.id, revision, request.params)
+        call.response.add_headers({_SESSION_HEADER: session_id})
         introduction = await self._methods.introduce(request.user, request.variant.route)
         return {"protocolVersion": revision, "serverInfo": IMPLEMENTATION, **introduction}
 
-    async def _converse(self, request: Request) -> Result:
+    async def _with_round_trips(self, request: Request) -> Result:
         """Make a modern server's round trips on behalf of a client that knows none."""
-        params = {k: v for k, v in request.params.items() if k not in mcp.ROUND_TRIP_KEYS}
+        params = {key: value for key, value in request.params.items() if key not in mcp.ROUND_TRIP_KEYS}
         request.params = params
         for round_number in range(1, MAX_ROUNDS + 1):
             result = await self._methods.answer(request)
@@ -251,12 +238,11 @@ class Legacy:
             request = replace(request, params={**params, **retry})
         raise RpcError(INTERNAL_ERROR, f"The server still needed input after {MAX_ROUNDS} rounds.")
 
-    def _state(self, request: Request, client: Client) -> SessionState:
-        if client is NO_SESSION:
-            raise RpcError(
-                INVALID_REQUEST, f"{request.method} needs the Mcp-Session-Id that initialize returns."
-            )
-        return self.states.keep(request.user, client.id)
+    def _state(self, request: Request) -> SessionState:
+        if request.caller.client_id == NO_SESSION.id:
+            text = f"{request.method} needs the Mcp-Session-Id that initialize returns."
+            raise RpcError(INVALID_REQUEST, text)
+        return self.states.keep(request.user, request.caller.client_id)
 
     async def _subscribe(self, request: Request, state: SessionState) -> None:
         uri = str(request.params.get("uri"))
@@ -265,9 +251,8 @@ class Legacy:
         self._unsubscribe(state, uri)
         if len(state.subscriptions) >= MAX_SUBSCRIPTIONS or state.forgotten:
             unsubscribe()
-            raise RpcError(
-                INVALID_PARAMS, f"A session can subscribe to at most {MAX_SUBSCRIPTIONS} resources."
-            )
+            text = f"A session can subscribe to at most {MAX_SUBSCRIPTIONS} resources."
+            raise RpcError(INVALID_PARAMS, text)
         state.subscriptions[uri] = unsubscribe
 
     def _unsubscribe(self, state: SessionState, uri: str) -> None:
@@ -277,7 +262,7 @@ class Legacy:
         """The session's stream for what belongs to no request."""
         if (client := self._client(incoming)) is NO_SESSION:
             text = "This is an MCP endpoint: POST to it with Streamable HTTP. GET needs an Mcp-Session-Id."
-            raise HttpRpcError(405, INVALID_REQUEST, text, headers={"allow": "POST"})
+            raise HttpRpcError(405, text, headers={"allow": "POST"})
         self._in_flight.refuse_if_draining()
         stream = Stream(incoming.user, ListVariant(incoming.route, client.shows_apps, modern=False), response)
         with self._streams.held(stream):
@@ -297,16 +282,15 @@ class Legacy:
         """What a server says outside any call is for the connection's owner. A shared one has none."""
         spec = self._current.registry.specs.get(event.server)
         if event.method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and spec and not spec.shared:
-            self._bus.broadcast(
-                ServerSaid(event.server, event.owner, event.method, jsonrpc.encode(event.params))
-            )
+            params = jsonrpc.encode(event.params)
+            self._bus.broadcast(ServerSaid(event.server, event.owner, event.method, params))
 
     def _tell_owner(self, said: ServerSaid) -> None:
         for state in self.states.of(said.owner):
             if state.stream and self._streams.reaches(state.stream, said.server):
                 state.send_here(said.method, jsonrpc.decode(said.params))
 
-    def _announce_connection(self, event: AccountChanged) -> None:
+    def _complete_elicitations(self, event: AccountChanged) -> None:
         """Lets the client that was given the link repeat its call unasked."""
         for state in self.states.of(event.holder) if event.connected else ():
             if elicitation_id := state.connect_prompts.pop(event.server, None):

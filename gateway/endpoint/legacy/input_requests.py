@@ -60,18 +60,15 @@ async def round_trip(result: Result, caller: Caller) -> JsonObject:
     asked = object_at(jsonrpc.member(result, "inputRequests"))
     if len(asked) > MAX_INPUT_REQUESTS:
         raise RpcError(INTERNAL_ERROR, f"The server asked more than {MAX_INPUT_REQUESTS} questions at once.")
-    input_requests = {
-        k: InputRequest(str(object_at(q).get("method")), object_at(q, "params")) for k, q in asked.items()
-    }
-    for input_request in input_requests.values():
-        if missing := mcp.missing_capability(caller.capabilities, input_request.method, input_request.params):
-            text = f"The server needs {input_request.method:.100}, which this client does not support."
+    requests = {}
+    for key, entry in asked.items():
+        method, params = str(object_at(entry).get("method")), object_at(entry, "params")
+        if missing := mcp.missing_capability(caller.capabilities, method, params):
+            text = f"The server needs {method:.100}, which this client does not support."
             raise RpcError(MISSING_REQUIRED_CLIENT_CAPABILITY, text, {"requiredCapabilities": missing})
-    retry: JsonObject = {}
-    if input_requests:
-        retry["inputResponses"] = {
-            key: await caller.ask(input_request) for key, input_request in input_requests.items()
-        }
+        requests[key] = InputRequest(method, params)
+    answers = {key: await caller.ask(request) for key, request in requests.items()}
+    retry: JsonObject = {"inputResponses": answers} if answers else {}
     if (state := jsonrpc.member(result, "requestState")) is not None:
         retry["requestState"] = state
     return retry

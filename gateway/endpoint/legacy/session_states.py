@@ -18,7 +18,7 @@ from gateway.infra.events.bus import EventBus
 
 MAX_KEPT = 10_000
 KEPT_SECONDS = 3600.0
-DEFAULT_LOG_LEVEL = "info"
+DEFAULT_LEVEL = "info"
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class SessionState:
     user: User
     """As of its latest request."""
     client_id: str
-    log_level: str = DEFAULT_LOG_LEVEL
+    log_level: str = DEFAULT_LEVEL
     stream: Stream | None = None
     subscriptions: dict[str, Callable[[], None]] = field(default_factory=dict)
     """For each URI, the function that ends its subscription."""
@@ -78,11 +78,13 @@ class SessionStates:
     def keep(self, user: User, client_id: str) -> SessionState:
         if (state := self.find(user, client_id)) is None:
             if len(self._states) >= MAX_KEPT:
-                self._forget(
-                    next((k for k, s in self._states.items() if not s.stream), next(iter(self._states)))
-                )
+                streamless = (key for key, kept in self._states.items() if not kept.stream)
+                self._forget(next(streamless, next(iter(self._states))))
             state = self._states[user.id, client_id] = SessionState(user, client_id)
         return state
+
+    def stream_of(self, user: str, client_id: str) -> Stream | None:
+        return state.stream if (state := self._states.get((user, client_id))) else None
 
     def of(self, user: str) -> list[SessionState]:
         return [state for (owner, _), state in self._states.items() if owner == user]
@@ -91,9 +93,8 @@ class SessionStates:
         if state.stream:
             state.send_here(method, params)
         else:
-            self._bus.publish_remote(
-                ForSession(state.user.id, state.client_id, method, jsonrpc.encode(params))
-            )
+            event = ForSession(state.user.id, state.client_id, method, jsonrpc.encode(params))
+            self._bus.publish_remote(event)
 
     def _deliver(self, event: ForSession) -> None:
         if state := self._states.get((event.user, event.client_id)):

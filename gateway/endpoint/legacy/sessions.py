@@ -8,7 +8,7 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.endpoint.call import Client, client_name
 from gateway.endpoint.signing import Signer
 
-_REMEMBERED_IDS = 128
+_CACHED_IDS = 128
 _LONGEST_ID = 2_048  # none of ours is as long
 _FLAGS = {
     "e": ("elicitation",),
@@ -29,7 +29,7 @@ class SessionIds:
     def __init__(self, key: bytes) -> None:
         self._signer = Signer(key, "session")
         # Checking the signature costs a tenth of a call, and an id never expires.
-        self._remembered = lru_cache(maxsize=_REMEMBERED_IDS)(self._open)
+        self._verify_cached = lru_cache(maxsize=_CACHED_IDS)(self._verify)
 
     def issue(self, user: str, revision: str, initialize: JsonObject) -> str:
         declared = object_at(initialize, "capabilities")
@@ -40,9 +40,9 @@ class SessionIds:
         return self._signer.sign([secrets.token_urlsafe(12), revision, flags, name], user)
 
     def read(self, session_id: str, user: str) -> Client | None:
-        return self._remembered(session_id, user) if len(session_id) <= _LONGEST_ID else None
+        return self._verify_cached(session_id, user) if len(session_id) <= _LONGEST_ID else None
 
-    def _open(self, session_id: str, user: str) -> Client | None:
+    def _verify(self, session_id: str, user: str) -> Client | None:
         if (value := self._signer.verify(session_id, user)) is None:
             return None
         random_id, _revision, flags, name = value

@@ -10,7 +10,6 @@ from mcp.shared import inbound
 from mcp_types.jsonrpc import (
     HEADER_MISMATCH,
     INVALID_PARAMS,
-    INVALID_REQUEST,
     METHOD_NOT_FOUND,
     MISSING_REQUIRED_CLIENT_CAPABILITY,
     UNSUPPORTED_PROTOCOL_VERSION,
@@ -25,14 +24,8 @@ from gateway.endpoint.call import Client, as_rpc_error, client_name
 from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, without_envelope
 from gateway.endpoint.methods import Methods
-from gateway.endpoint.modern.parking import (
-    ParkableCall,
-    ParkingLot,
-    Reply,
-    input_required,
-    result_reply,
-    url_elicitations,
-)
+from gateway.endpoint.modern import parking
+from gateway.endpoint.modern.parking import ParkableCall, ParkingLot, Reply
 from gateway.endpoint.modern.replica_forwarding import WrongReplica
 from gateway.endpoint.modern.request_state import RequestState, stale_state
 from gateway.endpoint.response import ResponseWriter
@@ -75,9 +68,7 @@ class Modern:
     ) -> None:
         """Unless it must be served `here`, raises `WrongReplica` for the retry of another replica's call."""
         if message.method is None:
-            raise HttpRpcError(
-                400, INVALID_REQUEST, "This revision has no requests to the client, so no responses."
-            )
+            raise HttpRpcError(400, "This revision has no requests to the client, so no responses.")
         if message.id is None:
             response.finish(status=202)  # it defines no notification that a server acts on
             await response.deliver()
@@ -87,9 +78,8 @@ class Modern:
         call = ParkableCall(client, response, log_level, state, self._lot)
         variant = ListVariant(incoming.route, client.shows_apps, modern=True)
         headers = {name: value for name, value in incoming.headers.items() if name.startswith("mcp-param-")}
-        request = Request(
-            incoming.user, client.name, variant, call, message.method, without_envelope(message), headers
-        )
+        params = without_envelope(message)
+        request = Request(incoming.user, client.name, variant, call, message.method, params, headers)
         if message.method == "subscriptions/listen":
             await self._listen(request, message.id, response)
             return
@@ -107,7 +97,7 @@ class Modern:
 
     async def _answer(self, request: Request, call: ParkableCall) -> None:
         try:
-            reply = result_reply(request.method, await self._result(request, call))
+            reply = parking.result_reply(request.method, await self._result(request, call))
         except Exception as error:
             reply = _error_reply(as_rpc_error(error))
         call.conclude(reply)
@@ -121,11 +111,11 @@ class Modern:
         except UrlElicitationRequired as required:
             topic, params = required.prompt.topic, required.prompt.as_params()
             asked = {topic: {"method": mcp.ELICITATION, "params": params}}
-            return input_required(asked, call.state.sign("gateway", topic))
+            return parking.input_required(asked, call.state.sign("gateway", topic))
         except RpcError as error:
             if error.code != mcp.LEGACY_URL_ELICITATION_REQUIRED:
                 raise
-            return url_elicitations(error, call, object_at(request.params, "inputResponses"))
+            return parking.url_elicitations(error, call, object_at(request.params, "inputResponses"))
         if needs_input(result) and (state := jsonrpc.member(result, "requestState")) is not None:
             result["requestState"] = jsonrpc.raw(call.state.sign("upstream", state))
         return result
@@ -136,12 +126,12 @@ class Modern:
             _take_answer(request, CONNECT_TOPIC)  # which grants nothing, and so counts without a state too
             return None
         seconds = math.ceil(self._current.config.limits.question_timeout / 1000)
-        whose, value, replica = state.verify(signed, seconds)
-        if whose == "gateway":
+        kind, value, replica = state.verify(signed, seconds)
+        if kind == "gateway":
             _take_answer(request, value)
         elif replica != self._replica and not here:
             raise WrongReplica(replica)  # a server's state too may mean something only to one child process
-        elif whose == "upstream":
+        elif kind == "upstream":
             request.params["requestState"] = value
         elif call := self._lot.take(request.user.id, value):
             return call
@@ -153,10 +143,8 @@ class Modern:
         wanted = request.params.get("notifications")
         uris = object_at(wanted).get("resourceSubscriptions") or []
         if not isinstance(wanted, dict) or not isinstance(uris, list) or len(uris) > MAX_SUBSCRIPTIONS:
-            text = (
-                f'"notifications" must be an object, with at most {MAX_SUBSCRIPTIONS} resourceSubscriptions.'
-            )
-            raise HttpRpcError(200, INVALID_PARAMS, text)
+            limit = f"at most {MAX_SUBSCRIPTIONS} resourceSubscriptions"
+            raise HttpRpcError(200, f'"notifications" must be an object, with {limit}.', INVALID_PARAMS)
         self._in_flight.refuse_if_draining()
         end = for_modern(request.method, jsonrpc.as_result({"_meta": {mcp.SUBSCRIPTION_KEY: request_id}}))
         stream = Stream(request.user, request.variant, response, request_id, jsonrpc.reply(request_id, end))
@@ -185,12 +173,11 @@ class Modern:
 def _read_envelope(incoming: AuthenticatedRequest, message: Message) -> tuple[Client, str | None]:
     verdict = inbound.classify_inbound_request(message.body, headers=incoming.headers)
     if isinstance(verdict, inbound.InboundLadderRejection):
-        raise HttpRpcError(400, verdict.code, verdict.message, verdict.data)
+        raise HttpRpcError(400, verdict.message, verdict.code, verdict.data)
     log_level = message.meta.get(mcp.LOG_LEVEL_KEY)
     if not isinstance(verdict.client_capabilities, dict) or log_level not in (None, *mcp.LOG_LEVELS):
-        raise HttpRpcError(
-            400, INVALID_PARAMS, "clientCapabilities must be an object, and logLevel a log level."
-        )
+        text = "clientCapabilities must be an object, and logLevel a log level."
+        raise HttpRpcError(400, text, INVALID_PARAMS)
     name = client_name(verdict.client_info)
     # Without sessions, nothing shows that two requests are from one client.
     return Client(f"request {next(_REQUEST_NUMBERS)}", name, verdict.client_capabilities), log_level
@@ -204,10 +191,8 @@ def _take_answer(request: Request, topic: str) -> None:
 
 def _error_reply(error: RpcError) -> Reply:
     code = INVALID_PARAMS if error.code == mcp.LEGACY_RESOURCE_NOT_FOUND else error.code
-    return lambda request_id: (
-        jsonrpc.error_reply(request_id, {**error.to_json(), "code": code}),
-        _STATUS.get(code, 200),
-    )
+    body, status = {**error.to_json(), "code": code}, _STATUS.get(code, 200)
+    return lambda request_id: (jsonrpc.error_reply(request_id, body), status)
 
 
 def _ended(call: ParkableCall, task: asyncio.Task[None]) -> None:

@@ -8,7 +8,6 @@ import asyncio
 import itertools
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from mcp_types.jsonrpc import INTERNAL_ERROR
 
@@ -26,38 +25,28 @@ Reply = Callable[[RequestId], tuple[bytes, int]]
 """An answer that waits for a request to belong to: given its id, the message and the HTTP status."""
 
 
-@dataclass(frozen=True)
-class _Spot:
-    call: "ParkableCall"
-    expiry: asyncio.TimerHandle
-
-
 class ParkingLot:
     """Handles are random, work once, expire, and work only for the user whose call it is."""
 
     def __init__(self, current: CurrentConfig) -> None:
         self._current = current
-        self._spots: dict[tuple[str, str], _Spot] = {}
+        self._parked: dict[tuple[str, str], tuple[ParkableCall, asyncio.TimerHandle]] = {}
 
     def park(self, call: "ParkableCall") -> str:
         limits = self._current.config.limits
-        if len(self._spots) >= limits.max_parked_calls:
-            raise RpcError(
-                INTERNAL_ERROR,
-                f"{limits.max_parked_calls} calls are waiting for answers (limits.maxParkedCalls).",
-            )
-        handle = secrets.token_urlsafe(16)
-        expiry = asyncio.get_running_loop().call_later(
-            limits.question_timeout / 1000, self._expire, call.user.id, handle
-        )
-        self._spots[call.user.id, handle] = _Spot(call, expiry)
+        if len(self._parked) >= limits.max_parked_calls:
+            text = f"{limits.max_parked_calls} calls are waiting for answers (limits.maxParkedCalls)."
+            raise RpcError(INTERNAL_ERROR, text)
+        handle, seconds = secrets.token_urlsafe(16), limits.question_timeout / 1000
+        expiry = asyncio.get_running_loop().call_later(seconds, self._expire, call.user.id, handle)
+        self._parked[call.user.id, handle] = call, expiry
         return handle
 
     def take(self, user: str, handle: str) -> "ParkableCall | None":
-        if (spot := self._spots.pop((user, handle), None)) is None:
-            return None
-        spot.expiry.cancel()
-        return spot.call
+        call, expiry = self._parked.pop((user, handle), (None, None))
+        if expiry:
+            expiry.cancel()
+        return call
 
     def _expire(self, user: str, handle: str) -> None:
         if call := self.take(user, handle):
@@ -78,7 +67,7 @@ class ParkableCall(Call):
         super().__init__(state.incoming.user, client, state.message, response, log_level)
         self.state, self._lot, self._parked = state, lot, False
         self._reply: Reply | None = None
-        self._input_requests: dict[str, tuple[InputRequest, asyncio.Future[JsonObject]]] = {}
+        self._pending: dict[str, tuple[JsonObject, asyncio.Future[JsonObject]]] = {}
 
     def notify(self, method: str, params: JsonObject) -> None:
         if method != mcp.ELICITATION_COMPLETE:  # gone from this era
@@ -87,20 +76,18 @@ class ParkableCall(Call):
     async def ask(self, input_request: InputRequest) -> JsonObject:
         key = f"q{next(self._keys)}"
         answer: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
-        self._input_requests[key] = input_request, answer
+        self._pending[key] = _embedded(input_request.method, input_request.params), answer
         try:
             if not self._parked:
                 self._park()
             return await answer
         finally:
-            self._input_requests.pop(key, None)
+            self._pending.pop(key, None)
 
     def _park(self) -> None:
         if self.response.closed:
             raise RpcError(INTERNAL_ERROR, "The client is no longer listening.")
-        requests = {
-            key: _input_request(q) for key, (q, answer) in self._input_requests.items() if not answer.done()
-        }
+        requests = {key: request for key, (request, answer) in self._pending.items() if not answer.done()}
         asked = input_required(requests, self.state.sign("parked", self._lot.park(self)))
         reply = result_reply(str(self.state.message.method), asked)
         self._parked = True
@@ -116,7 +103,7 @@ class ParkableCall(Call):
     def resume(self, responses: JsonObject) -> None:
         """Go on with the retry that `answer_on` has attached. What is still unanswered is asked again."""
         self._parked = False
-        waiting = [(key, answer) for key, (_, answer) in self._input_requests.items() if not answer.done()]
+        waiting = [(key, answer) for key, (_, answer) in self._pending.items() if not answer.done()]
         for key, answer in waiting:
             if isinstance(responses.get(key), dict):
                 answer.set_result(responses[key])
@@ -130,11 +117,9 @@ class ParkableCall(Call):
                     answer.set_exception(error)
 
 
-def _input_request(input_request: InputRequest) -> JsonObject:
-    params = {
-        key: value for key, value in input_request.params.items() if key not in ("elicitationId", "task")
-    }
-    return {"method": input_request.method, "params": params}
+def _embedded(method: str, params: JsonObject) -> JsonObject:
+    kept = {key: value for key, value in params.items() if key not in ("elicitationId", "task")}
+    return {"method": method, "params": kept}
 
 
 def result_reply(method: str, result: Result) -> Reply:
@@ -149,17 +134,11 @@ def input_required(requests: JsonObject, state: str | None = None) -> Result:
 def url_elicitations(error: RpcError, call: Call, responses: JsonObject) -> Result:
     """Reword the legacy error "a URL elicitation is required", which the modern era forbids."""
     listed = jsonrpc.object_at(error.data).get("elicitations")
-    input_requests = [
-        InputRequest(mcp.ELICITATION, jsonrpc.object_at(p))
-        for p in (listed if isinstance(listed, list) else ())
-    ]
+    asked = [jsonrpc.object_at(params) for params in listed] if isinstance(listed, list) else []
     declined = any(jsonrpc.object_at(response).get("action") != "accept" for response in responses.values())
-    unable = any(mcp.missing_capability(call.capabilities, q.method, q.params) for q in input_requests)
-    if declined or unable or not input_requests:
-        links = "".join(
-            f" Open {input_request.params.get('url')} and try again." for input_request in input_requests
-        )
+    unable = any(mcp.missing_capability(call.capabilities, mcp.ELICITATION, params) for params in asked)
+    if declined or unable or not asked:
+        links = "".join(f" Open {params.get('url')} and try again." for params in asked)
         raise RpcError(INTERNAL_ERROR, error.message + links)
-    return input_required(
-        {f"url{n}": _input_request(input_request) for n, input_request in enumerate(input_requests, 1)}
-    )
+    requests = {f"url{n}": _embedded(mcp.ELICITATION, params) for n, params in enumerate(asked, 1)}
+    return input_required(requests)

@@ -73,7 +73,7 @@ class ReplicaForwarder:
 
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
-        self._asked: dict[str, asyncio.Queue[ResponsePiece]] = {}
+        self._responses: dict[str, asyncio.Queue[ResponsePiece]] = {}
         bus.subscribe(ResponsePiece, self._take_piece)
 
     async def forward(self, replica: str, scope: Scope, body: bytes, receive: Receive, send: Send) -> bool:
@@ -81,10 +81,9 @@ class ReplicaForwarder:
         if not self._bus.has_replicas:
             return False
         forwarding_id, peer = secrets.token_urlsafe(12), (scope.get("client") or [""])[0]
-        pieces = self._asked[forwarding_id] = asyncio.Queue()
-        self._bus.publish_remote(
-            ForwardedRequest(replica, forwarding_id, scope["path"], list(scope["headers"]), peer, body)
-        )
+        pieces = self._responses[forwarding_id] = asyncio.Queue()
+        request = ForwardedRequest(replica, forwarding_id, scope["path"], list(scope["headers"]), peer, body)
+        self._bus.publish_remote(request)
         expected, started, leaving = 0, False, None
         try:
             while True:
@@ -106,18 +105,17 @@ class ReplicaForwarder:
             if started:
                 await send({"type": "http.response.body", "body": b""})
             elif expected:
-                raise HttpRpcError(
-                    200, INTERNAL_ERROR, "The replica that had this call is gone. It may have run."
-                )
+                text = "The replica that had this call is gone. It may have run."
+                raise HttpRpcError(200, text, INTERNAL_ERROR)
             return started
         finally:
-            del self._asked[forwarding_id]
+            del self._responses[forwarding_id]
             self._bus.publish_remote(ForwardingEnded(forwarding_id))
             if leaving:
                 leaving.cancel()
 
     def _take_piece(self, piece: ResponsePiece) -> None:
-        if pieces := self._asked.get(piece.id):
+        if pieces := self._responses.get(piece.id):
             pieces.put_nowait(piece)
 
 
@@ -126,33 +124,29 @@ class ForwardedRequests:
 
     def __init__(self, bus: EventBus, app: ASGIApp) -> None:
         self._bus, self._app = bus, app
-        self._left: dict[str, asyncio.Event] = {}
-        self._heard: dict[str, asyncio.Event] = {}
+        self._awaited: dict[ForwardingConfirmed | ForwardingEnded, asyncio.Event] = {}
         self._tasks = Tasks()
         bus.subscribe(ForwardedRequest, self._take)
-        bus.subscribe(ForwardingConfirmed, self._take_heard)
-        bus.subscribe(ForwardingEnded, self._take_leave)
+        bus.subscribe(ForwardingConfirmed, self._signal)
+        bus.subscribe(ForwardingEnded, self._signal)
 
-    def _take_heard(self, event: ForwardingConfirmed) -> None:
-        if heard := self._heard.get(event.id):
-            heard.set()
-
-    def _take_leave(self, event: ForwardingEnded) -> None:
-        if left := self._left.get(event.id):
-            left.set()
+    def _signal(self, event: ForwardingConfirmed | ForwardingEnded) -> None:
+        if awaited := self._awaited.get(event):
+            awaited.set()
 
     def _take(self, request: ForwardedRequest) -> None:
         if request.replica == self._bus.replica:
-            self._left[request.id] = asyncio.Event()
-            self._tasks.spawn(self._serve(request))
+            confirmed = self._awaited[ForwardingConfirmed(request.id)] = asyncio.Event()
+            ended = self._awaited[ForwardingEnded(request.id)] = asyncio.Event()
+            self._tasks.spawn(self._serve(request, confirmed, ended))
 
-    async def _serve(self, request: ForwardedRequest) -> None:
+    async def _serve(self, request: ForwardedRequest, confirmed: asyncio.Event, ended: asyncio.Event) -> None:
         unread, numbers = [request.body], itertools.count()
 
         async def receive() -> Message:
             if unread:
                 return {"type": "http.request", "body": unread.pop(), "more_body": False}
-            await left.wait()
+            await ended.wait()
             return {"type": "http.disconnect"}
 
         async def send(message: Message) -> None:
@@ -163,15 +157,14 @@ class ForwardedRequests:
                 piece = ResponsePiece(request.id, next(numbers), body=message["body"], last=last)
             self._bus.publish_remote(piece)
 
-        async def serve_once_heard() -> None:
+        async def serve_once_confirmed() -> None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(heard.wait(), SILENCE_SECONDS)
-            if heard.is_set():
+                await asyncio.wait_for(confirmed.wait(), SILENCE_SECONDS)
+            if confirmed.is_set():
                 await self._app({**scope, "client": (request.peer, 0), FORWARDED: True}, receive, send)
 
-        left, heard = self._left[request.id], self._heard.setdefault(request.id, asyncio.Event())
         scope = {"type": "http", "method": "POST", "path": request.path, "headers": request.headers}
-        serving = asyncio.ensure_future(serve_once_heard())
+        serving = asyncio.ensure_future(serve_once_confirmed())
         try:
             while not serving.done():
                 self._bus.publish_remote(ResponsePiece(request.id, next(numbers)))
@@ -179,7 +172,7 @@ class ForwardedRequests:
             serving.result()
         finally:
             serving.cancel()
-            del self._left[request.id], self._heard[request.id]
+            del self._awaited[ForwardingConfirmed(request.id)], self._awaited[ForwardingEnded(request.id)]
 
     async def close(self) -> None:
         await self._tasks.cancel()

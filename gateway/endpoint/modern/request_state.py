@@ -10,7 +10,7 @@ from adapters.protocol import jsonrpc
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message
 from gateway.endpoint.signing import Signer
 
-Whose = Literal["upstream", "parked", "gateway"]
+StateKind = Literal["upstream", "parked", "gateway"]
 """What a state holds: a server's own state, the handle of a parked call, or the topic of our own prompt."""
 
 
@@ -23,19 +23,18 @@ class RequestState:
     incoming: AuthenticatedRequest
     message: Message
 
-    def sign(self, whose: Whose, state: object) -> str:
-        return self.signer.sign([self._digest(), whose, state, self.replica], self.incoming.user.id)
+    def sign(self, kind: StateKind, state: object) -> str:
+        return self.signer.sign([self._digest(), kind, state, self.replica], self.incoming.user.id)
 
-    def verify(self, signed: object, max_seconds: int) -> tuple[Whose, Any, str]:
+    def verify(self, signed: object, max_seconds: int) -> tuple[StateKind, Any, str]:
         """Whose the state is, the state, and the replica that signed it. Raises `HttpRpcError`."""
         user = self.incoming.user.id
         if isinstance(signed, str) and (value := self.signer.verify(signed, user)):
-            digest, whose, state, replica = value
+            digest, kind, state, replica = value
             # Nothing waits on our own prompt, so the person may take as long as they like.
-            if digest == self._digest() and (
-                whose == "gateway" or self.signer.verify(signed, user, max_seconds)
-            ):
-                return whose, state, replica
+            is_fresh = kind == "gateway" or self.signer.verify(signed, user, max_seconds)
+            if is_fresh and digest == self._digest():
+                return kind, state, replica
         raise stale_state()
 
     def _digest(self) -> str:
@@ -47,4 +46,4 @@ class RequestState:
 
 def stale_state() -> HttpRpcError:
     text = "This requestState has expired, was used, or is for another request. Start again without it."
-    return HttpRpcError(200, INVALID_PARAMS, text)
+    return HttpRpcError(200, text, INVALID_PARAMS)
