@@ -12,9 +12,7 @@ from gateway.catalog.listing import UpstreamListing
 from gateway.catalog.server_catalog import ServerCatalog, Tool, make_server_catalog
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.infra.events.bus import EventBus
-from gateway.upstream.registry import (
-    CurrentRegistry,
-)
+from gateway.upstream.registry import CurrentRegistry
 
 
 @dataclass(frozen=True)
@@ -109,8 +107,8 @@ class Catalog:
             self._visible[key] = self._twins[upstreams, permissions] = visible
         return self._visible[key]
 
-    def every_tool(self) -> Iterator[tuple[ServerCatalog, Tool]]:
-        return ((upstream, tool) for upstream in self._all() for tool in upstream.tools.values())
+    def model_tools(self) -> Iterator[tuple[ServerCatalog, Tool]]:
+        return ((upstream, tool) for upstream in self._all() for tool in upstream.model_tools)
 
     def _changed(self, user: str | None = None) -> None:
         """Drop one user's cached catalogues, or everybody's. Announce it once for each turn of the loop."""

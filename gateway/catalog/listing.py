@@ -38,8 +38,12 @@ class ListKind:
     field: str
     method: str
     member: str
-    identified_by: str
+    key: str
     mend: Callable[[object], JsonObject]
+
+    @property
+    def capability(self) -> str:
+        return self.method.partition("/")[0]
 
 
 LISTS = {
@@ -122,7 +126,7 @@ def mend_all(items: Iterable[Raw], kind: ListKind) -> tuple[list[JsonObject], li
         try:
             value = jsonrpc.decode(item)
             entry = kind.mend(value)
-            entries.setdefault(entry[kind.identified_by], entry)
+            entries.setdefault(entry[kind.key], entry)
         except (repair.Malformed, *jsonrpc.MALFORMED) as error:
             name = jsonrpc.object_at(value).get("name")
             label = f"{name!r:.80}" if isinstance(name, str) and name else f"number {position}"

@@ -88,6 +88,10 @@ class ServerCatalog:
         return "resources" in self.listing.capabilities
 
     @cached_property
+    def model_tools(self) -> list[Tool]:
+        return [tool for tool in self.tools.values() if tool.for_model]
+
+    @cached_property
     def has_apps(self) -> bool:
         return any(tool.view_uri for tool in self.tools.values())
 

@@ -19,8 +19,8 @@ class UserCatalog:
     def __init__(self, upstreams: Iterable[ServerCatalog], permits: Permits) -> None:
         self.servers: dict[str, ServerCatalog] = {}
         """By configured name, in the order of their prefixes. They hold only what the user may use."""
-        self._unfiltered = {upstream.prefix: upstream for upstream in upstreams}
-        for _, upstream in sorted(self._unfiltered.items()):
+        self._all = {upstream.prefix: upstream for upstream in upstreams}
+        for _, upstream in sorted(self._all.items()):
             if permitted := _permitted_part(upstream, permits):
                 self.servers[upstream.server] = permitted
         self.by_prefix = {upstream.prefix: upstream for upstream in self.servers.values()}
@@ -48,12 +48,12 @@ class UserCatalog:
 
     def withheld_server(self, name: str) -> str | None:
         """Like `withheld_tool`, for the name or prefix of a server."""
-        return next((o.server for o in self._unfiltered.values() if name in (o.server, o.prefix)), None)
+        return next((each.server for each in self._all.values() if name in (each.server, each.prefix)), None)
 
     def withheld_tool(self, name: str) -> Tool | None:
         """A tool that the user may not see, so that the refusal can be recorded under its real name."""
         prefix, _, original = name.partition(SEPARATOR)
-        tools = self._unfiltered[prefix].tools if prefix in self._unfiltered else {}
+        tools = self._all[prefix].tools if prefix in self._all else {}
         return tools.get(original) or next((tool for tool in tools.values() if tool.name == name), None)
 
     @cached_property
@@ -69,10 +69,8 @@ class UserCatalog:
         upstream = self.server_behind(name)
         names = upstream.prompt_names if upstream else {}
         unshortened = name.partition(SEPARATOR)[2]
-        originals = [o for o, exposed in names.items() if exposed == name] or [
-            o for o in names if o == unshortened
-        ]
-        return (upstream, originals[0]) if upstream and originals else None
+        original = next((own for own, exposed in names.items() if exposed == name), unshortened)
+        return (upstream, original) if upstream and original in names else None
 
     def resource_owners(self, uri: str) -> list[tuple[ServerCatalog, str]]:
         """The servers that `uri` can mean, each with its own URI for it. Several means it is ambiguous."""
@@ -81,33 +79,26 @@ class UserCatalog:
         if named and (named.lists(original) or not uri.startswith("ui:")):
             return [(named, original)]
         # `ui://x/main` can also be the original URI of a view, whichever server is called x.
-        candidates = [
-            upstream for upstream in self.servers.values() if upstream.has_resources or upstream.has_apps
-        ]
-        if listers := [upstream for upstream in candidates if upstream.lists(uri)]:
-            return [(upstream, uri) for upstream in listers]
+        candidates = [each for each in self.servers.values() if each.has_resources or each.has_apps]
+        if owners := [(upstream, uri) for upstream in candidates if upstream.lists(uri)]:
+            return owners
         if named:
             return [(named, original)]
         if uri.startswith("toolbooth:"):
             return []
-        candidates = [
-            upstream for upstream in candidates if not is_built_in(upstream.config)
-        ]  # it lists all it has
+        # A built-in server has no resources beyond those that it lists.
+        candidates = [upstream for upstream in candidates if not is_built_in(upstream.config)]
         likely = [upstream for upstream in candidates if upstream.uses_scheme_of(uri)]
         return [(upstream, uri) for upstream in likely or (candidates if len(candidates) == 1 else [])]
 
 
 def _permitted_part(upstream: ServerCatalog, permits: Permits) -> ServerCatalog | None:
+    server = upstream.server
     if upstream.listing.needs_auth:
-        return (
-            replace(upstream, listing=NEEDS_AUTH, prompt_names={})
-            if permits(upstream.server, ANY_TOOL, True)
-            else None
-        )
-    tools = {
-        name: tool for name, tool in upstream.tools.items() if permits(upstream.server, name, tool.read_only)
-    }
-    if permits(upstream.server, None, True):
+        may_connect = permits(server, ANY_TOOL, True)
+        return replace(upstream, listing=NEEDS_AUTH, prompt_names={}) if may_connect else None
+    tools = {name: tool for name, tool in upstream.tools.items() if permits(server, name, tool.read_only)}
+    if permits(server, None, True):
         return upstream if len(tools) == len(upstream.tools) else replace(upstream, tools=tools)
     only_tools = UpstreamListing({"tools": {}}, upstream.listing.instructions)
     return replace(upstream, tools=tools, listing=only_tools, prompt_names={}) if tools else None

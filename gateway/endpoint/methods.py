@@ -53,6 +53,6 @@ class Methods:
             raise RpcError(INVALID_PARAMS, "Unknown cursor: every list is on one page.")
         if request.method == "resources/list":
             self._refresher.poll_resources(request.user.id)
-        kind = lists.LISTS[request.method].kind
+        kind = lists.LISTS[request.method].capability
         await self._refresher.before_list(request.user.id, kind, request.variant.route.server)
         return self._list_cache.result(request.method, self._catalog.for_user(request.user), request.variant)

@@ -12,13 +12,12 @@ from gateway.config.built_in import is_built_in
 from gateway.config.schema import BYTES_PER_TOKEN
 
 SMALL_SERVER_TOOLS = 10
+_SHOWN = ("name", "description", "inputSchema")
 
 
 def estimate_tokens(definitions: Iterable[JsonObject]) -> int:
     """What a model pays for these tools. Clients show it the name, description and input schema."""
-    shown = [
-        {k: tool[k] for k in ("name", "description", "inputSchema") if k in tool} for tool in definitions
-    ]
+    shown = [{key: tool[key] for key in _SHOWN if key in tool} for tool in definitions]
     return -(-sum(len(jsonrpc.encode(tool)) for tool in shown) // BYTES_PER_TOKEN)
 
 
@@ -29,29 +28,24 @@ def is_exempt(upstream: ServerCatalog, settings: ToolSearchConfig) -> bool:
 def deferred_tools(visible: UserCatalog, settings: ToolSearchConfig, *, shows_apps: bool) -> list[Tool]:
     """The tools for the model that it has to search for, sorted."""
     by_server = {
-        upstream.server: [
-            t for t in upstream.tools.values() if t.for_model and not _is_pinned(upstream, t, shows_apps)
-        ]
+        upstream: [tool for tool in upstream.model_tools if not _is_pinned(upstream, tool, shows_apps)]
         for upstream in visible.servers.values()
         if not is_exempt(upstream, settings)
     }
-    small = [
-        (estimate_tokens(tool.exposed for tool in tools), server)
-        for server, tools in by_server.items()
-        if sum(tool.for_model for tool in visible.servers[server].tools.values()) <= SMALL_SERVER_TOOLS
-        and not is_built_in(visible.servers[server].config)  # the budget is for the servers that people added
-    ]
+    # The inline budget is for the servers that people added.
+    added = (upstream for upstream in by_server if not is_built_in(upstream.config))
+    small = (upstream for upstream in added if len(upstream.model_tools) <= SMALL_SERVER_TOOLS)
+    costs = {upstream: estimate_tokens(tool.exposed for tool in by_server[upstream]) for upstream in small}
     budget = settings.inline_budget
-    for cost, server in sorted(small):
-        if (budget := budget - cost) < 0:
+    for upstream in sorted(costs, key=lambda upstream: (costs[upstream], upstream.server)):
+        if (budget := budget - costs[upstream]) < 0:
             break
-        del by_server[server]
+        del by_server[upstream]
     return sorted((tool for tools in by_server.values() for tool in tools), key=lambda tool: tool.name)
 
 
 def _is_pinned(upstream: ServerCatalog, tool: Tool, shows_apps: bool) -> bool:
     patterns = upstream.config.always_load
     # A host binds a view to the listed definition, so a deferred App would never render.
-    return (shows_apps and tool.view_uri is not None) or (
-        not isinstance(patterns, bool) and matches(tool.original, patterns)
-    )
+    is_app = shows_apps and tool.view_uri is not None
+    return is_app or (not isinstance(patterns, bool) and matches(tool.original, patterns))

@@ -89,11 +89,10 @@ def connect(context: ListContext) -> Iterator[JsonObject]:
     """A stand-in for each server that needs connecting, on the routes that have no search to say so."""
     for upstream in context.upstreams:
         if upstream.listing.needs_auth and context.kind not in WITH_SEARCH:
-            text = (
-                f"Get the link with which the user connects {upstream.prefix}. Its tools appear afterwards."
-            )
+            prefix = upstream.prefix
+            text = f"Get the link with which the user connects {prefix}. Its tools appear afterwards."
             yield {
-                "name": CONNECT if context.route.server else f"{upstream.prefix}{SEPARATOR}{CONNECT}",
+                "name": CONNECT if context.route.server else f"{prefix}{SEPARATOR}{CONNECT}",
                 "description": f"{text} {one_line(upstream.config.description, 200)}".rstrip(),
                 "inputSchema": {"type": "object", "properties": {}},
                 "annotations": _READS,

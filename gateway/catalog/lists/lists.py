@@ -1,15 +1,13 @@
 """What each route lists. A list depends on the user's catalogue and the variant, never on past requests."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
 from weakref import WeakKeyDictionary
 
 from msgspec import Raw
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
-from gateway.catalog import uris
+from gateway.catalog import listing, uris
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.deferral import is_exempt
 from gateway.catalog.lists.routes import WITH_SEARCH, ListVariant, Route
@@ -18,6 +16,8 @@ from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import ToolSearchConfig
 from gateway.config.current import CurrentConfig
 from gateway.upstream.names import SAFE_NAME
+
+LISTS = {kind.method: kind for kinds in listing.LISTS.values() for kind in kinds}
 
 
 def _tools(context: ListContext) -> list[JsonObject]:
@@ -63,11 +63,11 @@ def _prompts(context: ListContext) -> list[JsonObject]:
     ]
 
 
-def _resources(field: str, key: str, context: ListContext) -> list[JsonObject]:
+def _resources(kind: listing.ListKind, context: ListContext) -> list[JsonObject]:
     return [
-        entry if context.route.server else {**entry, key: uris.expose(upstream.prefix, entry[key])}
+        entry if context.route.server else {**entry, kind.key: uris.expose(upstream.prefix, entry[kind.key])}
         for upstream in context.upstreams
-        for entry in getattr(upstream.listing, field)
+        for entry in getattr(upstream.listing, kind.field)
     ]
 
 
@@ -81,33 +81,14 @@ def instructions(visible: UserCatalog, route: Route, settings: ToolSearchConfig)
     up_front = [upstream for upstream in instructed if not searchable or is_exempt(upstream, settings)]
     if searchable:
         parts.append(f"Tools of these servers: {', '.join(visible.by_prefix) or 'none yet'}.")
-        call = "by its name" if route.kind == "names" else "with call_read_tool or call_tool"
+        how = "by its name" if route.kind == "names" else "with call_read_tool or call_tool"
         parts.append(
-            f"Most are listed by name only. Get a tool's definition with search_tools, then call it {call}."
+            f"Most are listed by name only. Get a tool's definition with search_tools, then call it {how}."
         )
     if later := [upstream.prefix for upstream in instructed if upstream not in up_front]:
         parts.append(f"search_tools with only `server` also gives the instructions of: {', '.join(later)}.")
     parts += (f"\n## {upstream.prefix}\n{upstream.listing.instructions}" for upstream in up_front)
     return "\n".join(parts).strip()
-
-
-@dataclass(frozen=True)
-class _List:
-    kind: str
-    """The name that a change notification has for the list."""
-    member: str
-    key: str
-    build: Callable[[ListContext], list[JsonObject]]
-
-
-LISTS = {
-    "tools/list": _List("tools", "tools", "name", _tools),
-    "prompts/list": _List("prompts", "prompts", "name", _prompts),
-    "resources/list": _List("resources", "resources", "uri", partial(_resources, "resources", "uri")),
-    "resources/templates/list": _List(
-        "resources", "resourceTemplates", "uriTemplate", partial(_resources, "templates", "uriTemplate")
-    ),
-}
 
 
 class ListCache:
@@ -121,9 +102,12 @@ class ListCache:
 
     def entries(self, method: str, visible: UserCatalog, variant: ListVariant) -> list[JsonObject]:
         """Build a list, sorted. A gateway tool takes the place of an App's stub of the same name."""
-        context, key = ListContext(visible, variant, self._current.config), LISTS[method].key
-        own = self._gateway_tools(context) if method == "tools/list" else ()
-        by_key = {entry[key]: entry for entry in (*LISTS[method].build(context), *own)}
+        context, kind = ListContext(visible, variant, self._current.config), LISTS[method]
+        if method == "tools/list":
+            entries = [*_tools(context), *self._gateway_tools(context)]
+        else:
+            entries = _prompts(context) if method == "prompts/list" else _resources(kind, context)
+        by_key = {entry[kind.key]: entry for entry in entries}
         return [by_key[name] for name in sorted(by_key)]
 
     def result(self, method: str, visible: UserCatalog, variant: ListVariant) -> jsonrpc.Result:
@@ -131,7 +115,7 @@ class ListCache:
 
     def fingerprint(self, kind: str, visible: UserCatalog, variant: ListVariant) -> int:
         """A number that differs whenever a list of this kind does."""
-        return hash(tuple(self._serialize(m, visible, variant) for m in LISTS if LISTS[m].kind == kind))
+        return hash(tuple(self._serialize(each.method, visible, variant) for each in listing.LISTS[kind]))
 
     def _serialize(self, method: str, visible: UserCatalog, variant: ListVariant) -> bytes:
         known = self._serialized.setdefault(visible, {})

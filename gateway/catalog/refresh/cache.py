@@ -15,10 +15,7 @@ from adapters.tasks import Tasks
 from gateway.catalog.listing import UpstreamListing
 from gateway.config import ExpandedServer
 from gateway.store import Store, StoreError
-from gateway.upstream.registry import (
-    ConnectionSpec,
-    CurrentRegistry,
-)
+from gateway.upstream.registry import ConnectionSpec, CurrentRegistry
 
 logger = logging.getLogger(__name__)
 
@@ -48,9 +45,8 @@ class ListingCache:
 
         Other servers' rows are left alone: gateways of several projects can share a data folder.
         """
-        fingerprints = {
-            server: self._fingerprint(spec) for server, spec in self._current.registry.specs.items()
-        }
+        specs = self._current.registry.specs
+        fingerprints = {server: self._fingerprint(spec) for server, spec in specs.items()}
         common = (((server, self._shared_owner), row) for server, row in self._store.catalogs.load().items())
         own = (((key.server, key.holder), row) for key, row in self._store.linked_accounts.listings())
         read = cache(_read)  # most people's are the same
@@ -69,10 +65,8 @@ class ListingCache:
             return
         if owner == self._shared_owner:
             write = partial(self._store.catalogs.save, server, fingerprint)
-        elif spec.requirements and not spec.requirements.is_for_everyone:
-            write = partial(
-                self._store.linked_accounts.save_listing, spec.requirements.key(owner), fingerprint
-            )
+        elif (required := spec.requirements) and not required.is_for_everyone:
+            write = partial(self._store.linked_accounts.save_listing, required.key(owner), fingerprint)
         else:
             return
         self._queue(server, owner, lambda: write(jsonrpc.encode(listing)))

@@ -24,10 +24,7 @@ from gateway.catalog.refresh.reader import Reader
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.credentials import AccountChanged, Broker
 from gateway.upstream.pool import AuthRequired, Connected, Failure, Notified, Pool, Stopped
-from gateway.upstream.registry import (
-    CurrentRegistry,
-    ServerRegistry,
-)
+from gateway.upstream.registry import CurrentRegistry, ServerRegistry
 
 STARTUP_WAIT_SECONDS = 5.0
 """How long a list waits for servers that have never been listed. Clients keep the first list they get."""
@@ -111,9 +108,8 @@ class Refresher:
                 await job.wait_for_call(_STEPS_OF_AN_ATTEMPT * spec.entry.startup_timeout / 1000)
 
     async def relist_tools(self, server: str, user: str) -> None:
-        for job in self._refresh(
-            server, self._current.registry.owner(server, user), ["tools"], _BRIEF_SECONDS
-        ):
+        owner = self._current.registry.owner(server, user)
+        for job in self._refresh(server, owner, ["tools"], _BRIEF_SECONDS):
             await job.wait_for_list()
 
     def poll_resources(self, user: str) -> None:
@@ -123,8 +119,8 @@ class Refresher:
             supervised = self._pool.existing(server, registry.owner(server, user))
             if supervised and (connection := supervised.open_connection):
                 capabilities = connection.server_info.capabilities
-                tells = object_at(capabilities, "resources").get("listChanged")
-                if "resources" in capabilities and not tells:
+                announces_changes = object_at(capabilities, "resources").get("listChanged")
+                if "resources" in capabilities and not announces_changes:
                     self._refresh(server, supervised.owner, ["resources"], _BRIEF_SECONDS)
 
     def failure(self, server: str, user: str | None = None) -> Failure | None:

@@ -5,9 +5,9 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.catalog.schemas.coercion import coerce, parse
 from gateway.catalog.schemas.validation import Validator, problems_in
 
-MAX_MENDED_BYTES = 128 << 10
+MAX_COERCED_BYTES = 128 << 10
 
-_GEMINI_SCHEDULING_FLAG = "wait_for_previous"  # Gemini CLI adds it to every tool and sends it along
+_GEMINI_FLAG = "wait_for_previous"  # Gemini CLI adds it to every tool and sends it along
 
 
 class BadArguments(Exception):
@@ -29,8 +29,8 @@ def unwrap(envelope: JsonObject) -> JsonObject:
     """The inner arguments of a `call_tool`: under `arguments`, flattened beside `name`, or both."""
     nested = as_object(envelope.get("arguments"))
     flattened = {key: value for key, value in envelope.items() if key not in ("name", "arguments")}
-    if _GEMINI_SCHEDULING_FLAG in nested:
-        flattened.pop(_GEMINI_SCHEDULING_FLAG, None)
+    if _GEMINI_FLAG in nested:
+        flattened.pop(_GEMINI_FLAG, None)
     for key in flattened.keys() & nested.keys():
         if jsonrpc.encode_sorted(flattened[key]) != jsonrpc.encode_sorted(nested[key]):
             raise BadArguments(
@@ -44,16 +44,14 @@ def validate_and_coerce(arguments: JsonObject, schema: JsonObject, validator: Va
 
     Without a validator, which is when the schema is itself invalid, the server is left to judge.
     """
-    if _GEMINI_SCHEDULING_FLAG in arguments and _GEMINI_SCHEDULING_FLAG not in object_at(
-        schema, "properties"
-    ):
-        arguments = {key: value for key, value in arguments.items() if key != _GEMINI_SCHEDULING_FLAG}
+    if _GEMINI_FLAG in arguments and _GEMINI_FLAG not in object_at(schema, "properties"):
+        arguments = {key: value for key, value in arguments.items() if key != _GEMINI_FLAG}
     if validator is None or validator.is_valid(text := jsonrpc.encode(arguments)):
         return arguments
     # Mending and explaining take far longer than judging, and other calls wait meanwhile.
-    if len(text) > MAX_MENDED_BYTES:
+    if len(text) > MAX_COERCED_BYTES:
         raise BadArguments("they do not fit the schema")
-    mended: JsonObject = coerce(arguments, schema)
-    if not validator.is_valid(text := jsonrpc.encode(mended)):
+    coerced: JsonObject = coerce(arguments, schema)
+    if not validator.is_valid(text := jsonrpc.encode(coerced)):
         raise BadArguments("; ".join(problems_in(text, schema)) or "they do not fit the schema")
-    return mended
+    return coerced

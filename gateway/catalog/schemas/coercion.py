@@ -82,11 +82,11 @@ def _applicable(schemas: Iterable[object], root: JsonObject) -> list[JsonObject]
 
 
 def _pointed_at(reference: str, root: JsonObject) -> object:
-    spec: object = root
+    part: object = root
     for step in unquote(reference).split("/")[1:]:
-        members = {str(n): item for n, item in enumerate(spec)} if isinstance(spec, list) else object_at(spec)
-        spec = members.get(step.replace("~1", "/").replace("~0", "~"))
-    return spec
+        members = {str(n): item for n, item in enumerate(part)} if isinstance(part, list) else object_at(part)
+        part = members.get(step.replace("~1", "/").replace("~0", "~"))
+    return part
 
 
 def _list_at(schema: JsonObject, key: str) -> list[Any]:
@@ -94,17 +94,11 @@ def _list_at(schema: JsonObject, key: str) -> list[Any]:
 
 
 def _types(schemas: list[JsonObject]) -> set[str]:
-    names: set[object] = set()
+    names: list[object] = []
     for schema in schemas:
-        names.update(
-            name for name in (schema.get("type"), *_list_at(schema, "type")) if isinstance(name, str)
-        )
-        names.update(
-            _TYPE_NAMES.get(type(value)) for value in (schema.get("const"), *_list_at(schema, "enum"))
-        )
-        alternatives = (*_list_at(schema, "anyOf"), *_list_at(schema, "oneOf"))
-        if "type" not in schema and any(
-            object_at(a).keys().isdisjoint(_CONSTRAINS_TYPE) for a in alternatives
-        ):
-            names.add("string")  # one of the alternatives takes anything
+        names += (schema.get("type"), *_list_at(schema, "type"))
+        names += (_TYPE_NAMES.get(type(value)) for value in (schema.get("const"), *_list_at(schema, "enum")))
+        alternatives = map(object_at, (*_list_at(schema, "anyOf"), *_list_at(schema, "oneOf")))
+        if "type" not in schema and any(each.keys().isdisjoint(_CONSTRAINS_TYPE) for each in alternatives):
+            names.append("string")  # one of the alternatives takes anything
     return {"number" if name == "integer" else name for name in names if isinstance(name, str)}

@@ -71,9 +71,8 @@ def _stops_ajv(schema: object) -> bool:
     """What the TypeScript SDK's validator is known to throw on, though ours accepts it."""
     if not isinstance(schema, dict):
         return isinstance(schema, list) and any(map(_stops_ajv, schema))
-    patterns = [
-        p for p in (schema.get("pattern"), *object_at(schema, "patternProperties")) if isinstance(p, str)
-    ]
+    candidates = (schema.get("pattern"), *object_at(schema, "patternProperties"))
+    patterns = [pattern for pattern in candidates if isinstance(pattern, str)]
     inner = [
         list(value.values()) if key in _HOLD_NAMED_SCHEMAS and isinstance(value, dict) else value
         for key, value in schema.items()

@@ -40,14 +40,13 @@ class _Searchable:
     """A view's tools for the model, as the index knows them."""
 
     tools: dict[Document, Tool]
-    _visible: dict[str | None, frozenset[Document]] = field(default_factory=dict)
+    _by_server: dict[str | None, frozenset[Document]] = field(default_factory=dict)
 
-    def visible(self, server: str | None) -> frozenset[Document]:
-        if server not in self._visible:
-            self._visible[server] = frozenset(
-                d for d, tool in self.tools.items() if server in (None, tool.server)
-            )
-        return self._visible[server]
+    def documents(self, server: str | None) -> frozenset[Document]:
+        if server not in self._by_server:
+            documents = (each for each, tool in self.tools.items() if server in (None, tool.server))
+            self._by_server[server] = frozenset(documents)
+        return self._by_server[server]
 
 
 def open_index(data_dir: Path, model: str | None) -> SearchIndex:
@@ -122,10 +121,8 @@ class ToolSearch:
     def _update_index(self) -> None:
         if self._indexed_version != self._catalog.version:
             self._indexed_version = self._catalog.version
-            tools = self._catalog.every_tool()
-            self._index.replace(
-                [self._document(upstream, tool) for upstream, tool in tools if tool.for_model]
-            )
+            tools = self._catalog.model_tools()
+            self._index.replace([self._document(upstream, tool) for upstream, tool in tools])
 
     def _document(self, upstream: ServerCatalog, tool: Tool) -> Document:
         if tool not in self._documents:
@@ -146,7 +143,7 @@ class ToolSearch:
         With `learn`, the user's next call teaches the ranking. With `stderr`, a note may quote a child's.
         """
         visible = self._catalog.for_user(user)
-        arguments = validate_and_coerce(_forgiven(arguments), _STRICT_SCHEMA, _VALIDATOR)
+        arguments = validate_and_coerce(_normalized(arguments), _STRICT_SCHEMA, _VALIDATOR)
         query, names = arguments.get("query", "").strip(), arguments.get("names", [])
         limit = int(min(arguments.get("limit", 0), _MAX_BROWSED))
         upstream = _server(arguments["server"], visible) if "server" in arguments else None
@@ -158,30 +155,23 @@ class ToolSearch:
             ranking, ranked = await self._rank(query, visible, upstream, count)
             found = [tool for tool in ranked if tool not in named]
             notes += _ranking_notes(ranking) if upstream is None or upstream.tools else ()
-            if learn and ranking.query and self.learning.enabled:
+            if learn and (embedded := ranking.query) and self.learning.enabled:
                 keys = [(tool.server, tool.original) for tool in ranked[:_HITS_REMEMBERED]]
-                self._bus.broadcast(
-                    Searched(user.id, time.time(), ranking.query.model, ranking.query.vector, keys)
-                )
+                self._bus.broadcast(Searched(user.id, time.time(), embedded.model, embedded.vector, keys))
         elif browsing and upstream:
             found = _browse(upstream, limit or _MAX_BROWSED, notes)
         elif browsing:
-            counts = (
-                f"{o.prefix} ({sum(t.for_model for t in o.tools.values())})" for o in visible.servers.values()
-            )
-            notes.append(
-                f"Give a query, names or a server. Servers and their tools: {', '.join(counts) or 'none'}."
-            )
-        servers = (
-            [upstream]
-            if upstream
-            else [visible.servers[s] for s in dict.fromkeys(t.server for t in named + found)]
-        )
-        asked_for = [upstream] if upstream else [o for name in names if (o := visible.server_behind(name))]
-        notes += self._skipped.notes(
-            user, [upstream] if upstream else list(visible.servers.values()), asked_for, query, stderr=stderr
-        )
-        notes += hits.instruction_notes(servers, whole=browsing)
+            counts = [f"{each.prefix} ({len(each.model_tools)})" for each in visible.servers.values()]
+            servers = ", ".join(counts) or "none"
+            notes.append(f"Give a query, names or a server. Servers and their tools: {servers}.")
+        if upstream:
+            searched = asked_for = with_hits = [upstream]
+        else:
+            searched = list(visible.servers.values())
+            asked_for = list(filter(None, map(visible.server_behind, names)))
+            with_hits = list(dict.fromkeys(visible.servers[tool.server] for tool in named + found))
+        notes += self._skipped.notes(user, searched, asked_for, query, stderr=stderr)
+        notes += hits.instruction_notes(with_hits, whole=browsing)
         return hits.answer(named, found, notes, partial(call_with, variant=variant))
 
     async def _rank(
@@ -190,22 +180,18 @@ class ToolSearch:
         self._update_index()
         if visible not in self._searchable:
             tools = (tool for tool in visible.tools.values() if tool.for_model)
-            self._searchable[visible] = _Searchable(
-                {self._document(visible.servers[t.server], t): t for t in tools}
-            )
-        searchable = self._searchable[visible]
-        ranking = await self._index.search(
-            query, searchable.visible(upstream.server if upstream else None), count
-        )
+            by_document = {self._document(visible.servers[tool.server], tool): tool for tool in tools}
+            self._searchable[visible] = _Searchable(by_document)
+        searchable, server = self._searchable[visible], upstream.server if upstream else None
+        ranking = await self._index.search(query, searchable.documents(server), count)
         return ranking, [searchable.tools[found] for found in ranking.documents]
 
 
 def _ranking_notes(ranking: Ranking) -> list[str]:
     notes: list[str] = [hits.WarningNote(f"Keyword search only: {ranking.reason}.")] if ranking.reason else []
     if not ranking.documents or ranking.weak:
-        verdict = (
-            "No tool fits well; these are only the nearest." if ranking.documents else "No tool matches."
-        )
+        weak = "No tool fits well; these are only the nearest."
+        verdict = weak if ranking.documents else "No tool matches."
         notes.append(f"{verdict} Try other words, or give only `server` to browse.")
     return notes
 
@@ -232,7 +218,7 @@ def call_with(tool: Tool, variant: ListVariant) -> str:
     return gateway_tools.CALL_READ if tool.read_only else gateway_tools.CALL
 
 
-def _forgiven(arguments: JsonObject) -> JsonObject:
+def _normalized(arguments: JsonObject) -> JsonObject:
     """Models fill what they do not use with null or "", and give one name without its list."""
     given = {key: value for key, value in arguments.items() if value not in (None, "")}
     if isinstance(names := given.get("names"), str) and not names.lstrip().startswith("["):
@@ -244,9 +230,8 @@ def _server(name: str, visible: UserCatalog) -> ServerCatalog:
     if upstream := visible.find_server(name):
         return upstream
     servers = nearest(name, {prefix: prefix for prefix in visible.by_prefix}) or list(visible.by_prefix)[:50]
-    raise BadArguments(
-        f"there is no server {name!r:.100}; try {', '.join(servers) or 'again once one is added'}"
-    )
+    advice = ", ".join(servers) or "again once one is added"
+    raise BadArguments(f"there is no server {name!r:.100}; try {advice}")
 
 
 def _by_name(
@@ -270,7 +255,7 @@ def _by_name(
 
 
 def _browse(upstream: ServerCatalog, limit: int, notes: list[str]) -> list[Tool]:
-    tools = sorted((tool for tool in upstream.tools.values() if tool.for_model), key=lambda tool: tool.name)
+    tools = sorted(upstream.model_tools, key=lambda tool: tool.name)
     if rest := tools[limit:]:
         notes.append(f"{len(rest)} more: {' '.join(tool.name for tool in rest)}")
     return tools[:limit]

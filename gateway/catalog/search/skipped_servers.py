@@ -27,7 +27,7 @@ class SkippedServers:
     ) -> list[str]:
         """Name the skipped servers. One that was asked for, or is in the query, gets its cause or link."""
         empty = [upstream for upstream in searched if not upstream.tools]
-        failures = {u: why for u in empty if (why := self._refresher.failure(u.server, user.id))}
+        failures = {each: why for each in empty if (why := self._refresher.failure(each.server, user.id))}
         prompts = {
             upstream: self._broker.connect_prompt(upstream.server, user)
             for upstream in empty
@@ -35,9 +35,8 @@ class SkippedServers:
         }
         meant = [upstream for upstream in prompts if upstream in asked_for or _is_named(upstream, query)]
         if not meant and query and len(prompts) <= _LINKS_UNASKED:
-            others = [
-                f"{u.prefix} ({prompt.url})" if prompt.url else u.prefix for u, prompt in prompts.items()
-            ]
+            links = {upstream.prefix: prompt.url for upstream, prompt in prompts.items()}
+            others = [f"{prefix} ({url})" if url else prefix for prefix, url in links.items()]
         else:
             others = [upstream.prefix for upstream in prompts if upstream not in meant and not asked_for]
         notes = [prompts[upstream].text for upstream in meant]

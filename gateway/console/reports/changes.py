@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from gateway.access.identity import User
@@ -41,13 +42,9 @@ class _Entry:
     """By tool, which is what the policy needs."""
 
 
-def differences(
-    before: ServerCatalog | None, after: ServerCatalog | None
-) -> dict[ChangeKind, dict[str, bool]]:
-    old, new = (
-        {n: t for n, t in upstream.tools.items() if t.for_model} if upstream else {}
-        for upstream in (before, after)
-    )
+def _differences(before: ServerCatalog, after: ServerCatalog | None) -> dict[ChangeKind, dict[str, bool]]:
+    old = {tool.original: tool for tool in before.model_tools}
+    new = {tool.original: tool for tool in after.model_tools} if after else {}
     return {
         "added": {name: tool.read_only for name, tool in new.items() if name not in old},
         "changed": {n: t.read_only for n, t in new.items() if n in old and t.definition != old[n].definition},
@@ -77,22 +74,19 @@ class History:
             if event.after and event.after.tools:
                 self._yet_to_list.remove(event.server)
             return
-        for kind, tools in differences(event.before, event.after).items():
+        for kind, tools in _differences(event.before, event.after).items():
             if tools:
                 self._entries.appendleft(_Entry(time.time(), event.server, event.owner, kind, tools))
 
     def changes(self, user: User) -> list[Change]:
         """Newest first."""
         config, changes = self._current.config, []
-        permissions = permissions_of(config, user)
+        allowed = partial(permits, config, permissions_of(config, user))
         for entry in self._entries:
             if entry.owner in (None, user.id):
-                is_gone = user.admin and entry.server not in config.servers
-                tools = [
-                    t
-                    for t, ro in entry.read_only.items()
-                    if is_gone or permits(config, permissions, entry.server, t, ro)
-                ]
+                tools = list(entry.read_only)
+                if not user.admin or entry.server in config.servers:  # only admins see a removed server's
+                    tools = [name for name in tools if allowed(entry.server, name, entry.read_only[name])]
                 if tools:
                     changes.append(Change(entry.time, entry.server, entry.kind, tools))
         return changes

@@ -9,9 +9,7 @@ from gateway.config.built_in import is_built_in
 from gateway.console.reports.report import Report
 from gateway.upstream.credentials import Broker
 from gateway.upstream.pool import Pool, SupervisedConnection
-from gateway.upstream.registry import (
-    CurrentRegistry,
-)
+from gateway.upstream.registry import CurrentRegistry
 
 State = Literal["up", "idle", "starting", "unconnected", "down"]
 
@@ -86,7 +84,7 @@ class Servers:
             return ServerHealth(server, "down", "", 0, None, "It is no longer configured.", "Ask again.")
         upstream = self._catalog.for_user(user).servers.get(server)
         listing = upstream.listing if upstream else self._catalog.listing(server)
-        tools = sum(tool.for_model for tool in upstream.tools.values()) if upstream else len(listing.tools)
+        tools = len(upstream.model_tools) if upstream else len(listing.tools)
         supervised = self._pool.existing(server, self.owner_to_ask(server, user))
         status = supervised.status().state if supervised else None
         transport = self._transport(server, supervised)

@@ -60,10 +60,7 @@ def _entry(upstream: ServerCatalog, deferred: set[str]) -> ServerEntry:
             tool.read_only,
             tool.name in deferred,
         )
-        for tool in upstream.tools.values()
-        if tool.for_model
+        for tool in upstream.model_tools
     ]
-    tokens = sum(tool.tokens for tool in tools)
-    return ServerEntry(
-        upstream.server, upstream.config.description, upstream.listing.needs_auth, len(tools), tokens, tools
-    )
+    tokens, needs_auth = sum(tool.tokens for tool in tools), upstream.listing.needs_auth
+    return ServerEntry(upstream.server, upstream.config.description, needs_auth, len(tools), tokens, tools)

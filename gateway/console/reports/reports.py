@@ -76,11 +76,8 @@ class Reports:
         if only is not None and (upstream := self._catalog.for_user(user).find_server(only)):
             only = upstream.server  # the model knows it by its prefix
         servers = [server for server in self.servers.seen_by(user) if only in (None, server.name)]
-        urls = {
-            name: url
-            for name, url in self._current.config.dashboard.probe_urls.items()
-            if only in (None, name)
-        }
+        probe_urls = self._current.config.dashboard.probe_urls
+        urls = {name: url for name, url in probe_urls.items() if only in (None, name)}
         if only is not None and not servers and not urls:
             raise ReportError(
                 "You have no server of that name. Only configured servers, and the names that the operator "
@@ -93,9 +90,8 @@ class Reports:
             probes += (self._prober.url(name, url) for name, url in urls.items())
             return Health(list(await asyncio.gather(*probes)), probed=True)
         medians = {row.name: row.p50_ms for row in busy}
-        return Health(
-            [replace(server, latency_ms=medians.get(server.name)) for server in servers], probed=False
-        )
+        servers = [replace(server, latency_ms=medians.get(server.name)) for server in servers]
+        return Health(servers, probed=False)
 
     async def usage(self, user: User, query: UsageQuery) -> Usage:
         return await self._read(read_usage, self._store.rollups, self._visibility(user), query, time.time())
@@ -103,10 +99,8 @@ class Reports:
     async def logs(
         self, user: User, period: PeriodName, severity: Severity | None, server: str | None, limit: int
     ) -> Logs:
-        visibility = self._visibility(user)
-        return await self._read(
-            read_logs, self._store, visibility, Period(period, time.time()), severity, server, limit
-        )
+        visibility, span = self._visibility(user), Period(period, time.time())
+        return await self._read(read_logs, self._store, visibility, span, severity, server, limit)
 
     async def audit(
         self, user: User, wanted: AuditFilter, count: int, after: tuple[float, int] | None
@@ -125,14 +119,10 @@ class Reports:
             if (upstream := visible.find_server(server)) is None:
                 raise ReportError("You have no server of that name. Leave out `server` to see them all.")
             server = upstream.server
-        entries = [
-            e
-            for e in self._inventories.of(visible, self._current.config.tool_search)
-            if server in (None, e.name)
-        ]
-        costliest = sorted(
-            (tool for entry in entries for tool in entry.tools), key=lambda t: (-t.tokens, t.name)
-        )
+        measured = self._inventories.of(visible, self._current.config.tool_search)
+        entries = [entry for entry in measured if server in (None, entry.name)]
+        tools = (tool for entry in entries for tool in entry.tools)
+        costliest = sorted(tools, key=lambda tool: (-tool.tokens, tool.name))
         changes = [change for change in self.history.changes(user) if server in (None, change.server)]
         shown = [replace(entry, tools=entry.tools[:limit]) for entry in entries]
         return Inventory(shown, costliest[:limit], changes[:limit], len(changes))
@@ -147,9 +137,7 @@ class Reports:
                 if account.name in others:
                     costs[account.name] = self._cost(User(account.name, groups_of(account)))
                     await asyncio.sleep(0)  # each new view takes a moment, and calls go first
-        return compute_savings(
-            period, person, activity, costs[user.id], lambda name: costs.get(name, costs[user.id])
-        )
+        return compute_savings(period, person, activity, costs[user.id], costs)
 
     def _cost(self, user: User) -> ListCost:
         if (visible := self._catalog.for_user(user)) not in self._costs:

@@ -1,6 +1,6 @@
 """Tokens that the tool lists cost with the gateway and without it."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -56,7 +56,7 @@ class Savings(Report, frozen=True):
 def list_cost(visible: UserCatalog, lists: ListCache) -> ListCost:
     """Without the gateway there would be no dashboard, so its tools count only against it."""
     upstreams = (upstream for upstream in visible.servers.values() if not is_built_in(upstream.config))
-    direct = [tool.definition for upstream in upstreams for tool in upstream.tools.values() if tool.for_model]
+    direct = [tool.definition for upstream in upstreams for tool in upstream.model_tools]
     through = lists.entries("tools/list", visible, DEFAULT_VARIANT)
     return ListCost(len(direct), estimate_tokens(direct), estimate_tokens(through))
 
@@ -72,9 +72,8 @@ def read_activity(
     rollups: Rollups, visibility: AuditVisibility, period: Period, person: str | None
 ) -> Activity:
     """Blocks."""
-    calls = RollupFilter(
-        period.span, person or BY_PERSON, period.since, {"kind": "call"}, visibility.own_server
-    )
+    scope = person or BY_PERSON
+    calls = RollupFilter(period.span, scope, period.since, {"kind": "call"}, visibility.own_server)
     first: dict[tuple[str, int], int] = {}
     for start, user, *_ in sorted(map(tuple, rollups.counts(calls, ("start", "user")))):
         first.setdefault((user, start // DAY), start)
@@ -88,7 +87,7 @@ def read_activity(
 
 
 def compute_savings(
-    period: Period, person: str | None, activity: Activity, own: ListCost, cost_for: Callable[[str], ListCost]
+    period: Period, person: str | None, activity: Activity, own: ListCost, costs: Mapping[str, ListCost]
 ) -> Savings:
     without = dict.fromkeys(period.starts, 0)
     through = {start: activity.search_tokens.get(start, 0) for start in period.starts}
@@ -96,8 +95,8 @@ def compute_savings(
     # Another replica's clock may be ahead of ours.
     conversations = [(user, start) for user, start in activity.conversations if start in without]
     for user, start in conversations:
-        without[start] += cost_for(user).without
-        through[start] += cost_for(user).through
+        without[start] += costs.get(user, own).without
+        through[start] += costs.get(user, own).through
     return Savings(
         period.name,
         person,
