@@ -54,9 +54,8 @@ def tool(call: ToolCall) -> Destination | None:
     if found is None:
         return None
     params = {**call.request.params, "name": found.original}
-    return Destination(
-        found.server, params, visible.servers.get(found.server), not server, found, by_bare_name
-    )
+    upstream = visible.servers.get(found.server)
+    return Destination(found.server, params, upstream, not server, found, by_bare_name)
 
 
 def _app_tool(call: ToolCall) -> Tool:

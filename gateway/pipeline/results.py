@@ -13,8 +13,6 @@ from gateway.catalog.server_catalog import ServerCatalog
 
 _MENTIONS_RESOURCE = re.compile(rb'"resource(?:_link)?"')
 
-Rewrite = Callable[[Result], None]
-
 
 def text_result(*texts: str, is_error: bool = False, meta: object = None) -> Result:
     result = {"content": [{"type": "text", "text": text} for text in texts], "isError": is_error}
@@ -57,7 +55,7 @@ def expose_uris(method: str, result: Result, upstream: ServerCatalog) -> None:
             result["_meta"] = jsonrpc.raw(uris.with_exposed_view(upstream.prefix, meta))
 
 
-def _rewrite(holder: Result, key: str, rewrite: Rewrite) -> None:
+def _rewrite(holder: Result, key: str, rewrite: Callable[[Result], None]) -> None:
     """Apply `rewrite` to the object at `key`, or to each object in the array there."""
 
     def rewritten(value: Raw) -> Raw | Result:
@@ -66,11 +64,7 @@ def _rewrite(holder: Result, key: str, rewrite: Rewrite) -> None:
         rewrite(members)
         return members
 
-    if key in holder:
-        is_array = jsonrpc.starts_with(holder[key], b"[")
-        value = (
-            [rewritten(item) for item in jsonrpc.decode_items(holder[key])]
-            if is_array
-            else rewritten(holder[key])
-        )
-        holder[key] = jsonrpc.raw(value)
+    if key in holder and jsonrpc.starts_with(holder[key], b"["):
+        holder[key] = jsonrpc.raw([rewritten(item) for item in jsonrpc.decode_items(holder[key])])
+    elif key in holder:
+        holder[key] = jsonrpc.raw(rewritten(holder[key]))

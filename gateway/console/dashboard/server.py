@@ -93,9 +93,8 @@ class _Tools:
     ) -> CallToolResult:
         """Status of the gateway's MCP servers: up, down or in need of connecting, why, and their latency."""
         async with self._caller(ctx) as user:
-            return _in_format(
-                await self._reports.health(user, probe=probe, only=server), format, texts.health
-            )
+            report = await self._reports.health(user, probe=probe, only=server)
+        return _in_format(report, format, texts.health)
 
     async def usage(
         self,
@@ -123,9 +122,8 @@ class _Tools:
     ) -> CallToolResult:
         """The gateway's recent events by severity: failed, refused and answered calls, and sign-ins."""
         async with self._caller(ctx) as user:
-            return _in_format(
-                await self._reports.logs(user, period, severity, server, limit), format, texts.logs
-            )
+            report = await self._reports.logs(user, period, severity, server, limit)
+        return _in_format(report, format, texts.logs)
 
     async def catalog(
         self, ctx: Context, server: OneServer = None, limit: Limit = 10, format: Format = "markdown"
@@ -183,9 +181,8 @@ class _Tools:
     ) -> CallToolResult:
         """The figures behind one row of the overview."""
         async with self._caller(ctx) as user:
-            report = await self._reports.usage(
-                user, UsageQuery(period, "tool", server, tool, person, _APP_ROWS)
-            )
+            query = UsageQuery(period, "tool", server, tool, person, _APP_ROWS)
+            report = await self._reports.usage(user, query)
         return _result(texts.usage(report), report)
 
     async def _snapshot(self, user: User, query: UsageQuery) -> dict[str, Any]:

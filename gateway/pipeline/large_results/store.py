@@ -74,9 +74,8 @@ class LargeResults:
         stored = self._vault.get(_folder(user) + result_id) if result_id.isalnum() else None
         kept = msgspec.json.decode(stored, type=_Kept) if stored else None
         config = self._current.config
-        if kept is None or not permits(
-            config, permissions_of(config, user), kept.server, kept.tool, kept.read_only
-        ):
+        permissions = permissions_of(config, user)
+        if kept is None or not permits(config, permissions, kept.server, kept.tool, kept.read_only):
             raise NotReadable("There is no result with this id, or no longer. They are kept for an hour.")
         if offset >= len(kept.text):
             raise NotReadable(f"The offset is past the end: the result has {len(kept.text)} characters.")

@@ -32,9 +32,8 @@ async def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> 
         # The client learns no more than it would of something that does not exist.
         raise lookup.not_found(call, "refused")
     if tool and call.via == CALL_READ and not read_only:
-        raise CallError(
-            "refused", f"{tool.name} is not known to be read-only, so it did not run. Use {CALL}."
-        )
+        text = f"{tool.name} is not known to be read-only, so it did not run. Use {CALL}."
+        raise CallError("refused", text)
     if tool and object_at(tool.definition, "execution").get("taskSupport") == "required":
         raise CallError("invalid", f"{call.name} runs only as an MCP task, and the gateway relays no tasks.")
     return await call_next(call)

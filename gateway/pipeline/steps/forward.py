@@ -64,11 +64,8 @@ async def subscribe(
 async def forward(current: CurrentConfig, pool: Pool, call: ToolCall) -> Result:
     """Send the call to its server. This ends the list of steps."""
     to, method = call.to, call.request.method
-    if (
-        method == "completion/complete"
-        and to.upstream
-        and "completions" not in to.upstream.listing.capabilities
-    ):
+    is_completion = method == "completion/complete"
+    if is_completion and to.upstream and "completions" not in to.upstream.listing.capabilities:
         # The gateway declares completions for all its servers, so it answers for those that have none.
         return jsonrpc.as_result({"completion": {"values": []}})
     if call.arguments is not None:

@@ -93,13 +93,11 @@ class GatewayTools:
             upstream = isinstance(server := arguments.get("server"), str) and call.visible.find_server(server)
             if upstream and upstream.listing.needs_auth and can_open_links(request):
                 self._resolver.refuse_if_unlisted(call, upstream)
-            text, warnings = await self._search.answer(
-                arguments, request.user, request.variant, learn=not is_trial
-            )
+            answer = await self._search.answer(arguments, request.user, request.variant, learn=not is_trial)
         except BadArguments as error:
             report = is_trial and {own.TRIAL_REPORT: {"badArguments": True}}
             raise bad_arguments(own.SEARCH, error, own.SEARCH_SCHEMA, report) from None
-        return text_result(text, meta=is_trial and {own.TRIAL_REPORT: {"warnings": warnings}})
+        return text_result(answer.text, meta=is_trial and {own.TRIAL_REPORT: {"warnings": answer.warnings}})
 
     async def _read_result(self, call: ToolCall, call_next: Next) -> Result:
         call.record.target = own.READ_RESULT
@@ -107,9 +105,8 @@ class GatewayTools:
             given = {key: value for key, value in call.given_arguments().items() if value not in (None, "")}
             arguments = validate_and_coerce(given, _READ_SCHEMA, _READ_VALIDATOR)
             offset, search = int(arguments.get("offset", 0)), arguments.get("search", "")
-            return text_result(
-                *await self._large_results.read(call.request.user, arguments["id"], offset, search)
-            )
+            texts = await self._large_results.read(call.request.user, arguments["id"], offset, search)
+            return text_result(*texts)
         except BadArguments as error:
             raise bad_arguments(own.READ_RESULT, error, own.READ_RESULT_SCHEMA) from None
         except NotReadable as error:
@@ -125,6 +122,5 @@ class GatewayTools:
             return await call_next(call)
         call.record.server = upstream.server
         self._resolver.refuse_if_unlisted(call, upstream)
-        return text_result(
-            f"{upstream.prefix} is connected, and its {len(upstream.tools)} tools can be used."
-        )
+        text = f"{upstream.prefix} is connected, and its {len(upstream.tools)} tools can be used."
+        return text_result(text)

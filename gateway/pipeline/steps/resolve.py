@@ -38,7 +38,7 @@ class Resolver:
         """Find the call's `Destination` in the user's catalogue."""
         kind = lookup.kind_of(call.request)
         upstream = await self.wait_for_listing(call, kind)
-        call.to = self._tool(call, upstream) if kind == "tools" else self._other(call, kind, upstream)
+        call.to = self._tool(call, upstream) if kind == "tools" else self._non_tool(call, kind, upstream)
         call.record.server = call.to.server
         return await call_next(call)
 
@@ -72,12 +72,9 @@ class Resolver:
             self.refuse_if_unlisted(call, upstream)
         raise lookup.not_found(call, "invalid")
 
-    def _other(self, call: ToolCall, kind: str, upstream: ServerCatalog | None) -> Destination:
-        config = self._current.config
-        server = (
-            upstream.server if upstream else call.visible.withheld_server(lookup.prefix_in(kind, call.name))
-        )
-        call.record.server = server
+    def _non_tool(self, call: ToolCall, kind: str, upstream: ServerCatalog | None) -> Destination:
+        config, prefix = self._current.config, lookup.prefix_in(kind, call.name)
+        call.record.server = server = upstream.server if upstream else call.visible.withheld_server(prefix)
         is_denied = server and not permits(config, permissions_of(config, call.request.user), server, None)
         if upstream and upstream.listing.needs_auth and not is_denied:
             self.refuse_if_unlisted(call, upstream)

@@ -1,6 +1,6 @@
 """Prometheus metrics. A label is a configured server or one of our own words, never a user or a tool."""
 
-from collections import Counter as Tally
+import collections
 from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
@@ -20,19 +20,10 @@ class Metrics(Collector):
     def __init__(self, pool: Pool, gauges: Gauges) -> None:
         self._pool, self._gauges = pool, gauges
         self._registry = registry = CollectorRegistry()
-        self._calls = Counter(
-            "toolbooth_calls",
-            "Calls, searches and reads.",
-            ["server", "method", "outcome"],
-            registry=registry,
-        )
-        self._durations = Histogram(
-            "toolbooth_call_duration_seconds",
-            "Their duration.",
-            ["server"],
-            buckets=_SECONDS,
-            registry=registry,
-        )
+        labels = ["server", "method", "outcome"]
+        self._calls = Counter("toolbooth_calls", "Calls, searches and reads.", labels, registry=registry)
+        name = "toolbooth_call_duration_seconds"
+        self._durations = Histogram(name, "Their duration.", ["server"], buckets=_SECONDS, registry=registry)
         self._sign_ins = Counter("toolbooth_sign_ins", "Steps of signing in.", ["outcome"], registry=registry)
         self._series: dict[tuple[str | None, str, str], tuple[Counter, Histogram]] = {}
         ProcessCollector(registry=registry)
@@ -45,22 +36,18 @@ class Metrics(Collector):
             key = (record.server, record.action, record.outcome)
             if (series := self._series.get(key)) is None:  # labels() costs more than the counting
                 server = record.server or ""
-                series = self._series[key] = (
-                    self._calls.labels(server, *key[1:]),
-                    self._durations.labels(server),
-                )
+                series = self._calls.labels(server, *key[1:]), self._durations.labels(server)
+                self._series[key] = series
             series[0].inc()
             if record.milliseconds is not None:
                 series[1].observe(record.milliseconds / 1000)
 
     def collect(self) -> Iterator[Metric]:
-        connections = GaugeMetricFamily(
-            "toolbooth_upstream_connections", "By their state.", labels=["server", "state"]
-        )
-        for labels, count in Tally(
-            (supervised.server, supervised.status().state) for supervised in self._pool.connections()
-        ).items():
-            connections.add_metric(labels, count)
+        labels = ["server", "state"]
+        connections = GaugeMetricFamily("toolbooth_upstream_connections", "By their state.", labels=labels)
+        states = collections.Counter((each.server, each.status().state) for each in self._pool.connections())
+        for values, count in states.items():
+            connections.add_metric(values, count)
         yield connections
         for name, (meaning, read) in self._gauges.items():
             yield GaugeMetricFamily(f"toolbooth_{name}", meaning, read())

@@ -30,9 +30,8 @@ class Tracing:
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
         name = environ.get("OTEL_SERVICE_NAME") or IMPLEMENTATION["name"]
-        self._provider = TracerProvider(
-            resource=Resource.create({"service.name": name}), shutdown_on_exit=False
-        )
+        resource = Resource.create({"service.name": name})
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
         self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         self._tracer = self._provider.get_tracer(IMPLEMENTATION["name"], IMPLEMENTATION["version"])
 
