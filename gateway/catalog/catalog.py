@@ -17,12 +17,12 @@ from gateway.upstream.registry import CurrentRegistry
 
 @dataclass(frozen=True)
 class CatalogChanged:
-    """Somebody's `UserCatalog` may differ now."""
+    """Event: some user's `UserCatalog` may have changed."""
 
 
 @dataclass(frozen=True)
 class Relisted:
-    """A server lists something else now, or is no longer served."""
+    """Event: a server's listing has changed, or the server is no longer served."""
 
     server: str
     owner: str | None
@@ -36,7 +36,7 @@ class Catalog:
 
     def __init__(self, current: CurrentRegistry, bus: EventBus) -> None:
         self.version = 0
-        """Goes up with every change, a moment before `CatalogChanged` is published."""
+        """A counter that rises with every change, a moment before `CatalogChanged` is published."""
         self._current, self._bus = current, bus
         self._common: dict[str, ServerCatalog] = {}
         self._personal: dict[str, dict[str, ServerCatalog]] = {}  # by user, then server
@@ -45,7 +45,7 @@ class Catalog:
         self._announcing = False
 
     def reconcile(self) -> None:
-        """Name the listings by the current registry. A server keeps its last one while it is enabled."""
+        """Rebuild the server catalogues for the current registry. An enabled server keeps its listing."""
         self._changed()
         servers = self._current.registry.specs
         remade = {old: self._named(old.server, old.listing) for old in self._all() if old.server in servers}
@@ -71,7 +71,7 @@ class Catalog:
         return dict.fromkeys(upstream for holder in holders for upstream in holder.values())
 
     def listing(self, server: str, owner: str | None = None) -> UpstreamListing:
-        """The owner's personal listing, or else the common one."""
+        """Return the owner's personal listing of a server, or else the common one."""
         return (self._personal.get(owner or "", {}).get(server) or self._common[server]).listing
 
     def put(self, server: str, owner: str, listing: UpstreamListing) -> None:
@@ -97,7 +97,7 @@ class Catalog:
                 self._changed(each)
 
     def for_user(self, user: User) -> UserCatalog:
-        """What the user may see. Users with the same listings and permissions get the same object."""
+        """Return the user's catalogue. Users with equal listings and permissions share one object."""
         permissions = permissions_of(self._current.config, user)
         key = (user.id if user.id in self._personal else None, permissions)
         if key not in self._visible:

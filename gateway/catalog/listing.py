@@ -1,4 +1,4 @@
-"""Reading a server's lists to their end."""
+"""Reads a server's lists, page by page, and repairs their entries."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -18,7 +18,7 @@ MAX_ENTRIES = 20_000
 
 
 class UpstreamListing(Struct, frozen=True):
-    """All that a server offers, under its own names. This is also what the cache holds."""
+    """Everything that a server lists, under its own names. The listing cache stores this."""
 
     capabilities: JsonObject = field(default_factory=dict)
     instructions: str = ""
@@ -27,7 +27,7 @@ class UpstreamListing(Struct, frozen=True):
     resources: list[JsonObject] = field(default_factory=list)
     templates: list[JsonObject] = field(default_factory=list)
     needs_auth: bool = field(default=False, name="locked")  # its name in stored listings
-    """It lists its tools only to those who have connected."""
+    """Whether the server lists its tools only to users who have linked an account."""
 
 
 NEEDS_AUTH = UpstreamListing(needs_auth=True)
@@ -39,7 +39,7 @@ class ListKind:
     method: str
     member: str
     key: str
-    mend: Callable[[object], JsonObject]
+    repair: Callable[[object], JsonObject]
 
     @property
     def capability(self) -> str:
@@ -56,16 +56,16 @@ LISTS = {
         ),
     ],
 }
-"""By the capability that announces them, which is also what a change notification names."""
+"""The kinds of list, by the capability that announces them. Change notifications use the same names."""
 
 
 @dataclass(frozen=True)
 class Fetched:
     entries: list[JsonObject]
     problems: list[str]
-    """Why an entry or the rest of the list is missing."""
+    """The reasons why entries, or the rest of the list, are missing."""
     broke_off: bool = False
-    """A later page failed, so another try may bring more."""
+    """Whether a later page failed, so that another attempt may bring more."""
 
 
 def announces(connection: Connection, capability: str) -> bool:
@@ -75,7 +75,7 @@ def announces(connection: Connection, capability: str) -> bool:
 
 
 async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetched:
-    """Raises only if not even the first page can be had."""
+    """Read every page of one list. Raises only if the first page fails."""
     items: list[Raw] = []
     cursors: set[str] = set()
     params: JsonObject = {}
@@ -94,7 +94,7 @@ async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetch
             elif code != METHOD_NOT_FOUND:
                 if kind.field != "templates":
                     raise
-                problem = f"{kind.method} failed"  # which must not cost the resources that came with it
+                problem = f"{kind.method} failed"  # not raised, or the resources would be lost too
             break
         # The empty string is a cursor like any other. A server that means "the end" by it repeats it.
         if not isinstance(cursor, str) or cursor in cursors:
@@ -104,7 +104,7 @@ async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetch
             break
         cursors.add(cursor)
         params = {"cursor": cursor}
-    entries, problems = await asyncio.to_thread(mend_all, items, kind)
+    entries, problems = await asyncio.to_thread(repair_all, items, kind)
     return Fetched(entries, [*problems, problem] if problem else problems, broke_off)
 
 
@@ -117,15 +117,15 @@ def _items(page: jsonrpc.Result, kind: ListKind) -> list[Raw]:
         raise UpstreamError(f"its answer to {kind.method} holds no list") from None
 
 
-def mend_all(items: Iterable[Raw], kind: ListKind) -> tuple[list[JsonObject], list[str]]:
-    """The sound and the mended entries, sorted and once each, and why the others were left out."""
+def repair_all(items: Iterable[Raw], kind: ListKind) -> tuple[list[JsonObject], list[str]]:
+    """Return the repaired entries, sorted and without duplicates, and why any others were left out."""
     entries: dict[str, JsonObject] = {}
     problems = []
     for position, item in enumerate(items, start=1):
         value = None
         try:
             value = jsonrpc.decode(item)
-            entry = kind.mend(value)
+            entry = kind.repair(value)
             entries.setdefault(entry[kind.key], entry)
         except (repair.Malformed, *jsonrpc.MALFORMED) as error:
             name = jsonrpc.object_at(value).get("name")

@@ -23,7 +23,7 @@ class Tool:
     name: str
     """The exposed name, `prefix__name`."""
     definition: JsonObject
-    """As the server listed it, under its own name."""
+    """The definition as the server listed it, under the server's own name."""
     read_only: bool
 
     @property
@@ -79,9 +79,9 @@ class ServerCatalog:
     config: ServerConfig
     listing: UpstreamListing
     tools: Mapping[str, Tool]
-    """By original name."""
+    """The tools, by the server's own names for them."""
     prompt_names: Mapping[str, str]
-    """Exposed names, by original name."""
+    """The prompts' exposed names, by the server's own names for them."""
 
     @property
     def has_resources(self) -> bool:
@@ -97,7 +97,7 @@ class ServerCatalog:
 
     @cached_property
     def _uris(self) -> frozenset[str]:
-        # A view need not be in resources/list, and a completion names a template by its own text.
+        # An App's view need not be in resources/list, and a completion names a template by its own text.
         views = (tool.view_uri for tool in self.tools.values() if tool.view_uri)
         templates = (template["uriTemplate"] for template in self.listing.templates)
         return frozenset((*views, *templates, *(resource["uri"] for resource in self.listing.resources)))

@@ -1,4 +1,4 @@
-"""Resource URIs with their server's name in them."""
+"""Puts a server's prefix into its resource URIs, and takes it out again."""
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
 
@@ -7,12 +7,12 @@ _FLAT_VIEW_KEY = "ui/resourceUri"  # deprecated, but the official examples still
 
 
 def expose(prefix: str, uri: str) -> str:
-    """Hosts know an App's view by the scheme `ui`, so that one is kept."""
+    """Put the server's prefix into a URI. `ui://` is kept, since hosts know an App's view by it."""
     return f"{_APP}{prefix}/{uri.removeprefix(_APP)}" if uri.startswith(_APP) else f"{_OURS}{prefix}/{uri}"
 
 
 def split(uri: str) -> tuple[str, str] | None:
-    """The prefix and the original URI, if `uri` has the form of an exposed one."""
+    """Return the prefix and the original URI, or None if `uri` is not of the exposed form."""
     for scheme, kept in ((_OURS, ""), (_APP, _APP)):
         if uri.startswith(scheme):
             prefix, slash, rest = uri.removeprefix(scheme).partition("/")
@@ -21,7 +21,7 @@ def split(uri: str) -> tuple[str, str] | None:
 
 
 def view_uri(meta: JsonObject) -> str | None:
-    """The App view that a tool's or a result's `_meta` names."""
+    """Return the URI of the App view that a tool's or a result's `_meta` names."""
     uri = object_at(meta, "ui").get("resourceUri") or meta.get(_FLAT_VIEW_KEY)
     return uri if isinstance(uri, str) else None
 

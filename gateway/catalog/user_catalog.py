@@ -18,7 +18,7 @@ Permits = Callable[[str, str | None, bool], bool]
 class UserCatalog:
     def __init__(self, upstreams: Iterable[ServerCatalog], permits: Permits) -> None:
         self.servers: dict[str, ServerCatalog] = {}
-        """By configured name, in the order of their prefixes. They hold only what the user may use."""
+        """The user's servers by configured name, in prefix order, each with only what the user may use."""
         self._all = {upstream.prefix: upstream for upstream in upstreams}
         for _, upstream in sorted(self._all.items()):
             if permitted := _permitted_part(upstream, permits):
@@ -27,12 +27,12 @@ class UserCatalog:
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
-        """By exposed name, sorted."""
+        """The user's tools by exposed name, sorted."""
         tools = (tool for upstream in self.servers.values() for tool in upstream.tools.values())
         return {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.name)}
 
     def find_server(self, name: str) -> ServerCatalog | None:
-        """By configured name or by prefix."""
+        """Find one of the user's servers by its configured name or its prefix."""
         return self.servers.get(name) or self.by_prefix.get(name)
 
     def server_behind(self, exposed_name: str) -> ServerCatalog | None:
@@ -40,25 +40,25 @@ class UserCatalog:
         return self.by_prefix.get(prefix) if separator else None
 
     def tool(self, name: str) -> Tool | None:
-        """By exposed name, or by what that name would be had it not been shortened."""
+        """Find one of the user's tools by its exposed name, shortened or not."""
         if tool := self.tools.get(name):
             return tool
         upstream = self.server_behind(name)
         return upstream.tools.get(name.partition(SEPARATOR)[2]) if upstream else None
 
     def withheld_server(self, name: str) -> str | None:
-        """Like `withheld_tool`, for the name or prefix of a server."""
+        """Find a server by name or prefix even if it is hidden from the user, to audit the refusal."""
         return next((each.server for each in self._all.values() if name in (each.server, each.prefix)), None)
 
     def withheld_tool(self, name: str) -> Tool | None:
-        """A tool that the user may not see, so that the refusal can be recorded under its real name."""
+        """Find a tool even if it is hidden from the user, to audit the refusal under its real name."""
         prefix, _, original = name.partition(SEPARATOR)
         tools = self._all[prefix].tools if prefix in self._all else {}
         return tools.get(original) or next((tool for tool in tools.values() if tool.name == name), None)
 
     @cached_property
     def app_tools(self) -> dict[str, list[Tool]]:
-        """What a view can mean by a bare name. A view knows its server's tools by no other."""
+        """The tools that Apps' views may call, by unprefixed name, which is the only name a view knows."""
         by_name: dict[str, list[Tool]] = {}
         for tool in self.tools.values():
             if tool.for_app and self.servers[tool.server].has_apps:
@@ -73,12 +73,12 @@ class UserCatalog:
         return (upstream, original) if upstream and original in names else None
 
     def resource_owners(self, uri: str) -> list[tuple[ServerCatalog, str]]:
-        """The servers that `uri` can mean, each with its own URI for it. Several means it is ambiguous."""
+        """Return each server that `uri` can mean, with its own URI for it. More than one is ambiguous."""
         prefix, original = uris.split(uri) or ("", "")
         named = self.by_prefix.get(prefix)
         if named and (named.lists(original) or not uri.startswith("ui:")):
             return [(named, original)]
-        # `ui://x/main` can also be the original URI of a view, whichever server is called x.
+        # `ui://x/main` can also be the original URI of any server's view, even if a server is called x.
         candidates = [each for each in self.servers.values() if each.has_resources or each.has_apps]
         if owners := [(upstream, uri) for upstream in candidates if upstream.lists(uri)]:
             return owners

@@ -1,4 +1,4 @@
-"""What a list is made from."""
+"""The inputs from which a list is built."""
 
 from functools import cached_property
 
@@ -17,7 +17,7 @@ class ListContext:
 
     @cached_property
     def deferred(self) -> list[Tool]:
-        """The tools that this list only names."""
+        """The tools that this list shows by name only."""
         if self.kind not in WITH_SEARCH:
             return []
         return deferred_tools(self.visible, self.config.tool_search, shows_apps=self.variant.shows_apps)

@@ -1,4 +1,4 @@
-"""Which tools are listed whole, and which only by name."""
+"""Decides which tools are listed whole, and which are deferred: listed by name only."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ _SHOWN = ("name", "description", "inputSchema")
 
 
 def estimate_tokens(definitions: Iterable[JsonObject]) -> int:
-    """What a model pays for these tools. Clients show it the name, description and input schema."""
+    """Estimate the tokens that these tools cost a model, counting the fields that clients show it."""
     shown = [{key: tool[key] for key in _SHOWN if key in tool} for tool in definitions]
     return -(-sum(len(jsonrpc.encode(tool)) for tool in shown) // BYTES_PER_TOKEN)
 
@@ -26,7 +26,7 @@ def is_exempt(upstream: ServerCatalog, settings: ToolSearchConfig) -> bool:
 
 
 def deferred_tools(visible: UserCatalog, settings: ToolSearchConfig, *, shows_apps: bool) -> list[Tool]:
-    """The tools for the model that it has to search for, sorted."""
+    """Return the tools whose definitions the model has to search for, sorted by name."""
     by_server = {
         upstream: [tool for tool in upstream.model_tools if not _is_pinned(upstream, tool, shows_apps)]
         for upstream in visible.servers.values()

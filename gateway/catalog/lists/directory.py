@@ -1,10 +1,10 @@
-"""Fitting the names of many tools into one description."""
+"""Fits the names of many tools into one description."""
 
 from collections.abc import Mapping, Sequence
 
 
 def directory(groups: Mapping[str, Sequence[str]], room: int) -> str:
-    """One line for each server, in at most `room` characters.
+    """Return one line of tool names for each server, in at most `room` characters.
 
     Where not all names fit, each server gets a fair share and a count of the rest. What a small
     server leaves of its share goes to the larger ones.
@@ -48,7 +48,7 @@ def as_many_as_fit(lines: Sequence[str], room: int, noun: str) -> str:
 
 
 def one_line(text: str, length: int) -> str:
-    """The start of someone's text, on one line."""
+    """Return the first sentence of a text, on one line of at most `length` characters."""
     first = " ".join(text.strip().partition("\n\n")[0][: length * 4].split())
     sentence, stop, _ = first.partition(". ")
     first = sentence + stop.strip()

@@ -86,7 +86,7 @@ def read_result(context: ListContext) -> Iterator[JsonObject]:
 
 
 def connect(context: ListContext) -> Iterator[JsonObject]:
-    """A stand-in for each server that needs connecting, on the routes that have no search to say so."""
+    """Define a stand-in tool for each server that needs connecting, on routes with no search to say so."""
     for upstream in context.upstreams:
         if upstream.listing.needs_auth and context.kind not in WITH_SEARCH:
             prefix = upstream.prefix
@@ -100,7 +100,7 @@ def connect(context: ListContext) -> Iterator[JsonObject]:
 
 
 def _with_names(context: ListContext, purpose: str, *, read_only: bool) -> str:
-    """A call tool's description, with the names of the deferred tools that it is for."""
+    """Return a call tool's description, with the names of the deferred tools that it runs."""
     groups: dict[str, list[str]] = {}
     for tool in context.deferred:
         if tool.read_only == read_only:
@@ -113,7 +113,7 @@ def _with_names(context: ListContext, purpose: str, *, read_only: bool) -> str:
 
 
 def _advertised(tool: Tool) -> str:
-    # A name that was only too long says more than its hash, and `UserCatalog.tool` accepts it as well.
+    # A name that was shortened only for its length reads better whole, and `UserCatalog.tool` accepts it.
     whole = len(tool.original) <= 128 and SAFE_NAME.fullmatch(tool.original)
     return tool.original if whole else tool.name.partition(SEPARATOR)[2]
 
@@ -121,7 +121,7 @@ def _advertised(tool: Tool) -> str:
 def _definition(
     context: ListContext, name: str, text: str, schema: JsonObject, annotations: JsonObject
 ) -> JsonObject:
-    # Claude Code would otherwise defer these too, and with them every name.
+    # Without this, Claude Code defers these tools too, and with them every tool name.
     meta: JsonObject = {"anthropic/alwaysLoad": True}
     if context.variant.shows_apps:
         meta["ui"] = {"visibility": ["model"]}  # or one server's view could call all the others' tools

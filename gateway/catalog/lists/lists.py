@@ -1,4 +1,4 @@
-"""What each route lists. A list depends on the user's catalogue and the variant, never on past requests."""
+"""Builds each route's lists from the user's catalogue and the list variant, never from past requests."""
 
 from collections.abc import Callable, Iterable, Iterator
 from weakref import WeakKeyDictionary
@@ -21,7 +21,7 @@ LISTS = {kind.method: kind for kinds in listing.LISTS.values() for kind in kinds
 
 
 def _tools(context: ListContext) -> list[JsonObject]:
-    """The upstreams' tools: whole, as stubs, or not at all where the call tools name them."""
+    """List the upstreams' tools. A deferred one is a stub on /mcp/names, and is left out on /mcp."""
     apps, deferred = context.variant.shows_apps, set(context.deferred)
     tools = [t for each in context.upstreams for t in each.tools.values() if t.for_model or apps]
     listed = [t.definition if context.route.server else t.exposed for t in tools if t not in deferred]
@@ -41,7 +41,7 @@ def _stub(tool: Tool, name: str) -> JsonObject:
 
 
 def _bare_names(visible: UserCatalog) -> Iterator[JsonObject]:
-    """Stubs under the unprefixed names that Apps' views call, since some hosts refuse an unlisted name."""
+    """Yield stubs under the unprefixed names that Apps' views call. Some hosts refuse an unlisted name."""
     for name, tools in visible.app_tools.items():
         listable = len(name) <= 64 and SAFE_NAME.fullmatch(name)
         if listable and len(tools) == 1 and not visible.tool(name):
@@ -72,7 +72,7 @@ def _resources(kind: listing.ListKind, context: ListContext) -> list[JsonObject]
 
 
 def instructions(visible: UserCatalog, route: Route, settings: ToolSearchConfig) -> str:
-    """A route's instructions. A deferred server's own come with its search results instead."""
+    """Return a route's instructions. A deferred server's own come with its search results instead."""
     if route.server:
         return visible.servers[route.server].listing.instructions if route.server in visible.servers else ""
     parts = []
@@ -114,7 +114,7 @@ class ListCache:
         return {LISTS[method].member: Raw(self._serialize(method, visible, variant))}
 
     def fingerprint(self, kind: str, visible: UserCatalog, variant: ListVariant) -> int:
-        """A number that differs whenever a list of this kind does."""
+        """Return a number that changes whenever a list of this kind does."""
         return hash(tuple(self._serialize(each.method, visible, variant) for each in listing.LISTS[kind]))
 
     def _serialize(self, method: str, visible: UserCatalog, variant: ListVariant) -> bytes:

@@ -24,7 +24,7 @@ class Route:
         return self.server in (None, server)
 
     def served_as(self, settings: ToolSearchConfig) -> RouteKind:
-        """The kind that the route behaves as. With search switched off, nothing can be deferred."""
+        """Return the kind that the route behaves as. With search switched off, nothing can be deferred."""
         return self.kind if settings.enabled or self.server else "full"
 
 

@@ -1,4 +1,4 @@
-"""Listings in the store, so that a restart lists and searches at once."""
+"""Keeps listings in the database, so that a restarted gateway can list and search at once."""
 
 import asyncio
 import hmac
@@ -31,13 +31,15 @@ class ListingCache:
         self._tasks = Tasks()
 
     def _fingerprint(self, spec: ConnectionSpec) -> str:
-        """Tells whether a listing came from this very server. Keyed, as a spec holds secrets."""
+        """Hash the settings that a listing depends on. The hash is keyed, because they hold secrets."""
         at = spec.address
         if not isinstance(at, ExpandedServer):
             return ""
         address = (at.transport, at.command, at.args, dict(at.env), str(at.cwd), at.url, dict(at.headers))
         rest = (spec.shared, spec.legacy_only, self._shared_owner, at.oauth and at.oauth.model_dump())
-        text = json.dumps([*address, *rest], sort_keys=True)  # takes any variable's bytes
+        text = json.dumps(
+            [*address, *rest], sort_keys=True
+        )  # unlike msgspec, this accepts variables that are not UTF-8
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()
 
     def load(self) -> dict[tuple[str, str], UpstreamListing]:
@@ -49,7 +51,7 @@ class ListingCache:
         fingerprints = {server: self._fingerprint(spec) for server, spec in specs.items()}
         common = (((server, self._shared_owner), row) for server, row in self._store.catalogs.load().items())
         own = (((key.server, key.holder), row) for key, row in self._store.linked_accounts.listings())
-        read = cache(_read)  # most people's are the same
+        read = cache(_read)  # most users' listings are identical
         listings = {}
         for (server, owner), row in chain(common, own):
             if row.fingerprint == fingerprints.get(server):

@@ -20,16 +20,16 @@ class Job:
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.wanted = asyncio.Event()
-        """Set while a request has come since the latest attempt began."""
+        """An event that is set if an attempt was requested since the latest one began."""
         self.attempted = asyncio.Event()
-        """Clear while a listing that is loaded anew has not had an attempt. Calls wait for it."""
+        """An event that is clear until a load has had its first attempt. Calls wait for it."""
         self.attempted.set()
         self._settled = asyncio.Event()
         self._lists_wait_until: float | None = None
 
     def request(self, wait: float) -> None:
         """Ask for an attempt, for which clients' lists wait up to `wait` seconds."""
-        # One wait until it has succeeded: a server that hangs must not hold up every list.
+        # Lists share one deadline until an attempt succeeds, so a hung server cannot hold up every list.
         if wait and self._lists_wait_until is None:
             self._lists_wait_until = time.monotonic() + wait
         self.wanted.set()
@@ -71,9 +71,9 @@ class Source:
     jobs: dict[str, Job] = field(default_factory=dict)
     """The jobs under way, by kind of list."""
     loaded_at: float | None = None
-    """When the listing was last asked for anew."""
+    """The monotonic time at which the listing's latest load began."""
     outdated: bool = False
-    """The listing still holds the tools of former settings or credentials, so it must not be cached."""
+    """Whether the listing still has the tools of former settings or credentials, and must not be cached."""
     failure: Failure | None = None
     """Why the tools could not be listed at the last attempt."""
 

@@ -50,7 +50,7 @@ class Reader:
         self, source: Source, job: Job, supervised: SupervisedConnection, on_change: Callable[[], None]
     ) -> bool:
         connection = await supervised.connection()
-        job.wanted.clear()  # connecting asks for a refresh, and this is it
+        job.wanted.clear()  # connecting requested a refresh, and this read serves it
         lists = {kind.field: Fetched([], []) for kind in LISTS[job.kind]}
         for kind in LISTS[job.kind] if announces(connection, job.kind) else ():
             lists[kind.field] = await fetch(connection, kind, supervised.startup_seconds)

@@ -31,7 +31,7 @@ STARTUP_WAIT_SECONDS = 5.0
 
 _BRIEF_SECONDS = 1.0  # how long a list waits for a refresh: a client that lists after a change should see it
 _RETRY_PERSONAL_SECONDS = 5.0
-_RELIST_SECONDS = 300.0  # for servers that change without a word
+_RELIST_SECONDS = 300.0  # for servers that change without a notification
 _STEPS_OF_AN_ATTEMPT = 3  # connecting and up to two lists, each within the server's startupTimeout
 
 _KIND_CHANGED = {method: kind for kind, method in LIST_CHANGED.items()}
@@ -39,7 +39,7 @@ _KIND_CHANGED = {method: kind for kind, method in LIST_CHANGED.items()}
 
 @dataclass(frozen=True)
 class ChangedElsewhere:
-    """A server has told another replica that a list changed. This one may not be connected to it."""
+    """Event: a server told another replica that a list changed. This one may not be connected to it."""
 
     tag: ClassVar[str] = "ChangedElsewhere"
     server: str
@@ -88,10 +88,10 @@ class Refresher:
         await self._tasks.cancel()
         await self._cache.close()
 
-    # What requests ask
+    # Called while serving a request
 
     async def before_list(self, user: str, kind: str, server: str | None = None) -> None:
-        """Wait briefly for the listings on their way that this user's list would show."""
+        """Wait briefly for the listings under way that this user's list would show."""
         for name in self._current.registry.requirements:
             self._load_for_user(name, user, _RETRY_PERSONAL_SECONDS)
         servers = [server] if server else self._sources
@@ -124,7 +124,7 @@ class Refresher:
                     self._refresh(server, supervised.owner, ["resources"], _BRIEF_SECONDS)
 
     def failure(self, server: str, user: str | None = None) -> Failure | None:
-        """Why the server's tools could not be listed, for everybody or for this user, at the last attempt."""
+        """Return why the last attempt to list the server's tools failed, for everybody or for this user."""
         owner = user if user and self._broker.has_own_credentials(server, user) else self._shared
         supervised, source = self._pool.existing(server, owner), self._find(server, owner)
         failure = (supervised and supervised.outage()) or (source.failure if source else None)
@@ -136,7 +136,7 @@ class Refresher:
                 return Failure(server, "is connected, and still starting", advice="Try again shortly.")
         return failure
 
-    # What causes a list to be read
+    # Events that cause a list to be read
 
     def reconcile(self, before: ServerRegistry) -> None:
         """Load the servers that a reload has added or changed, and forget those that it has removed."""
@@ -152,7 +152,7 @@ class Refresher:
                     self._cache.forget(server)
 
     def account_changed(self, event: AccountChanged) -> None:
-        """List with the new credentials. The connections that had the former ones must have been retired."""
+        """Load the listing with the new credentials. Call this after retiring the former connections."""
         owner = self._shared if event.holder == GATEWAY else event.holder
         self._stop_reading(event.server, owner)
         if event.connected or owner == self._shared:
@@ -164,7 +164,7 @@ class Refresher:
 
     def _notified(self, event: Notified) -> None:
         if (kind := _KIND_CHANGED.get(event.method)) and self._pool.existing(event.server, event.owner):
-            # The other replicas hear once of a burst.
+            # Tell the other replicas only once for a burst of notifications.
             if not ((job := self._job(event.server, event.owner, kind)) and job.wanted.is_set()):
                 self._bus.publish_remote(ChangedElsewhere(event.server, event.owner, kind))
             self._refresh(event.server, event.owner, [kind], _BRIEF_SECONDS)
@@ -194,7 +194,7 @@ class Refresher:
                 if (supervised := self._pool.existing(server, owner)) and supervised.open_connection:
                     self._refresh(server, owner, LISTS)
                 elif is_common and self._catalog.listing(server).needs_auth:
-                    self._refresh(server, owner, ["tools"])  # its 401 may have been a slip
+                    self._refresh(server, owner, ["tools"])  # its 401 may have been temporary
 
     # Starting and stopping jobs
 
@@ -214,7 +214,7 @@ class Refresher:
             source.outdated, source.loaded_at = True, time.monotonic()
 
     def _refresh(self, server: str, owner: str, kinds: Collection[str], wait: float = 0) -> list[Job]:
-        """Have lists read. Clients' lists wait for that for up to `wait` seconds."""
+        """Start or wake the jobs that read these lists. Clients' lists wait up to `wait` seconds for them."""
         if self._closed or server not in self._current.registry.specs:
             return []
         source = self._source(server, owner)

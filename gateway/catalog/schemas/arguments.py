@@ -1,4 +1,4 @@
-"""Reading arguments as models really send them. What has one meaning is accepted, the rest is refused."""
+"""Reads arguments as models really send them. Accepts what has one meaning, and refuses the rest."""
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
@@ -11,11 +11,11 @@ _GEMINI_FLAG = "wait_for_previous"  # Gemini CLI adds it to every tool and sends
 
 
 class BadArguments(Exception):
-    """The text tells the model what to change."""
+    """A call's arguments are invalid. The message tells the model what to change."""
 
 
 def as_object(arguments: object) -> JsonObject:
-    """An object, or one written as a JSON string. Absent means none."""
+    """Return the arguments as an object. A string is parsed as JSON, and None means no arguments."""
     if isinstance(arguments, str):
         arguments = parse(arguments) if arguments.strip() else {}
         if not isinstance(arguments, dict):
@@ -26,7 +26,7 @@ def as_object(arguments: object) -> JsonObject:
 
 
 def unwrap(envelope: JsonObject) -> JsonObject:
-    """The inner arguments of a `call_tool`: under `arguments`, flattened beside `name`, or both."""
+    """Return the inner arguments of a `call_tool`: under `arguments`, flattened beside `name`, or both."""
     nested = as_object(envelope.get("arguments"))
     flattened = {key: value for key, value in envelope.items() if key not in ("name", "arguments")}
     if _GEMINI_FLAG in nested:
@@ -40,7 +40,7 @@ def unwrap(envelope: JsonObject) -> JsonObject:
 
 
 def validate_and_coerce(arguments: JsonObject, schema: JsonObject, validator: Validator | None) -> JsonObject:
-    """The arguments as the schema wants them: "5" becomes 5 where only a number will do.
+    """Return arguments that fit the schema, or raise `BadArguments`. "5" becomes 5 where a number is wanted.
 
     Without a validator, which is when the schema is itself invalid, the server is left to judge.
     """
@@ -48,7 +48,7 @@ def validate_and_coerce(arguments: JsonObject, schema: JsonObject, validator: Va
         arguments = {key: value for key, value in arguments.items() if key != _GEMINI_FLAG}
     if validator is None or validator.is_valid(text := jsonrpc.encode(arguments)):
         return arguments
-    # Mending and explaining take far longer than judging, and other calls wait meanwhile.
+    # Coercing and explaining take far longer than validating, and they block the event loop.
     if len(text) > MAX_COERCED_BYTES:
         raise BadArguments("they do not fit the schema")
     coerced: JsonObject = coerce(arguments, schema)

@@ -1,4 +1,4 @@
-"""Turning "5" into 5 where a schema wants a number and would not take a string.
+"""Turns "5" into 5 where a schema wants a number and would not take a string.
 
 This walks the value once, beside the schema. Going by a validator's errors instead would take time
 exponential in the depth of a recursive anyOf.
@@ -27,7 +27,7 @@ _TYPE_NAMES = {
 
 
 def parse(text: str) -> Any:
-    """The JSON in a string, or None."""
+    """Parse a string as JSON. Return None if it is malformed or nests too deeply."""
     try:
         value = jsonrpc.decode_strictly(text)
     except jsonrpc.MALFORMED:
@@ -69,7 +69,7 @@ def _of_item(schema: JsonObject, position: int) -> object:
 
 
 def _applicable(schemas: Iterable[object], root: JsonObject) -> list[JsonObject]:
-    """These schemas and all that they refer to or combine, each once."""
+    """Return these schemas and all that they refer to or combine, each once."""
     found: dict[int, JsonObject] = {}
     waiting = list(schemas)
     while waiting:

@@ -1,4 +1,4 @@
-"""Mending listed definitions just enough that strict clients accept the list.
+"""Repairs listed definitions just enough that strict clients accept the list.
 
 One bad entry makes the official clients reject a whole list, and behind a gateway that would cost
 every server's tools. A sound definition comes back equal to what went in.
@@ -19,7 +19,7 @@ Check = Callable[[Any], bool]
 
 
 class Malformed(Exception):
-    """The entry cannot be mended; the text says why."""
+    """An entry cannot be repaired. The message says why."""
 
 
 def _is(kind: type) -> Check:
@@ -114,9 +114,9 @@ def _input_schema(value: object) -> JsonObject:
     kind = schema.get("type") or "object"
     if kind != "object" and not (isinstance(kind, list) and "object" in kind):
         raise Malformed('the type of its inputSchema is not "object"')
-    mended = {**_schema(schema), "type": "object"}
+    repaired = {**_schema(schema), "type": "object"}
     # Modern clients must hide a tool whose header marks are invalid.
-    return _without_header_marks(mended) if find_invalid_x_mcp_header(mended) else mended
+    return _without_header_marks(repaired) if find_invalid_x_mcp_header(repaired) else repaired
 
 
 def _schema(value: JsonObject) -> JsonObject:
@@ -127,7 +127,7 @@ def _schema(value: JsonObject) -> JsonObject:
 
 
 def _as_object(schema: object) -> JsonObject:
-    """The TypeScript SDK 1.x refuses `true` and `false` as a property's schema; these mean the same."""
+    """Turn a boolean schema into the equivalent object, since the TypeScript SDK 1.x refuses booleans."""
     return schema if isinstance(schema, dict) else {"not": {}} if schema is False else {}
 
 

@@ -1,4 +1,4 @@
-"""Compiling others' JSON Schemas without trusting them."""
+"""Compiles untrusted JSON Schemas, and explains why a value does not fit one."""
 
 import re
 from itertools import islice
@@ -17,7 +17,7 @@ _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
 
 
 def compile_schema(schema: JsonObject) -> Validator | None:
-    """None if the schema is invalid or refers to another document, which is never fetched."""
+    """Compile a schema. Return None if it is invalid or refers to another document, which is not fetched."""
     try:
         text = jsonrpc.encode(schema).decode()
         return Validator(text, validate_formats=False, pattern_options=_PATTERNS, offline=True)
@@ -26,16 +26,16 @@ def compile_schema(schema: JsonObject) -> Validator | None:
 
 
 def problems_in(value: bytes, schema: JsonObject) -> list[str]:
-    """The first few things that are wrong with this JSON, in words."""
+    """Describe the first few ways in which this JSON does not fit the schema."""
     validator = compile_schema(_with_closed_alternatives(schema))
     errors = islice(validator.iter_errors(value), _MAX_PROBLEMS) if validator else ()
     return [_describe(error) for error in errors]
 
 
 def _with_closed_alternatives(schema: Any) -> Any:
-    """The validator explains every branch of an anyOf, in time exponential in a recursive one's depth.
+    """Wrap each anyOf and oneOf in a double `not`, under which the validator judges without explaining.
 
-    Under a double `not` it only judges.
+    Explaining every branch takes time exponential in the depth of a recursive schema.
     """
     if not isinstance(schema, dict):
         return [_with_closed_alternatives(item) for item in schema] if isinstance(schema, list) else schema
@@ -68,7 +68,7 @@ def clients_can_compile(schema: JsonObject) -> bool:
 
 
 def _stops_ajv(schema: object) -> bool:
-    """What the TypeScript SDK's validator is known to throw on, though ours accepts it."""
+    """Whether the schema has something that we accept and ajv, the TypeScript SDK's validator, does not."""
     if not isinstance(schema, dict):
         return isinstance(schema, list) and any(map(_stops_ajv, schema))
     candidates = (schema.get("pattern"), *object_at(schema, "patternProperties"))

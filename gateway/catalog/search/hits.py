@@ -1,4 +1,4 @@
-"""Writing the answer to a search, within what clients hand to the model uncut."""
+"""Writes the answer to a search, small enough that clients hand it to the model uncut."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _SHORTENED = "Tools without an inputSchema are summaries: get them whole with `n
 
 
 class WarningNote(str):
-    """A note which says that the search did worse than it does when all is well."""
+    """A note which says that the search was degraded, for example because a server is down."""
 
 
 class Answer(NamedTuple):
@@ -28,7 +28,7 @@ class Answer(NamedTuple):
 def answer(
     named: Sequence[Tool], found: Sequence[Tool], notes: Sequence[str], call_with: Callable[[Tool], str]
 ) -> Answer:
-    """`named` come whole whatever they cost. `found` do so, best first, for as long as they fit."""
+    """Write the answer. `named` tools are always whole; `found` ones are, best first, if they fit."""
     entries = [_whole(tool, call_with) for tool in named] + [_summary(tool, call_with) for tool in found]
     spare = BUDGET_BYTES - len(_serialize(entries, [*notes, _SHORTENED]))
     shortened = False
@@ -58,7 +58,7 @@ def _serialize(entries: list[JsonObject], notes: Sequence[str]) -> bytes:
 
 
 def instruction_notes(upstreams: Sequence[ServerCatalog], *, whole: bool) -> list[str]:
-    """The servers' own instructions. Beside search hits they share a small budget."""
+    """Return the servers' instructions as notes. Unless `whole`, they share a small budget."""
     instructed = [upstream for upstream in upstreams if upstream.listing.instructions.strip()]
     notes = []
     for upstream in instructed:

@@ -1,4 +1,4 @@
-"""Learning from the team: a search, and then that person's successful call, make an example."""
+"""Learns from the team: a search and the same user's next successful call make a ranking example."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ from index import Example, SearchIndex, ToolKey
 logger = logging.getLogger(__name__)
 
 FOLLOW_SECONDS = 300.0
-"""A call that comes later is no longer taken for the outcome of a search."""
+"""How long after a search a call still counts as its outcome."""
 
 _SEARCHES_PER_USER = 5  # models search for several things before they call any
 _MAX_USERS = 5_000
@@ -48,7 +48,7 @@ class Searched:
 
 @dataclass(frozen=True)
 class Followed:
-    """The user's search at this time has had its outcome."""
+    """Event: the search that the user made at `time` has led to a call of `tool`."""
 
     tag: ClassVar[str] = "Followed"
     user: str
@@ -57,9 +57,9 @@ class Followed:
 
 
 def search_behind(tool: ToolKey, searches: Sequence[Searched], now: float) -> Searched | None:
-    """The latest that found the tool. Failing that the latest of all, which has the most to learn.
+    """Pick the search that led to a call: the latest that found the tool, or else the latest of all.
 
-    A tool that is merely called again is no answer to a search that did not find it.
+    A miss has the most to teach, but a tool that is merely called again is not taken for its answer.
     """
     recent = [search for search in reversed(searches) if now - search.time <= FOLLOW_SECONDS]
     missed = next((search for search in recent if tool not in search.passed_by), None)
@@ -80,7 +80,7 @@ class Learning:
         bus.subscribe(Followed, self._followed)
 
     def restart(self, *, enabled: bool) -> None:
-        """Give the index all that has been learned, or nothing. The table stays as it is."""
+        """Give the index every stored example, or none if learning is off. The table is not changed."""
         self.enabled, self._seen = enabled, None
         self._open.clear()
         self._current_index().clear_examples()
@@ -100,7 +100,7 @@ class Learning:
             self._open[event.user] = [replace(each, passed_by=(*each.passed_by, event.tool)) for each in rest]
 
     def called(self, user: str, tool: ToolKey) -> None:
-        """On the call path, so it waits for nothing."""
+        """Learn from a successful call. This is on the call path, so it waits for nothing."""
         if user not in self._open or not self.enabled:
             return
         if (search := search_behind(tool, self._open[user], time.time())) is None:

@@ -1,4 +1,4 @@
-"""`search_tools`: from its arguments to the tools that answer them."""
+"""Implements `search_tools`, and keeps the search index in step with the catalogue."""
 
 import time
 from collections.abc import Callable
@@ -37,7 +37,7 @@ _VALIDATOR = compile_schema(_STRICT_SCHEMA)
 
 @dataclass
 class _Searchable:
-    """A view's tools for the model, as the index knows them."""
+    """The model's tools in one user's catalogue, by their documents in the index."""
 
     tools: dict[Document, Tool]
     _by_server: dict[str | None, frozenset[Document]] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class ToolSearch:
         skipped: SkippedServers,
         store: Store,
     ) -> None:
-        """`open_index` takes the model's name."""
+        """`open_index` opens the index for the embedding model of a given name."""
         self._open_index, self._catalog, self._current, self._skipped = open_index, catalog, current, skipped
         self._model = self._wanted_model()
         self._index = open_index(self._model)
@@ -88,7 +88,7 @@ class ToolSearch:
         return self._current.config.tool_search.learn and self._model != _NO_MODEL
 
     def reconcile(self) -> None:
-        """Follow the configuration, to another model or in switching learning."""
+        """Follow a reload that changed the embedding model or switched learning on or off."""
         if self._model == self._wanted_model():
             if self._learns != self.learning.enabled:
                 self.learning.restart(enabled=self._learns)
@@ -114,7 +114,7 @@ class ToolSearch:
         await self.learning.catch_up()
 
     def called(self, user: User, tool: Tool) -> None:
-        """The user's call of it has succeeded."""
+        """Report the user's successful call of a tool, so that the ranking can learn from it."""
         if tool.for_model:
             self.learning.called(user.id, ToolKey(tool.server, tool.original))
 
@@ -140,7 +140,7 @@ class ToolSearch:
     ) -> hits.Answer:
         """Run a search, or raise `BadArguments`.
 
-        With `learn`, the user's next call teaches the ranking. With `stderr`, a note may quote a child's.
+        With `learn`, the user's next call teaches the ranking. With `stderr`, notes may quote a child's.
         """
         visible = self._catalog.for_user(user)
         arguments = validate_and_coerce(_normalized(arguments), _STRICT_SCHEMA, _VALIDATOR)
@@ -219,7 +219,7 @@ def call_with(tool: Tool, variant: ListVariant) -> str:
 
 
 def _normalized(arguments: JsonObject) -> JsonObject:
-    """Models fill what they do not use with null or "", and give one name without its list."""
+    """Drop the nulls and empty strings that models send, and make a list of `names` given as a string."""
     given = {key: value for key, value in arguments.items() if value not in (None, "")}
     if isinstance(names := given.get("names"), str) and not names.lstrip().startswith("["):
         given["names"] = names.replace(",", " ").split()
@@ -241,7 +241,7 @@ def _by_name(
         raise BadArguments(f"names holds more than {gateway_tools.MAX_RESULTS} entries")
     named, unknown = [], []
     for name in names:
-        # The directory shows names without their server. Fetching is harmless, so all such tools come.
+        # Descriptions show names without their prefix, so an unprefixed one fetches every tool so named.
         candidates = (upstream.tools if upstream else visible.tools).values()
         tools = [tool] if (tool := visible.tool(name)) else [t for t in candidates if t.original == name]
         if tools := [tool for tool in tools if tool.for_model]:

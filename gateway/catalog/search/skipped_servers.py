@@ -1,4 +1,4 @@
-"""Saying which servers a search could not look at. They would otherwise seem to have no such tool."""
+"""Tells the model which servers a search skipped. They would otherwise seem to have no such tool."""
 
 import re
 from collections.abc import Sequence

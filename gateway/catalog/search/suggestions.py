@@ -1,4 +1,4 @@
-"""What to say when a model names something that is not there."""
+"""Suggests similar names when a model names something that does not exist."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ _LEAST_SIMILARITY = 55
 
 
 def nearest(wrong: str, spellings: Mapping[str, str]) -> list[str]:
-    """`spellings` maps each way to write a name to the name to suggest for it."""
+    """Return the names most like `wrong`. `spellings` maps each spelling to the name to suggest for it."""
     scored = [
         (-score, spellings[spelling])
         # The second scorer forgives words in another order: issue_create for create_issue.
@@ -30,7 +30,7 @@ def nearest(wrong: str, spellings: Mapping[str, str]) -> list[str]:
 
 
 def unknown_tool(name: str, visible: UserCatalog, server: str | None = None) -> str:
-    """Suggests only what the user may use. On a server's own route, under that server's names."""
+    """Return the "Unknown tool" message. It suggests only the user's tools, as the route names them."""
     tools = [tool for tool in visible.tools.values() if tool.for_model and server in (None, tool.server)]
     if server:
         suggested = nearest(name, {tool.original: tool.original for tool in tools})

@@ -68,7 +68,7 @@ async def test_the_first_list_waits_for_a_slow_server_and_readiness_does_not(gat
 
 
 async def test_servers_that_hang_or_exit_cost_only_their_own_tools(gateway, monkeypatch):
-    """Each would outlast the test's own timeout if anything waited for it."""
+    """The broken servers' timeouts outlast the test's own, so it fails if anything waits for them."""
     monkeypatch.setattr(refresher, "STARTUP_WAIT_SECONDS", 0.3)
     forever = {"startupTimeout": 600_000}
     servers = {

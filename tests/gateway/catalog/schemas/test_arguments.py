@@ -108,7 +108,7 @@ def test_unreadable_arguments_never_become_empty_ones(envelope):
 
 
 def test_a_deep_recursive_filter_is_mended_or_explained_without_trying_every_branch():
-    """With three branches at each of 25 levels, that would outlast any timeout."""
+    """Explaining three branches at each of 25 levels would outlast any timeout."""
     parts = {"type": "array", "items": {"$ref": "#/$defs/F"}}
     branches = [
         {"properties": {"op": {"const": op}, "args": parts}, "required": ["op"]}
