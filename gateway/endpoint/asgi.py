@@ -1,4 +1,4 @@
-"""From an HTTP request on an MCP route to a message in the hands of its era."""
+"""Reads an HTTP request on an MCP route, and hands its message to the handler of its era."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ class Endpoint:
             incoming = await admit()
             if scope["method"] == "POST":
                 message = parse(body := await self._read_body(incoming, receive))
-                incoming = await admit()  # again, because a body can take long enough to miss a revocation
+                incoming = await admit()  # again, in case access was revoked while the body arrived
                 if not _is_modern(incoming, message):
                     await self._legacy.post(incoming, message, response)
                     return
@@ -74,7 +74,7 @@ class Endpoint:
             await response.deliver()
 
     async def _read_body(self, incoming: AuthenticatedRequest, receive: Receive) -> bytes:
-        # A web page can send other types without the browser asking first.
+        # A web page can send other content types without a CORS preflight.
         if incoming.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise HttpRpcError(415, "Content-Type must be application/json.")
         limit = self._current.config.limits.max_request_bytes
@@ -105,7 +105,7 @@ def _headers(pairs: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
 
 
 def _is_modern(incoming: AuthenticatedRequest, message: Message | None) -> bool:
-    """Any revision that we do not know is taken for a newer one, and told which ones we speak."""
+    """Whether a request is of the modern era. An unknown revision counts, and is told which ones we speak."""
     revision = incoming.headers.get("mcp-protocol-version")
     if message and mcp.VERSION_KEY in message.meta:
         return True

@@ -1,4 +1,4 @@
-"""The gateway as an OAuth resource server: who a request is from, or the challenge that it gets."""
+"""Authenticates MCP requests as an OAuth resource server, and challenges those that fail."""
 
 from collections.abc import Mapping
 
@@ -31,7 +31,7 @@ class RequestAuthenticator:
         self._recorded = RateLimiter()
 
     async def admit(self, path: str, headers: Mapping[str, str], peer: str) -> AuthenticatedRequest:
-        """Who comes first, so that a stranger cannot learn which servers there are."""
+        """Authenticate, then resolve the route. In this order a 404 reveals no server names to a stranger."""
         try:
             user = await self._authenticator.authenticate(headers.get("authorization"), path)
         except Unauthenticated as refusal:

@@ -1,4 +1,4 @@
-"""One request under way, as the upstream's side sees its client."""
+"""A client's request under way, through which an upstream reaches that client."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 class Client(Struct, frozen=True):
-    """What a client says of itself. None of it is proof of anything."""
+    """What a client says about itself. None of it is verified."""
 
     id: str
     name: str
@@ -38,11 +38,11 @@ def client_name(info: object) -> str:
 
 
 class Call(ABC):
-    """Meets `adapters.caller.Caller`. How a question is put depends on the era."""
+    """The `Caller` of one request. Each era sends input requests to the client in its own way."""
 
     task: asyncio.Task[None]
     interruption = RpcError(INTERNAL_ERROR, "The gateway shut down before the call ended. It may have run.")
-    """What its client is told if the task is cancelled."""
+    """The error that the client gets if the task is cancelled."""
 
     def __init__(
         self, user: User, client: Client, message: Message, response: ResponseWriter, log_level: str | None
@@ -51,7 +51,7 @@ class Call(ABC):
         self.answer_on(message, response, log_level)
 
     def answer_on(self, message: Message, response: ResponseWriter, log_level: str | None) -> None:
-        """Make this request the one that hears from the call."""
+        """Send the call's notifications and its answer to this request from now on."""
         assert message.id is not None
         self.request_id, self.response, self.log_level = message.id, response, log_level
         self._progress_token = message.meta.get("progressToken")
@@ -61,7 +61,7 @@ class Call(ABC):
         return self._progress_token is not None
 
     def notify(self, method: str, params: JsonObject) -> None:
-        """A client that has fallen far behind misses these rather than holding up the server."""
+        """Pass a notification on. A client that is far behind misses it, rather than hold up the server."""
         if method == mcp.PROGRESS:
             if not self.wants_progress:
                 return
@@ -74,7 +74,7 @@ class Call(ABC):
 
 
 def as_rpc_error(error: Exception) -> RpcError:
-    """What to tell the client. A fault of our own goes to the log instead."""
+    """Return the error to send to the client. An unexpected exception is logged, and its text withheld."""
     if isinstance(error, RpcError):
         return error
     logger.error("A request failed inside the gateway", exc_info=error)

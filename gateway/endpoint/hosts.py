@@ -37,7 +37,7 @@ def is_our_origin(header: str, public_url: str | None) -> bool:
 
 
 class HostGuard:
-    """ASGI middleware in front of every route."""
+    """ASGI middleware that refuses a request with a foreign Host or Origin, on every route."""
 
     def __init__(self, app: ASGIApp, current: CurrentConfig) -> None:
         self._app, self._current = app, current

@@ -1,4 +1,4 @@
-"""Counting the calls in flight, to refuse past the limit and to let them finish at shutdown."""
+"""Counts the calls in flight, to refuse those past the limit and to let the rest finish at shutdown."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -34,7 +34,10 @@ class InFlightCalls:
             raise busy("The gateway is shutting down. Nothing ran; try again.")
 
     def slot(self, *, resuming: bool = False) -> Self:
-        """Held until the response is written. An answer to a question always gets in: it ends a call."""
+        """Admit a call, or raise a 503. Hold the returned slot until the response is written.
+
+        A retry that resumes a parked call is always admitted, since it lets that call end.
+        """
         if not resuming:
             self.refuse_if_draining()
             if self.count >= (limit := self._current.config.limits.max_calls_in_flight):
@@ -56,7 +59,7 @@ class InFlightCalls:
         call.task.add_done_callback(lambda _: self._running.remove(call))
 
     def end_those_of(self, is_meant: Callable[[User], bool]) -> None:
-        """Parked calls too."""
+        """Cancel the calls of the matching users, including parked calls."""
         for call in self._running:
             if is_meant(call.user):
                 text = "Your access changed during the call. It may have run."

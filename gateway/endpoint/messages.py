@@ -1,4 +1,4 @@
-"""Reading a client's JSON-RPC message."""
+"""Parses and checks a client's JSON-RPC message."""
 
 from collections.abc import Mapping
 
@@ -19,7 +19,7 @@ _ENVELOPE_KEYS = frozenset(
 
 
 class HttpRpcError(RpcError):
-    """A request is turned away with an HTTP status of its own."""
+    """A JSON-RPC error that is sent with an HTTP status of its own."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class HttpRpcError(RpcError):
 
 
 class Message(Struct, frozen=True):
-    """A request has a method and an id, a notification only a method, and a response only an id."""
+    """A JSON-RPC message. A notification has no id, and a response has no method."""
 
     id: RequestId | None
     method: str | None
@@ -46,7 +46,7 @@ class Message(Struct, frozen=True):
 
 
 class AuthenticatedRequest(Struct, frozen=True):
-    """What is known of an HTTP request before its era is."""
+    """An HTTP request whose user and route are known, but not yet its era."""
 
     user: User
     route: Route
@@ -54,7 +54,7 @@ class AuthenticatedRequest(Struct, frozen=True):
 
 
 def parse(data: bytes) -> Message:
-    """Decodes the whole message, so that what is forwarded is what was judged, duplicate keys or not."""
+    """Parse a message. All of it is decoded, so duplicate keys cannot slip unchecked past the gateway."""
     body = _decode(data)
     if not isinstance(body, dict):
         raise HttpRpcError(400, "Send one JSON-RPC message per request; batches are not supported.")
@@ -86,7 +86,7 @@ def _decode(data: bytes) -> object:
 
 
 def without_envelope(message: Message) -> JsonObject:
-    """The params less what is between this client and us. The rest of `_meta` goes on."""
+    """Return the params without the keys that concern only the client and the gateway."""
     # We declare no tasks, and an upstream that made one would hand out an id that nobody can follow.
     params = {key: value for key, value in message.params.items() if key not in ("_meta", "task")}
     meta = {key: value for key, value in message.meta.items() if key not in _ENVELOPE_KEYS}

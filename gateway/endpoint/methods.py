@@ -1,4 +1,4 @@
-"""What the gateway answers in either era."""
+"""Answers the MCP methods that both eras share."""
 
 from mcp_types.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND
 
@@ -15,7 +15,7 @@ from gateway.config.current import CurrentConfig
 from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import CALL_METHODS, Pipeline
 
-# The same on every route and for every catalogue: a client keeps them while servers come and go.
+# These never vary by route or catalogue, because a client keeps them while servers come and go.
 _CAPABILITIES = {
     "tools": {"listChanged": True},
     "prompts": {"listChanged": True},
@@ -39,7 +39,7 @@ class Methods:
         self._list_cache, self._pipeline = list_cache, pipeline
 
     async def introduce(self, user: User, route: Route) -> JsonObject:
-        """What `initialize` and `server/discover` have in common."""
+        """Return the capabilities and instructions that `initialize` and `server/discover` both send."""
         await self._refresher.before_list(user.id, "tools", route.server)
         text = lists.instructions(self._catalog.for_user(user), route, self._current.config.tool_search)
         return {"capabilities": _CAPABILITIES, **({"instructions": text} if text else {})}

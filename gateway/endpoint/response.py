@@ -1,4 +1,4 @@
-"""One HTTP response. Anybody can add to it without waiting, and a slow reader cannot make it grow."""
+"""Writes one HTTP response. Adding to it never waits, and a slow reader cannot make its backlog grow."""
 
 import asyncio
 from collections import deque
@@ -13,7 +13,7 @@ MAX_BACKLOG_BYTES = 1 << 20
 STALLED_SECONDS = 30.0
 
 _KEEP_ALIVE_SECONDS = 15.0
-_UNWATCHED_SECONDS = 0.1  # watching for the client to leave takes a task, which quick calls are spared
+_UNWATCHED_SECONDS = 0.1  # watching for a disconnect takes a task, so quick calls go without
 _PIECE_BYTES = 1 << 18
 _JSON = [(b"content-type", b"application/json")]
 _EVENTS = [
@@ -24,11 +24,11 @@ _EVENTS = [
 
 
 class ResponseWriter:
-    """Plain JSON with its own status if the answer comes first; otherwise a stream of events."""
+    """Sends plain JSON with its own status if the answer comes first, and otherwise a stream of events."""
 
     def __init__(self, receive: Receive, send: Send) -> None:
         self.closed = False
-        """Nothing more can be added: it has its answer, or the client is gone."""
+        """Whether nothing more can be added, because the answer is set or the client is gone."""
         self.headers: list[tuple[bytes, bytes]] = []
         self._receive, self._send = receive, send
         self._backlog: deque[bytes] = deque()
@@ -41,7 +41,7 @@ class ResponseWriter:
         self.headers += ((name.encode(), value.encode()) for name, value in headers.items())
 
     def emit(self, message: bytes) -> bool:
-        """Queue a message ahead of the answer. False if the client is gone or too far behind."""
+        """Queue a message ahead of the answer. Return False if the client is gone or too far behind."""
         if self.closed or self._backlog_bytes > MAX_BACKLOG_BYTES:
             return False
         self._queue(event(message))
@@ -65,7 +65,7 @@ class ResponseWriter:
             self._wake.set_result(None)
 
     async def deliver(self) -> bool:
-        """Write the response as it comes about. False if the client left or stopped reading first."""
+        """Write the response as it is produced. Return False if the client left or stopped reading first."""
         try:
             if not self._answer and not self._backlog:
                 await self._wait_for_data(_UNWATCHED_SECONDS)
@@ -118,7 +118,7 @@ class ResponseWriter:
         return {"type": "http.response.start", "status": status, "headers": headers + self.headers}
 
     async def _write(self, head: Message | None, data: bytes, *, last: bool) -> bool:
-        # In pieces, because the server buffers whatever it is given and would let the request end
+        # Write in pieces, because the HTTP server buffers whatever it is given and would let the request end
         # while a reader that has stopped still pins all of it.
         try:
             for start in range(0, len(data) or 1, _PIECE_BYTES):
@@ -126,7 +126,7 @@ class ResponseWriter:
                 piece, more = data[start:end], end < len(data) or not last
                 with Deadline(STALLED_SECONDS):
                     if head and not start:
-                        await self._send(head)  # it can wait too, behind an earlier response
+                        await self._send(head)  # this can block too, behind an earlier response
                     await self._send({"type": "http.response.body", "body": piece, "more_body": more})
         except (TimeoutError, OSError):
             return False

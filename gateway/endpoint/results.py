@@ -1,4 +1,4 @@
-"""Putting a result into the client's era. Only the members that differ between eras are touched."""
+"""Converts a result to the client's era. Only the members that differ between eras are touched."""
 
 from msgspec import Raw
 

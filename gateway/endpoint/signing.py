@@ -1,4 +1,4 @@
-"""Values that a client carries for us, so that we keep no table of them."""
+"""Signs values that clients carry for us, so that the gateway keeps no table of them."""
 
 import hashlib
 from typing import Any
@@ -7,7 +7,7 @@ from itsdangerous import BadData, URLSafeTimedSerializer
 
 
 class Signer:
-    """Signs a value for one purpose and one user. The client can read it but not change or lend it."""
+    """Signs values for one purpose and one user. A client can read one, but not change or lend it."""
 
     def __init__(self, key: bytes, purpose: str) -> None:
         self._purpose = purpose
@@ -19,7 +19,7 @@ class Signer:
         return self._serializer.dumps(value, salt=f"{self._purpose}:{user}")
 
     def verify(self, signed: str, user: str, max_seconds: int | None = None) -> Any:
-        """None unless we made it, for this user, recently enough."""
+        """Return the value, or None unless we signed it for this user within `max_seconds`."""
         try:
             return self._serializer.loads(signed, max_age=max_seconds, salt=f"{self._purpose}:{user}")
         except BadData:

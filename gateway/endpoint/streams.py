@@ -16,7 +16,7 @@ from gateway.endpoint.response import ResponseWriter
 from gateway.infra.events.bus import EventBus
 
 MAX_SUBSCRIPTIONS = 100
-"""For one legacy session or one listen request."""
+"""The most resource subscriptions that one legacy session or one listen request can have."""
 
 
 @dataclass(eq=False)
@@ -26,7 +26,7 @@ class Stream:
     response: ResponseWriter
     subscription_id: RequestId | None = None
     final_message: bytes = b""
-    """What marks a clean end."""
+    """The message that is sent when the stream ends cleanly."""
     lists_seen: dict[str, int] = field(default_factory=dict)
 
     def send(self, method: str, params: JsonObject) -> None:
@@ -68,7 +68,7 @@ class Streams:
         return self._list_cache.fingerprint(kind, self._catalog.for_user(stream.user), stream.variant)
 
     def _announce_changes(self, event: CatalogChanged) -> None:
-        # Comparing the very lists means that nobody hears of a change that they may not see.
+        # Each stream's own lists are compared, so nobody hears of a change that they may not see.
         for stream in self._open:
             for kind, seen in stream.lists_seen.items():
                 if (current := self._fingerprint(stream, kind)) != seen:

@@ -1,4 +1,4 @@
-"""Clients up to revision 2025-11-25: a handshake, a session id, and questions as requests."""
+"""Handles requests up to revision 2025-11-25: a handshake, a session id, and input requests as requests."""
 
 import asyncio
 import secrets
@@ -40,13 +40,13 @@ from gateway.upstream.registry import CurrentRegistry
 
 MAX_ROUNDS = 20
 _POLL_SECONDS = 0.1
-_BROADCAST_METHODS = (None, mcp.PROGRESS, mcp.CANCELLED, mcp.ROOTS_CHANGED)  # None is an answer
+_BROADCAST_METHODS = (None, mcp.PROGRESS, mcp.CANCELLED, mcp.ROOTS_CHANGED)  # None: a response
 _SESSION_HEADER = "mcp-session-id"
 
 
 @dataclass(frozen=True)
 class SessionSaid:
-    """An answer or a notification from a session, for the replica that has the call which it is about."""
+    """Event: a session's response or notification, for the replica that has the call concerned."""
 
     tag: ClassVar[str] = "SessionSaid"
     user: str
@@ -56,7 +56,7 @@ class SessionSaid:
 
 @dataclass(frozen=True)
 class ServerSaid:
-    """What a server said outside any call, for its owner's streams at every replica."""
+    """Event: a server's notification outside any call, for its owner's streams at every replica."""
 
     tag: ClassVar[str] = "ServerSaid"
     server: str
@@ -192,7 +192,7 @@ class Legacy:
         call.response.finish(answer)
 
     def _url_error(self, prompt: Prompt, request: Request) -> RpcError:
-        """Word a prompt as this era's error, and keep its id for `elicitation/complete`."""
+        """Turn a prompt into this era's error, and keep its id for `elicitation/complete`."""
         elicitation_id = secrets.token_urlsafe(12)
         state = self.states.keep(request.user, request.caller.client_id)
         state.connect_prompts[prompt.server] = elicitation_id
@@ -225,7 +225,7 @@ class Legacy:
         return {"protocolVersion": revision, "serverInfo": IMPLEMENTATION, **introduction}
 
     async def _with_round_trips(self, request: Request) -> Result:
-        """Make a modern server's round trips on behalf of a client that knows none."""
+        """Answer a request, making a modern server's round trips on behalf of a client that has none."""
         params = {key: value for key, value in request.params.items() if key not in mcp.ROUND_TRIP_KEYS}
         request.params = params
         for round_number in range(1, MAX_ROUNDS + 1):
@@ -259,7 +259,7 @@ class Legacy:
         self._bus.broadcast(SessionChanged(state.user.id, state.client_id, "unsubscribed", uri))
 
     async def get(self, incoming: AuthenticatedRequest, response: ResponseWriter) -> None:
-        """The session's stream for what belongs to no request."""
+        """Serve the session's GET stream, which carries the messages that belong to no request."""
         if (client := self._client(incoming)) is NO_SESSION:
             text = "This is an MCP endpoint: POST to it with Streamable HTTP. GET needs an Mcp-Session-Id."
             raise HttpRpcError(405, text, headers={"allow": "POST"})
@@ -279,7 +279,7 @@ class Legacy:
                     state.last_seen = time.monotonic()  # its time to live starts now
 
     def _relay(self, event: Notified) -> None:
-        """What a server says outside any call is for the connection's owner. A shared one has none."""
+        """Pass a notification outside any call to the connection's owner. A shared connection has none."""
         spec = self._current.registry.specs.get(event.server)
         if event.method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and spec and not spec.shared:
             params = jsonrpc.encode(event.params)
@@ -291,7 +291,7 @@ class Legacy:
                 state.send_here(said.method, jsonrpc.decode(said.params))
 
     def _complete_elicitations(self, event: AccountChanged) -> None:
-        """Lets the client that was given the link repeat its call unasked."""
+        """Send elicitation/complete once the account is linked, so that the client retries."""
         for state in self.states.of(event.holder) if event.connected else ():
             if elicitation_id := state.connect_prompts.pop(event.server, None):
                 self.states.send(state, mcp.ELICITATION_COMPLETE, {"elicitationId": elicitation_id})

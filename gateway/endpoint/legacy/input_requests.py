@@ -1,4 +1,4 @@
-"""Putting questions to a legacy client, whose answers come back as requests of their own."""
+"""Sends input requests to a legacy client, whose answers come back in POSTs of their own."""
 
 import asyncio
 import secrets
@@ -46,7 +46,7 @@ class PendingInputRequests:
         return object_at(answer.body, "result")
 
     def answered(self, user: str, client_id: str, message: Message) -> None:
-        """An answer from anybody but the one who was asked finds no question."""
+        """Deliver a client's answer. It is ignored unless it comes from the session that was asked."""
         if (found := self._open.get((user, client_id, str(message.id)))) and not found[1].done():
             found[1].set_result(message)
 
@@ -56,7 +56,7 @@ class PendingInputRequests:
 
 
 async def round_trip(result: Result, caller: Caller) -> JsonObject:
-    """Ask what a modern server's `input_required` result asks. Returns the params to retry with."""
+    """Put the input requests of an `input_required` result to the client. Return the params for the retry."""
     asked = object_at(jsonrpc.member(result, "inputRequests"))
     if len(asked) > MAX_INPUT_REQUESTS:
         raise RpcError(INTERNAL_ERROR, f"The server asked more than {MAX_INPUT_REQUESTS} questions at once.")

@@ -1,6 +1,6 @@
-"""What a legacy session has asked us to keep: its log level, subscriptions and stream.
+"""Keeps the state of legacy sessions: log level, subscriptions and stream.
 
-Each request of a session may reach another replica. Its log level is told to all of them. A subscription
+Each request of a session may reach another replica. The log level is sent to all of them. A subscription
 stays where it was made, and its updates travel to the replica that holds the stream.
 """
 
@@ -23,7 +23,7 @@ DEFAULT_LEVEL = "info"
 
 @dataclass(frozen=True)
 class ForSession:
-    """A notification for a stream that may be open at another replica."""
+    """Event: a notification for a session whose stream may be open at another replica."""
 
     tag: ClassVar[str] = "ForSession"
     user: str
@@ -44,14 +44,14 @@ class SessionChanged:
 @dataclass
 class SessionState:
     user: User
-    """As of its latest request."""
+    """The user as of the session's latest request."""
     client_id: str
     log_level: str = DEFAULT_LEVEL
     stream: Stream | None = None
     subscriptions: dict[str, Callable[[], None]] = field(default_factory=dict)
     """For each URI, the function that ends its subscription."""
     connect_prompts: dict[str, str] = field(default_factory=dict)
-    """For each server that it was asked to have connected, the elicitation's id."""
+    """For each server that the session was prompted to connect, the elicitation's id."""
     last_seen: float = field(default_factory=time.monotonic)
     forgotten: bool = False
 
@@ -61,11 +61,11 @@ class SessionState:
 
 
 class SessionStates:
-    """Capped and expiring, because hardly any client says when it leaves."""
+    """The sessions that have state. They are capped and expire, since few clients say when they leave."""
 
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
-        self._states: OrderedDict[tuple[str, str], SessionState] = OrderedDict()  # longest unseen first
+        self._states: OrderedDict[tuple[str, str], SessionState] = OrderedDict()  # least recently seen first
         bus.subscribe(ForSession, self._deliver)
         bus.subscribe(SessionChanged, self._apply)
 

@@ -1,4 +1,4 @@
-"""Legacy sessions. The id is a signed value, so a session costs nothing until it has state to keep."""
+"""Issues and reads legacy session ids. An id is signed, so a session costs nothing until it has state."""
 
 import secrets
 from functools import lru_cache
@@ -22,7 +22,7 @@ _FLAGS = {
 }
 
 NO_SESSION = Client("", "", {})
-"""A request that names no session is served too; it just cannot be asked anything."""
+"""The client of a request without a session id. It is served, but cannot be sent input requests."""
 
 
 class SessionIds:

@@ -1,4 +1,4 @@
-"""Clients of revision 2026-07-28: every request stands alone, and questions come as results."""
+"""Handles requests of revision 2026-07-28: each stands alone, and input requests come as results."""
 
 import asyncio
 import itertools
@@ -66,11 +66,11 @@ class Modern:
     async def post(
         self, incoming: AuthenticatedRequest, message: Message, response: ResponseWriter, *, here: bool
     ) -> None:
-        """Unless it must be served `here`, raises `WrongReplica` for the retry of another replica's call."""
+        """Serve a POST. Unless `here` is set, raise `WrongReplica` for a retry of another replica's call."""
         if message.method is None:
             raise HttpRpcError(400, "This revision has no requests to the client, so no responses.")
         if message.id is None:
-            response.finish(status=202)  # it defines no notification that a server acts on
+            response.finish(status=202)  # this revision has no notification that a server acts on
             await response.deliver()
             return
         client, log_level = _read_envelope(incoming, message)
@@ -121,16 +121,16 @@ class Modern:
         return result
 
     def _take_state(self, request: Request, state: RequestState, here: bool) -> ParkableCall | None:
-        """Hand a retry's state to whoever made it. Returns the parked call that the retry is for, if any."""
+        """Verify a retry's state and hand it to its maker. Return the parked call that it resumes, if any."""
         if (signed := request.params.pop("requestState", None)) is None:
-            _take_answer(request, CONNECT_TOPIC)  # which grants nothing, and so counts without a state too
+            _take_answer(request, CONNECT_TOPIC)  # this answer grants nothing, so it needs no signed state
             return None
         seconds = math.ceil(self._current.config.limits.question_timeout / 1000)
         kind, value, replica = state.verify(signed, seconds)
         if kind == "gateway":
             _take_answer(request, value)
         elif replica != self._replica and not here:
-            raise WrongReplica(replica)  # a server's state too may mean something only to one child process
+            raise WrongReplica(replica)  # even a server's state may mean something only to one child
         elif kind == "upstream":
             request.params["requestState"] = value
         elif call := self._lot.take(request.user.id, value):

@@ -1,7 +1,6 @@
-"""A legacy server asks in the middle of a call, and a modern client can only be asked by a result.
+"""Parks a call whose legacy server sends an input request, which a modern client takes only as a result.
 
-So the call is parked: it goes on upstream while its client gets `input_required`, and the client's
-retry picks it up again.
+The call goes on upstream while its client gets `input_required`, and the client's retry resumes it.
 """
 
 import asyncio
@@ -22,11 +21,11 @@ from gateway.endpoint.response import ResponseWriter
 from gateway.endpoint.results import for_modern
 
 Reply = Callable[[RequestId], tuple[bytes, int]]
-"""An answer that waits for a request to belong to: given its id, the message and the HTTP status."""
+"""A function that makes the response body and HTTP status, once the id of the request to answer is known."""
 
 
 class ParkingLot:
-    """Handles are random, work once, expire, and work only for the user whose call it is."""
+    """Holds parked calls by handle. A handle is random, expires, and works once and only for its user."""
 
     def __init__(self, current: CurrentConfig) -> None:
         self._current = current
@@ -70,7 +69,7 @@ class ParkableCall(Call):
         self._pending: dict[str, tuple[JsonObject, asyncio.Future[JsonObject]]] = {}
 
     def notify(self, method: str, params: JsonObject) -> None:
-        if method != mcp.ELICITATION_COMPLETE:  # gone from this era
+        if method != mcp.ELICITATION_COMPLETE:  # this era has no such notification
             super().notify(method, params)
 
     async def ask(self, input_request: InputRequest) -> JsonObject:
@@ -101,7 +100,7 @@ class ParkableCall(Call):
             self.response.finish(*reply(self.request_id))
 
     def resume(self, responses: JsonObject) -> None:
-        """Go on with the retry that `answer_on` has attached. What is still unanswered is asked again."""
+        """Resume with the retry that `answer_on` has attached. What is still unanswered is asked again."""
         self._parked = False
         waiting = [(key, answer) for key, (_, answer) in self._pending.items() if not answer.done()]
         for key, answer in waiting:

@@ -1,4 +1,4 @@
-"""Passing a request on to the replica that holds its call, and its response back, over the bus.
+"""Forwards a request over the event bus to the replica that holds its call, and the response back.
 
 The other replica treats it as any request, and so checks its credential again.
 """
@@ -17,12 +17,12 @@ from adapters.tasks import Tasks, first_of
 from gateway.endpoint.messages import HttpRpcError
 from gateway.infra.events.bus import EventBus
 
-PULSE_SECONDS = 0.5
+HEARTBEAT_SECONDS = 0.5
 SILENCE_SECONDS = 3.0
-"""After so long without a pulse, the other replica counts as gone."""
+"""How long the other replica may send no heartbeat before it counts as gone."""
 
 FORWARDED = "toolbooth.tunnelled"
-"""In the scope of a request that must not be passed on again."""
+"""The ASGI scope key that marks a forwarded request, which must not be forwarded again."""
 
 
 class WrongReplica(Exception):
@@ -43,7 +43,7 @@ class ForwardedRequest:
 
 @dataclass(frozen=True)
 class ResponsePiece:
-    """The start of the response, a part of its body, or with neither only a pulse."""
+    """The start of the response, a part of its body, or a heartbeat if it has neither."""
 
     tag: ClassVar[str] = "TunnelPiece"
     id: str
@@ -56,7 +56,7 @@ class ResponsePiece:
 
 @dataclass(frozen=True)
 class ForwardingConfirmed:
-    """Only now may the request run: an asker that hears nothing serves it itself."""
+    """The forwarding replica's acknowledgement. The owner waits for it, so a request never runs twice."""
 
     tag: ClassVar[str] = "TunnelHeard"
     id: str
@@ -69,7 +69,7 @@ class ForwardingEnded:
 
 
 class ReplicaForwarder:
-    """Passes requests on to other replicas."""
+    """Forwards requests to other replicas."""
 
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
@@ -77,7 +77,7 @@ class ReplicaForwarder:
         bus.subscribe(ResponsePiece, self._take_piece)
 
     async def forward(self, replica: str, scope: Scope, body: bytes, receive: Receive, send: Send) -> bool:
-        """False if no such replica answers. Raises `HttpRpcError` if it does and then falls silent."""
+        """Forward a request. Return False if the replica never answers; raise if it falls silent later."""
         if not self._bus.has_replicas:
             return False
         forwarding_id, peer = secrets.token_urlsafe(12), (scope.get("client") or [""])[0]
@@ -120,7 +120,7 @@ class ReplicaForwarder:
 
 
 class ForwardedRequests:
-    """Serves the requests that other replicas pass on."""
+    """Serves the requests that other replicas forward."""
 
     def __init__(self, bus: EventBus, app: ASGIApp) -> None:
         self._bus, self._app = bus, app
@@ -168,7 +168,7 @@ class ForwardedRequests:
         try:
             while not serving.done():
                 self._bus.publish_remote(ResponsePiece(request.id, next(numbers)))
-                await first_of(serving, timeout=PULSE_SECONDS)
+                await first_of(serving, timeout=HEARTBEAT_SECONDS)
             serving.result()
         finally:
             serving.cancel()

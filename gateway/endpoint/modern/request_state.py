@@ -16,7 +16,7 @@ StateKind = Literal["upstream", "parked", "gateway"]
 
 @dataclass(slots=True)
 class RequestState:
-    """Binds states to one user, route, method and arguments. An upstream may see all our users as one."""
+    """Binds states to one user, route, method and arguments, since an upstream may see all users as one."""
 
     signer: Signer
     replica: str
@@ -27,7 +27,7 @@ class RequestState:
         return self.signer.sign([self._digest(), kind, state, self.replica], self.incoming.user.id)
 
     def verify(self, signed: object, max_seconds: int) -> tuple[StateKind, Any, str]:
-        """Whose the state is, the state, and the replica that signed it. Raises `HttpRpcError`."""
+        """Return the state's kind, its value, and the replica that signed it. Raises `HttpRpcError`."""
         user = self.incoming.user.id
         if isinstance(signed, str) and (value := self.signer.verify(signed, user)):
             digest, kind, state, replica = value

@@ -45,7 +45,9 @@ def retry(asked, answer=YES, params=ASK):
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 @pytest.mark.parametrize("upstream_era", ERAS)
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
-async def test_an_sdk_client_answers_every_kind_of_question(gateway, upstream, transport, upstream_era, mode):
+async def test_an_sdk_client_answers_every_kind_of_input_request(
+    gateway, upstream, transport, upstream_era, mode
+):
     script = {"era": upstream_era}
     gw = await gateway({"s": child(script) if transport == "stdio" else (await upstream(**script)).entry()})
     callbacks = {
@@ -127,7 +129,7 @@ async def test_parked_calls_are_capped_and_expire(gateway):
     assert "expired" in (await client.error("tools/call", retry(parked)))["message"]
 
 
-async def test_an_unanswered_question_is_withdrawn_and_its_wait_is_not_the_servers_time(gateway):
+async def test_an_unanswered_input_request_is_withdrawn_and_its_wait_is_not_the_servers_time(gateway):
     gw = await gateway({"s": child(timeout=1000)}, limits={"questionTimeout": 1200})
     response = await (await gw.client("legacy", capabilities=ANSWERS_ALL)).start("tools/call", ASK)
     question, withdrawal, reply = await response.rest()
@@ -161,7 +163,7 @@ async def test_a_shared_child_that_a_second_user_has_used_can_no_longer_ask_or_l
     assert len(await (await ann.start("tools/call", params)).rest()) == 1
 
 
-async def test_a_question_survives_the_end_of_a_parallel_call_that_carried_it(gateway, upstream):
+async def test_an_input_request_survives_the_end_of_a_parallel_call_that_carried_it(gateway, upstream):
     server = await upstream()
     client = await (await gateway({"s": server.entry("ws")})).client("legacy", capabilities=ANSWERS_ALL)
     asker, carrier = await client.start_call("s__hold"), await client.start_call("s__hold")
@@ -256,7 +258,7 @@ async def test_a_server_that_holds_a_clients_roots_hears_when_they_change(gatewa
     }
 
 
-async def test_progress_and_cancellation_of_a_question_cross_too(gateway, upstream):
+async def test_progress_and_cancellation_of_an_input_request_cross_too(gateway, upstream):
     server = await upstream()
     client = await (await gateway({"s": server.entry()})).client("legacy", capabilities=ANSWERS_ALL)
     tracked = {**SAMPLE, "params": {**SAMPLE["params"], "_meta": {"progressToken": 7}}}
@@ -278,7 +280,7 @@ async def test_progress_and_cancellation_of_a_question_cross_too(gateway, upstre
     await client.notify("notifications/cancelled", {"requestId": response.id})
 
 
-async def test_the_legacy_url_error_becomes_a_question_or_a_link(gateway):
+async def test_the_legacy_url_error_becomes_an_input_request_or_a_link(gateway):
     error = {
         "code": -32042,
         "message": "Sign in.",
