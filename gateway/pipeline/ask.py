@@ -22,16 +22,16 @@ class Prompt:
     server: str
     url: str
     message: str
-    """What the client shows the person."""
+    """The message that the client shows the person."""
     text: str
-    """What the model is told if the client cannot ask. It holds the URL."""
+    """The text for the model if the client cannot ask. It holds the URL."""
 
     def as_params(self) -> JsonObject:
         return {"mode": "url", "url": self.url, "message": self.message}
 
 
 class UrlElicitationRequired(CallError):
-    """A call does not run until the person has been to the prompt's page."""
+    """The call cannot run until the person has visited the prompt's page."""
 
     def __init__(self, outcome: Outcome, prompt: Prompt) -> None:
         super().__init__(outcome, prompt.text)
@@ -39,8 +39,8 @@ class UrlElicitationRequired(CallError):
 
 
 def ask(request: Request, outcome: Outcome, prompt: Prompt) -> CallError:
-    """The error to raise in order to put the prompt to the person, in the best form that the client takes."""
-    # In the middle of a server's own round trips, a prompt of ours would lose the answers to the server's.
+    """Return the error that shows the prompt: a URL elicitation if the client can take one, else text."""
+    # Ask only once, and not during a server's own round trips, where its answers would be lost.
     is_free = request.params.keys().isdisjoint(mcp.ROUND_TRIP_KEYS) and prompt.topic not in request.answers
     if is_free and request.method in _METHODS_THAT_ASK and can_open_links(request):
         return UrlElicitationRequired(outcome, prompt)

@@ -25,9 +25,9 @@ class Request:
     method: str
     params: JsonObject
     param_headers: Mapping[str, str] | None = None
-    """The `Mcp-Param-*` headers, in the era that has them."""
+    """The `Mcp-Param-*` headers, or None in the legacy era."""
     answers: Mapping[str, str] = field(default_factory=dict)
-    """The person's action on a `Prompt` that this same request got before, by its topic."""
+    """The person's action on each `Prompt` that an earlier try of this request got, by topic."""
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ class ToolCall:
     request: Request
     record: AuditRecord
     on_update: Callable[[JsonObject], None] | None = None
-    """Where updates go, if the call subscribes to a resource."""
+    """The callback for updates, if the call subscribes to a resource."""
     unsubscribe: Callable[[], None] = field(init=False)
 
     # Set by `parse`
@@ -70,7 +70,7 @@ class ToolCall:
     to: Destination = field(init=False)
 
     def given_arguments(self) -> JsonObject:
-        """The arguments as an object, out of `call_tool`'s envelope. Raises `BadArguments`."""
+        """Return the arguments as an object, without `call_tool`'s envelope. Raises `BadArguments`."""
         return unwrap(object_at(self.arguments)) if self.via else as_object(self.arguments)
 
 

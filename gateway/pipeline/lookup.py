@@ -16,7 +16,7 @@ _KIND_OF_REF = {"ref/prompt": "prompts", "ref/resource": "resources"}
 
 
 def kind_of(request: Request) -> str:
-    """The list that a request's subject is in: "tools", "prompts" or "resources"."""
+    """Return the list that a request's subject is in: "tools", "prompts" or "resources"."""
     if request.method != "completion/complete":
         return _KIND_OF_METHOD.get(request.method, "resources")
     if kind := _KIND_OF_REF.get(str(object_at(request.params, "ref").get("type"))):
@@ -25,7 +25,7 @@ def kind_of(request: Request) -> str:
 
 
 def name_in(request: Request) -> str:
-    """The name or URI that a request asks for."""
+    """Return the name or URI that a request asks for."""
     key = "uri" if kind_of(request) == "resources" else "name"
     holder = request.params["ref"] if request.method == "completion/complete" else request.params
     if not isinstance(name := holder.get(key), str):
@@ -34,14 +34,14 @@ def name_in(request: Request) -> str:
 
 
 def prefix_in(kind: str, name: str) -> str:
-    """The server's prefix in an exposed name or URI, or "" if it has none."""
+    """Return the server's prefix in an exposed name or URI, or "" if it has none."""
     if kind == "resources":
         return (uris.split(name) or ("", ""))[0]
     return name.partition(SEPARATOR)[0] if SEPARATOR in name else ""
 
 
 def tool(call: ToolCall) -> Destination | None:
-    """Find a tool, even one that the user may not use, which is for `authorize` to refuse."""
+    """Find a tool's destination, even if the user may not use the tool. `authorize` refuses it then."""
     visible, name, server = call.visible, call.name, call.request.variant.route.server
     by_bare_name = False
     if server:
@@ -100,7 +100,7 @@ def _renamed(request: Request, key: str, original: str) -> JsonObject:
 
 
 def not_found(call: ToolCall, outcome: Outcome) -> CallError:
-    """The error for what does not exist or may not be used. Only the audit trail gets to see `outcome`."""
+    """Return the one error for what is missing or forbidden. Only the audit record shows `outcome`."""
     if (kind := kind_of(call.request)) == "resources":
         return CallError(outcome, "Resource not found", LEGACY_RESOURCE_NOT_FOUND, {"uri": call.name})
     if kind == "prompts":

@@ -1,4 +1,4 @@
-"""Makes and reads results, and puts the server's prefix into their URIs. All else stays the bytes sent."""
+"""Makes and reads results, and puts the server's prefix into their URIs. Other bytes pass unchanged."""
 
 import re
 from collections.abc import Callable

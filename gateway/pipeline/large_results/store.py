@@ -1,4 +1,4 @@
-"""Keeping oversized results for a while, and the tool that reads them."""
+"""Truncates oversized results, and keeps their full text for a while so that `read_result` can read it."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ MAX_KEPT_PER_USER, MAX_BYTES_PER_USER = 50, 64 << 20
 
 
 class NotReadable(Exception):
-    """The text tells the model what to do."""
+    """A kept result cannot be read. The message tells the model what to do."""
 
 
 class _Kept(msgspec.Struct):
@@ -36,13 +36,13 @@ class _Kept(msgspec.Struct):
 
 
 class LargeResults:
-    """The texts are in the vault: results can be as secret as the credentials that fetched them."""
+    """Keeps full results in the vault, since they can be as secret as the credentials that fetched them."""
 
     def __init__(self, current: CurrentConfig, vault: Vault) -> None:
         self._current, self._vault = current, vault
 
     async def truncate(self, user: User, tool: Tool, result: Result) -> Result:
-        """The result itself if it fits, and also if the rest cannot be kept: nothing is ever lost."""
+        """Cut a result to its budget. It stays whole if the rest cannot be kept, so nothing is ever lost."""
         budget = self._current.config.result_budget(tool.server)
         if not budget or sum(map(len, result.values())) <= budget:
             return result
@@ -64,7 +64,7 @@ class LargeResults:
         return parts[1]
 
     async def read(self, user: User, result_id: str, offset: int, search: str) -> list[str]:
-        """The texts to answer with. Raises `NotReadable`."""
+        """Return a page of a kept result, or the matches of `search` in it. Raises `NotReadable`."""
         try:
             return await asyncio.to_thread(self._read, user, result_id.strip(), offset, search)
         except StoreError:

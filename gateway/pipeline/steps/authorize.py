@@ -40,14 +40,14 @@ async def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> 
 
 
 async def validate_arguments(call: ToolCall, call_next: Next) -> Result:
-    """Check a tool's arguments against its headers and its schema, and make them what is sent."""
+    """Check a tool's arguments against the headers and its schema, and coerce them for sending."""
     tool, route, headers = call.to.tool, call.request.variant.route, call.request.param_headers
     # Headers repeat the body only if the client had the real schema to take them from.
     if tool and tool.header_marks and headers is not None and not call.via:
         expected, body = headers or route.kind in ("full", "server"), object_at(call.arguments)
         if expected and (fault := validate_mcp_param_headers(tool.input_schema, body, headers)):
             raise CallError("invalid", fault.message, fault.code)
-    # A call that was written for this very server is judged by it, as it would be without a gateway.
+    # On its own route, or from its own App, the server judges the arguments as it would without a gateway.
     if tool and not route.server and not call.to.by_bare_name:
         try:
             call.arguments = validate_and_coerce(call.given_arguments(), tool.input_schema, tool.validator)

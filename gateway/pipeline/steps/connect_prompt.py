@@ -9,7 +9,7 @@ from gateway.upstream.credentials import Broker
 from gateway.upstream.pool import AuthRequired
 
 ACCEPTED_WAIT_SECONDS = 45.0
-"""How long a call waits after "accept", which only means that the page was opened. Clients wait a minute."""
+"""How long a call waits after "accept", which only means the page was opened. Clients give up at 60 s."""
 
 
 async def prompt_to_connect(broker: Broker, call: ToolCall, call_next: Next) -> Result:

@@ -32,7 +32,7 @@ class GatewayTool:
     routes: tuple[RouteKind, ...]
     """The routes that serve the tool."""
     define: Callable[[ListContext], Iterable[JsonObject]]
-    """Gives the definitions to list, or none where the tool would be of no use."""
+    """The function that yields the definitions to list, or none where the tool would be of no use."""
     handle: Step
     via_call_tool: bool = False
     """Whether `call_tool` and `call_read_tool` can run it too."""
@@ -72,7 +72,7 @@ class GatewayTools:
         return await call_next(call)
 
     async def _call_tool(self, call: ToolCall, call_next: Next) -> Result:
-        """Go on as a call of the tool that is named inside."""
+        """Continue as a call of the tool that the arguments name."""
         try:
             envelope = as_object(call.arguments)
         except BadArguments as error:
@@ -113,11 +113,11 @@ class GatewayTools:
             raise CallError("invalid", str(error)) from None
 
     async def _connect(self, call: ToolCall, call_next: Next) -> Result:
-        """Say that a server is connected. A real tool of this name wins, and `resolve` prompts to connect."""
+        """Answer the connect stand-in once the account is linked. Until then, the call gets a prompt."""
         upstream = await self._resolver.wait_for_listing(call, "tools")
         if not upstream or not self._broker.has_credentials(upstream.server, call.request.user.id):
             return await call_next(call)
-        # Only a tool that the user may see wins, or the answer would reveal a hidden one.
+        # A real tool of this name wins, unless it is hidden from the user: the answer would reveal it.
         if (to := lookup.tool(call)) and to.tool and to.upstream and to.tool.original in to.upstream.tools:
             return await call_next(call)
         call.record.server = upstream.server

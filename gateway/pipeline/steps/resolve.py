@@ -1,4 +1,4 @@
-"""The steps that find out what a call is for."""
+"""The steps that find a call's destination."""
 
 from adapters.protocol.errors import HeaderMismatch
 from adapters.protocol.jsonrpc import Result
@@ -13,7 +13,7 @@ from gateway.upstream.pool import AuthRequired
 
 
 async def relist_on_header_mismatch(refresher: Refresher, call: ToolCall, call_next: Next) -> Result:
-    """List a server's tools again and retry, if their header marks have changed. The call did not run."""
+    """Relist the tools and retry if the server refused the call's headers. Such a call did not run."""
     try:
         return await call_next(call)
     except HeaderMismatch:
@@ -24,7 +24,7 @@ async def relist_on_header_mismatch(refresher: Refresher, call: ToolCall, call_n
 
 
 async def parse(call: ToolCall, call_next: Next) -> Result:
-    """Take the name and the arguments from the request. A step that retries comes before this one."""
+    """Take the name and the arguments from the request. A retry passes here again, which resets them."""
     call.name, call.via = lookup.name_in(call.request), None
     call.arguments = call.request.params.get("arguments")
     return await call_next(call)
@@ -43,7 +43,7 @@ class Resolver:
         return await call_next(call)
 
     async def wait_for_listing(self, call: ToolCall, kind: str) -> ServerCatalog | None:
-        """Set `call.visible` once the server that the route or the name points to is listed. Return that."""
+        """Wait until the call's server is listed, set `call.visible`, and return that server's catalogue."""
         user, server = call.request.user, call.request.variant.route.server
         if server is None:
             upstream = self._catalog.for_user(user).by_prefix.get(lookup.prefix_in(kind, call.name))
@@ -56,7 +56,7 @@ class Resolver:
         return call.visible.servers.get(server or "")
 
     def refuse_if_unlisted(self, call: ToolCall, upstream: ServerCatalog) -> None:
-        """Say why a server has not listed its tools, if it has not, since any name would seem unknown."""
+        """Raise the reason why a server has no tools listed, if there is one. Any name would seem unknown."""
         if not upstream.tools:
             if failure := self._refresher.failure(upstream.server, call.request.user.id):
                 raise CallError("unavailable", failure.text())

@@ -13,7 +13,7 @@ from gateway.upstream.pool import Pool
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 
 Gauges = Mapping[str, tuple[str, Callable[[], float]]]
-"""By name: what each means, and how to read it."""
+"""The gauges by name, each with its help text and the function that reads it."""
 
 
 class Metrics(Collector):

@@ -1,6 +1,6 @@
-"""A span for each call, between the client's and the upstream's.
+"""Traces each call with a span between the client's and the upstream's.
 
-Without an exporter there is none, and the client's `traceparent` goes on in `_meta` as it came.
+Without an exporter there is no span, and the client's `traceparent` goes on in `_meta` as it came.
 """
 
 import logging
@@ -21,7 +21,7 @@ _PROPAGATOR = TraceContextTextMapPropagator()
 
 
 class Tracing:
-    """Its provider is not the global one, through which libraries would export URLs and error texts."""
+    """Creates one span per call. Uses a private TracerProvider, so libraries cannot export URLs or errors."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -36,7 +36,7 @@ class Tracing:
         self._tracer = self._provider.get_tracer(IMPLEMENTATION["name"], IMPLEMENTATION["version"])
 
     def begin(self, method: str, params: JsonObject) -> trace.Span:
-        """Makes the span the parent in `params`, which go on to the upstream."""
+        """Start a call's span, and write it into `params` as the parent of the upstream's span."""
         meta, request = object_at(params, "_meta"), current_request.get()
         carried = {key: meta[key] for key in _PROPAGATOR.fields if isinstance(meta.get(key), str)}
         if not carried and request and request.traceparent:
@@ -62,7 +62,7 @@ class Tracing:
         span.end()
 
     def close(self) -> None:
-        """Blocks until the last spans are sent."""
+        """Send the remaining spans. Blocks."""
         self._provider.shutdown()
 
 

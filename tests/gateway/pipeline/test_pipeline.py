@@ -1,4 +1,4 @@
-"""Resolve, authorize, record."""
+"""How a call is resolved, authorized and recorded."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""What goes in comes out, over every transport and between any two eras."""
+"""Arguments and results pass unchanged, over every transport and between any two eras."""
 
 import json
 

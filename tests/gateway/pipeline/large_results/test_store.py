@@ -49,7 +49,7 @@ def id_in(result):
 
 
 async def read_on(client, result):
-    """Follows the notes, as a model would."""
+    """Read a truncated result to its end by following the notes, as a model would."""
     text = ""
     while True:
         part, note = (block["text"] for block in result["content"][:2])

@@ -1,4 +1,4 @@
-"""With the real exporter, and a collector on loopback."""
+"""Tracing, with the real exporter and a collector on loopback."""
 
 import json
 
