@@ -1,4 +1,4 @@
-"""The dashboard's tools."""
+"""The built-in MCP server whose tools and App show the reports."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -47,7 +47,7 @@ def dashboard_server(reports: Reports) -> MCPServer[Any]:
     )
     for report in (tools.health, tools.usage, tools.logs, tools.catalog, tools.savings):
         server.add_tool(report, annotations=_READS, meta={"ui": {"visibility": ["model"]}})
-    # A view calls these by their bare names, which no other server's App may share.
+    # The App's view calls these by their bare names, which no other server's App may share.
     for for_app in (tools.toolbooth_refresh, tools.toolbooth_details):
         server.add_tool(for_app, annotations=_READS, meta={"ui": {"visibility": ["app"]}})
     return server
@@ -67,7 +67,7 @@ def _in_format(report: R, format: Format, as_markdown: Callable[[R], str]) -> Ca
 
 
 class _Tools:
-    """The docstrings of the methods are what the model reads."""
+    """The dashboard's tools. The docstrings of the methods are the descriptions that the model reads."""
 
     def __init__(self, reports: Reports) -> None:
         self._reports = reports

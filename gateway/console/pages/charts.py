@@ -29,14 +29,14 @@ class Columns:
 
 
 def ceiling(highest: int) -> int:
-    """A round number at or above it, whose half is whole too."""
+    """Return a round, even number at or above `highest`, for the top of an axis."""
     unit = 10 ** max(0, math.floor(math.log10(max(highest, 1))) - 1)
     steps = (2, 4, 6, 8, 10, 12, 16, 20, 30, 40, 50, 60, 80, 100)
     return int(next(step * unit for step in steps if step * unit >= highest))
 
 
 def columns(starts: Sequence[int], period: PeriodName, series: Sequence[Sequence[int]]) -> Columns:
-    """The series overlap, with the shorter box in front."""
+    """Lay out a column chart. The series overlap, with the shorter box in front."""
     top, slot = ceiling(max(map(max, series))), 100 / len(starts)
     names = [moment(start, "%b %d" if period.endswith("d") else "%H:%M") for start in starts]
     boxes = []
@@ -51,7 +51,7 @@ def columns(starts: Sequence[int], period: PeriodName, series: Sequence[Sequence
 
 
 def share(value: float | None, largest: float) -> float:
-    """Anything above zero shows."""
+    """Return a bar's length in percent. Any value above zero gets a visible bar."""
     return round(max(100 * value / largest, 2), 1) if value else 0
 
 

@@ -1,4 +1,4 @@
-"""The connect page, and the way back to it from a provider."""
+"""The page on which a person links an account, and the callback from an OAuth provider."""
 
 import hmac
 
@@ -17,11 +17,11 @@ from gateway.upstream.credentials.oauth_client import CALLBACK, CLIENT_DOCUMENT,
 from gateway.upstream.requirements import AuthRequirements
 
 FLOWS_PER_MINUTE = 20
-"""For one person. Each makes requests to the provider and leaves a row for an hour."""
+"""The most OAuth flows that one person can begin. Each calls the provider and leaves a row for an hour."""
 
 
 def requirements_for(parts: Parts, user: User, server: str) -> AuthRequirements:
-    """Those of a server that this person may connect and disconnect."""
+    """Return a server's auth requirements, or raise `PageError` unless this person may connect it."""
     config, requirements = parts.current.config, parts.broker.requirements(server)
     is_permitted = permits(config, permissions_of(config, user), server, ANY_TOOL)
     if requirements is None or requirements.is_machine_grant or not is_permitted:
@@ -107,7 +107,7 @@ class ConnectPages:
         return self._redirect_to_page(requirements, done=True)
 
     def _redirect_to_page(self, requirements: AuthRequirements, *, done: bool) -> Response:
-        """Takes the code out of the address bar, and makes reloading harmless."""
+        """Redirect to the connect page, so that the code leaves the address bar and reloading is harmless."""
         return pages.redirect(self._broker.page(requirements.server) + ("?done=1" if done else ""))
 
     async def _outcome(self, visit: Visit, requirements: AuthRequirements) -> Response:

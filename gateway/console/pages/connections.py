@@ -1,4 +1,4 @@
-"""The servers that a person has connected, or can."""
+"""The page of the servers that a person has connected, or can connect."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class _Row:
     requirements: AuthRequirements
     since: float | None
     page: str | None
-    """None if only an admin can connect it."""
+    """The URL of the connect page, or None if only an admin can connect the server."""
 
 
 async def _show(parts: Parts, visit: Visit) -> Values:

@@ -1,4 +1,4 @@
-"""A person's keys and signed-in clients, which the store knows only by their ids."""
+"""The page of a person's keys and signed-in clients. The store knows them only by their ids."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""What surrounds each page of the console, and what its templates can use."""
+"""Serves each `Page` with the navigation around it, and gives its template the common values."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""The team, for admins."""
+"""The admins' page of everybody's groups, credentials and calls."""
 
 import asyncio
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Puts the console's pages and its JSON interface on their paths. A new page is added here."""
+"""Puts the console's pages and its JSON interface on their paths. The lists below are the navigation."""
 
 from fastapi import APIRouter
 

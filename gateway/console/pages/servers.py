@@ -1,4 +1,4 @@
-"""The upstreams' health, for admins. A restart names a configured server, and nothing else about it."""
+"""The admins' page of server health. A restart takes only the name of a configured server."""
 
 from gateway.access.audit import AuditRecord
 from gateway.console.pages.page import Action, Page, Parts, Values

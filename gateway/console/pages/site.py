@@ -21,7 +21,7 @@ from gateway.infra.web.urls import Urls
 from gateway.store import StoreError
 
 PER_MINUTE = 240
-"""For one person, or for one address that nobody is signed in at."""
+"""The most requests from one person, or from one address while nobody is signed in there."""
 
 Word = TypeVar("Word", bound=str)
 
@@ -51,7 +51,7 @@ class Visit:
 
 Handler = Callable[[Visit], Awaitable[Response]]
 AskToSignIn = Callable[[str, Visitor], Awaitable[Response]]
-"""Takes the address to go on to afterwards."""
+"""A function that begins a sign-in, given the URL to go on to afterwards."""
 
 
 class Site:
@@ -68,7 +68,7 @@ class Site:
     def add(
         self, method: str, path: str, handler: Handler, *, resumes: bool = True, for_admins: bool = False
     ) -> None:
-        """`resumes` says whether a GET may be kept and made again after signing in."""
+        """Add a route behind sign-in. With `resumes`, a signed-out GET is repeated after signing in."""
 
         async def permitted(visit: Visit) -> Response:
             if for_admins and not visit.user.admin:
@@ -117,7 +117,7 @@ class Site:
         return await self._browsers.sign_out(visit.user, farewell)
 
     def _is_under_another_name(self, request: Request) -> bool:
-        """Cookies that were set for localhost would be missing on our links, which name 127.0.0.1."""
+        """Whether the request names localhost while our links name 127.0.0.1, which lacks its cookies."""
         ours, host = urlsplit(self.urls.base), request.headers.get("host")
         return self.current.config.public_url is None and host == f"localhost:{ours.port}" != ours.netloc
 

@@ -1,4 +1,4 @@
-"""Browsing a person's tools, and searching them as their model would."""
+"""The page on which a person browses their tools, and searches them as their model would."""
 
 import json
 

@@ -39,7 +39,7 @@ class _Entry:
     owner: str | None
     kind: ChangeKind
     read_only: dict[str, bool]
-    """By tool, which is what the policy needs."""
+    """Whether each tool is read-only, by its name. The access policy needs both."""
 
 
 def _differences(before: ServerCatalog, after: ServerCatalog | None) -> dict[ChangeKind, dict[str, bool]]:
@@ -55,7 +55,7 @@ def _differences(before: ServerCatalog, after: ServerCatalog | None) -> dict[Cha
 class History:
     def __init__(self, current: CurrentConfig, bus: EventBus) -> None:
         self.last_errors: dict[str, LastError] = {}
-        """By server. They can quote a child's stderr, so they are for admins."""
+        """Each server's last error. These can quote a child's stderr, so they are for admins only."""
         self._current = current
         self._entries: deque[_Entry] = deque(maxlen=_KEPT)
         self._yet_to_list = set(current.config.servers)
@@ -79,7 +79,7 @@ class History:
                 self._entries.appendleft(_Entry(time.time(), event.server, event.owner, kind, tools))
 
     def changes(self, user: User) -> list[Change]:
-        """Newest first."""
+        """Return the changes to tools that the user may see, newest first."""
         config, changes = self._current.config, []
         allowed = partial(permits, config, permissions_of(config, user))
         for entry in self._entries:

@@ -19,7 +19,7 @@ class ServerHealth(Report, frozen=True):
     state: State
     transport: str
     tools: int | None
-    """None for a URL that the operator listed, which is no MCP server."""
+    """The number of tools, or None for a probe URL, which is no MCP server."""
     latency_ms: float | None = None
     problem: str | None = None
     next_step: str | None = None
@@ -29,7 +29,7 @@ class ServerHealth(Report, frozen=True):
 class Health(Report, frozen=True):
     servers: list[ServerHealth]
     probed: bool
-    """Latencies are round trips made just now if so, and else the medians of a day's calls."""
+    """Whether the latencies were measured just now. Otherwise they are the medians of a day's calls."""
 
     @property
     def troubled(self) -> list[ServerHealth]:
@@ -56,7 +56,7 @@ def step_when_down(user: User) -> str:
 
 
 class Servers:
-    """Reads only what is in memory, and starts nothing."""
+    """Reports each server's health from what is in memory. Starts no connection."""
 
     def __init__(
         self, current: CurrentRegistry, catalog: Catalog, refresher: Refresher, pool: Pool, broker: Broker
@@ -68,13 +68,13 @@ class Servers:
         return [self.one(server, user) for server in self._catalog.for_user(user).servers]
 
     def seen_by(self, user: User) -> list[ServerHealth]:
-        """An admin looks after them all, even those that the access rules keep from them."""
+        """Return the servers whose health the user sees. An admin sees all, despite the access rules."""
         if not user.admin:
             return self.usable_by(user)
         return [self.one(server, user) for server in sorted(self._current.registry.specs, key=str.lower)]
 
     def owner_to_ask(self, server: str, user: User) -> str:
-        """Whose link says most about the server. Where any will do, none is started for this person."""
+        """Return whose connection shows the server's health. None is started for a user if any will do."""
         own = self._current.registry.owner(server, user.id)
         is_theirs = self._pool.existing(server, own) or self._broker.has_credentials(server, user.id)
         return own if is_theirs else self._current.registry.shared_owner

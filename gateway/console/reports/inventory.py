@@ -13,7 +13,7 @@ from gateway.console.reports.report import Report
 
 class ToolEntry(Report, frozen=True):
     name: str
-    """As the model calls it."""
+    """The exposed name, by which the model calls the tool."""
     original: str
     summary: str
     tokens: int
@@ -38,7 +38,7 @@ class Inventory(Report, frozen=True):
 
 
 class InventoryCache:
-    """Measures each view once. A view lasts no longer than the settings that it was made under."""
+    """Measures the tools once for each `UserCatalog`, which lasts no longer than its configuration."""
 
     def __init__(self) -> None:
         self._measured: WeakKeyDictionary[UserCatalog, list[ServerEntry]] = WeakKeyDictionary()

@@ -1,4 +1,4 @@
-"""Asking a server, or a URL that the operator listed, whether it answers right now."""
+"""Checks whether a server, or a URL that the operator listed, answers right now."""
 
 import asyncio
 import time
@@ -49,7 +49,7 @@ class Prober:
         return None
 
     async def url(self, name: str, url: str) -> ServerHealth:
-        """Follows no redirect, and tells nothing of the URL or the body: either may hold a secret."""
+        """Probe a URL, following no redirect. The report omits URL and body, which may hold secrets."""
         transport, started = self._outbound.transport(url, seconds=PATIENCE_SECONDS), time.monotonic()
         try:
             # Not through a client, which would log the URL.

@@ -1,4 +1,4 @@
-"""The reports, each for one person."""
+"""The entry point to every report."""
 
 import asyncio
 import math
@@ -39,7 +39,7 @@ T = TypeVar("T")
 
 
 class Reports:
-    """Raises `ReportError` and `StoreError`."""
+    """Makes each report for one person. The methods raise `ReportError` and `StoreError`."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Reports:
     async def audit(
         self, user: User, wanted: AuditFilter, count: int, after: tuple[float, int] | None
     ) -> list[tuple[int, Event]]:
-        """Newest first, with their ids. `after` is the time and id of the last one on the page before."""
+        """Return audit events with their ids, newest first. `after` is the last page's final time and id."""
         if not user.admin:
             raise ReportError("Only an admin sees the audit trail.")
         visibility = self._visibility(user)
@@ -113,7 +113,7 @@ class Reports:
         return [(row["id"], event_of(row, visibility)) for row in rows]
 
     def inventory(self, user: User, server: str | None = None, limit: int | None = None) -> Inventory:
-        """`limit` cuts each list."""
+        """Return the user's servers, tools and recent changes, with at most `limit` entries in each list."""
         visible = self._catalog.for_user(user)
         if server is not None:
             if (upstream := visible.find_server(server)) is None:
@@ -136,7 +136,7 @@ class Reports:
             for account in await asyncio.to_thread(self._store.users.all):
                 if account.name in others:
                     costs[account.name] = self._cost(User(account.name, groups_of(account)))
-                    await asyncio.sleep(0)  # each new view takes a moment, and calls go first
+                    await asyncio.sleep(0)  # building a user's catalogue takes a moment, and calls go first
         return compute_savings(period, person, activity, costs[user.id], costs)
 
     def _cost(self, user: User) -> ListCost:

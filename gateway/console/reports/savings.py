@@ -1,4 +1,4 @@
-"""Tokens that the tool lists cost with the gateway and without it."""
+"""Estimates the tokens that tool lists cost with the gateway and without it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -38,14 +38,14 @@ class Savings(Report, frozen=True):
     person: str | None
     tools: int
     list_tokens_without: int
-    """With the next and `tools`, this is about one conversation of whoever asks."""
+    """The list's tokens in one conversation of whoever asks, as are `tools` and `list_tokens_with`."""
     list_tokens_with: int
     conversations: int
     searches: int
     search_tokens: int
     tokens_without: int
     tokens_with: int
-    """The lists and the searches."""
+    """The tokens of the lists and of the search results together."""
     tokens_saved: int
     starts: list[int]
     series_without: list[int]
@@ -54,7 +54,7 @@ class Savings(Report, frozen=True):
 
 
 def list_cost(visible: UserCatalog, lists: ListCache) -> ListCost:
-    """Without the gateway there would be no dashboard, so its tools count only against it."""
+    """Measure the tool list without and with the gateway. The dashboard's tools count only with it."""
     upstreams = (upstream for upstream in visible.servers.values() if not is_built_in(upstream.config))
     direct = [tool.definition for upstream in upstreams for tool in upstream.model_tools]
     through = lists.entries("tools/list", visible, DEFAULT_VARIANT)
@@ -63,7 +63,7 @@ def list_cost(visible: UserCatalog, lists: ListCache) -> ListCost:
 
 class Activity(NamedTuple):
     conversations: list[tuple[str, int]]
-    """Whose each is, and the start of the step that it began in."""
+    """Each conversation's user, and the start of the time step in which it began."""
     searches: int
     search_tokens: dict[int, int]
 
@@ -71,7 +71,7 @@ class Activity(NamedTuple):
 def read_activity(
     rollups: Rollups, visibility: AuditVisibility, period: Period, person: str | None
 ) -> Activity:
-    """Blocks."""
+    """Read a period's conversations and searches from the rollups. Blocks."""
     scope = person or BY_PERSON
     calls = RollupFilter(period.span, scope, period.since, {"kind": "call"}, visibility.own_server)
     first: dict[tuple[str, int], int] = {}

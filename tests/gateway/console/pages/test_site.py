@@ -1,4 +1,4 @@
-"""What a browser would not send. `tests/interop/test_console.py` takes the main paths."""
+"""Requests that a browser would not send. `tests/interop/test_console.py` takes the main paths."""
 
 import html
 import re
