@@ -26,6 +26,7 @@ from gateway.catalog.search.skipped_servers import SkippedServers
 from gateway.config import Config
 from gateway.console.dashboard import dashboard_server
 from gateway.console.health import METRICS_TOKEN, health_routes, metrics_route
+from gateway.console.pages.page import Parts
 from gateway.console.pages.routes import console_routes
 from gateway.console.pages.site import Site
 from gateway.console.reports import History, Prober, Reports, Servers
@@ -59,7 +60,7 @@ from gateway.pipeline.telemetry.request_ids import with_request_ids
 from gateway.pipeline.telemetry.tracing import tracing_for
 from gateway.store import Store, StoreError, Vault, derive_key, open_store, secret_keys
 from gateway.store.postgresql import PostgresDatabase
-from gateway.upstream.credentials import AccountChanged, Broker, LinkedAccountCache
+from gateway.upstream.credentials import AccountChanged, AccountLinking, Broker, LinkedAccountCache
 from gateway.upstream.pool import Pool
 from gateway.upstream.pool.connector import Connector
 from gateway.upstream.pool.subscriptions import Subscriptions
@@ -198,8 +199,9 @@ class Gateway:
             pages.include_router(oauth_routes(current, urls, browsers, clients, authorization, tokens))
 
         site = Site(current, urls, browsers, authorization.begin_for_page)
-        parts = (self.broker, self.pool, self.catalog, self.refresher, self.search, self.reports)
-        pages.include_router(console_routes(site, store, auth, *parts, note))
+        lower = (self.broker, self.pool, self.catalog, self.refresher, self.search, self.reports)
+        parts = Parts(current, urls, store, auth, *lower, note, AccountLinking(self.broker, note))
+        pages.include_router(console_routes(site, parts))
         return pages
 
     def _configured_secrets(self) -> set[str]:

@@ -14,9 +14,10 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import TextContent
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
+from gateway import REPORT
 from gateway.access.identity import User
 from gateway.app import Environment, running
-from gateway.catalog.lists.gateway_tools import NO_LEARNING, SEARCH, TRIAL_REPORT
+from gateway.catalog.lists.gateway_tools import NO_LEARNING, SEARCH
 from gateway.catalog.lists.routes import ListVariant, Route
 from gateway.catalog.schemas.arguments import BadArguments
 from gateway.cli.evaluation import Search
@@ -42,10 +43,10 @@ async def search_here(config_file: Path | None, data_dir: Path | None) -> AsyncI
 
         async def search(arguments: JsonObject) -> JsonObject:
             try:
-                text, warnings = await gateway.search.answer(arguments, user, variant)
+                text, report = await gateway.search.answer(arguments, user, variant)
             except BadArguments:
                 return {}
-            return {**json.loads(text), "warnings": warnings}
+            return {**json.loads(text), **report}
 
         yield search
 
@@ -75,9 +76,9 @@ async def _search_over_mcp(base: str, headers: dict[str, str]) -> AsyncIterator[
 
 
 async def _search_with(client: Client, arguments: JsonObject) -> JsonObject:
-    result = await client.call_tool(SEARCH, arguments, meta=cast(Any, {NO_LEARNING: True}))
+    result = await client.call_tool(SEARCH, arguments, meta=cast(Any, {NO_LEARNING: True, REPORT: True}))
     text = "".join(block.text for block in result.content if isinstance(block, TextContent))
-    report = object_at(result.meta, TRIAL_REPORT)
+    report = object_at(result.meta, REPORT)
     if result.is_error and not report.get("badArguments"):
         raise CommandFailed(text)
     return {} if result.is_error else json.loads(text) | report

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from gateway import REPORT
 from gateway.cli.options import Json
 from gateway.cli.output import BAD_USAGE, FAILED, fail, print_json, print_rows, say, show
 from gateway.cli.remote import DEFAULT_URL, Key, Url, ask, call_tool
@@ -45,7 +46,9 @@ def search(
 ) -> None:
     """Search a running gateway's tools, as the model does."""
     given = {"query": " ".join(query or ()), "server": server, "names": name, "limit": limit}
-    result = call_tool("search_tools", {k: value for k, value in given.items() if value}, url, key)
+    result = call_tool(
+        "search_tools", {k: value for k, value in given.items() if value}, url, key, {REPORT: True}
+    )
     if result.get("isError"):
         fail(_text_of(result))
     try:
@@ -56,12 +59,12 @@ def search(
     if as_json:
         print_json(answer)
     else:
-        _show_found(tools, answer.get("note", ""), whole=bool(name))
+        _show_found(tools, result.get("_meta", {}).get(REPORT, {}).get("notes", []), whole=bool(name))
     if name and not tools:
         raise typer.Exit(FAILED)
 
 
-def _show_found(tools: list[dict[str, Any]], notes: str, *, whole: bool) -> None:
+def _show_found(tools: list[dict[str, Any]], notes: list[str], *, whole: bool) -> None:
     if whole:
         for tool in tools:
             show(f"{tool['name']}\n{tool['description']}\n{json.dumps(tool.get('inputSchema'), indent=2)}\n")
@@ -69,9 +72,8 @@ def _show_found(tools: list[dict[str, Any]], notes: str, *, whole: bool) -> None
         print_rows([_row(tool) for tool in tools])
         say("Run one with `toolbooth call TOOL ARGUMENT=VALUE...`; those marked ? are optional.")
         say("`toolbooth search --name TOOL` shows all of a definition.")
-    for note in notes.partition("Instructions from ")[0].splitlines():  # instructions are for models
-        if "inputSchema" not in note:
-            say(note)
+    for note in notes:
+        say(note)
 
 
 def _row(tool: dict[str, Any]) -> dict[str, Any]:

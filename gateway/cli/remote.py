@@ -73,7 +73,9 @@ def ask(method: str, path: str, url: str, key: str | None) -> dict[str, Any]:
     return answer
 
 
-def call_tool(name: str, arguments: dict[str, Any], url: str, key: str | None) -> dict[str, Any]:
+def call_tool(
+    name: str, arguments: dict[str, Any], url: str, key: str | None, meta: Any = None
+) -> dict[str, Any]:
     """Call a tool as an MCP client would, and return its result. Exits if there is none."""
     import asyncio
 
@@ -94,7 +96,7 @@ def call_tool(name: str, arguments: dict[str, Any], url: str, key: str | None) -
         async with http_client(base, headers, None) as http:
             transport = streamable_http_client(f"{base}/mcp", http_client=http, max_sse_event_size=None)
             async with Client(transport, client_info=us, validate_tool_results=False) as client:
-                result = await client.call_tool(name, arguments)
+                result = await client.call_tool(name, arguments, meta=meta)
         return result.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
     try:

@@ -14,8 +14,6 @@ READ_RESULT, CONNECT = "read_result", "connect"
 MAX_RESULTS = 50
 NO_LEARNING = "toolbooth/noLearning"
 """The `_meta` key that marks a search as a trial, from which nothing is learned."""
-TRIAL_REPORT = "toolbooth/trial"
-"""The `_meta` key under which a trial's result has its `warnings`, or `badArguments`."""
 
 SEARCH_SCHEMA: JsonObject = {
     "type": "object",

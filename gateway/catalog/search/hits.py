@@ -22,13 +22,20 @@ class WarningNote(str):
 class Answer(NamedTuple):
     text: str
     """The JSON that the model reads."""
-    warnings: list[str]
+    report: dict[str, list[str]]
+    """The `notes` that concern a person too, and the `warnings` among them."""
 
 
 def answer(
-    named: Sequence[Tool], found: Sequence[Tool], notes: Sequence[str], call_with: Callable[[Tool], str]
+    named: Sequence[Tool],
+    found: Sequence[Tool],
+    notes: Sequence[str],
+    instructions: Sequence[str],
+    call_with: Callable[[Tool], str],
 ) -> Answer:
     """Write the answer. `named` tools are always whole; `found` ones are, best first, if they fit."""
+    warnings = [str(note) for note in notes if isinstance(note, WarningNote)]
+    report, notes = {"notes": list(map(str, notes)), "warnings": warnings}, [*notes, *instructions]
     entries = [_whole(tool, call_with) for tool in named] + [_summary(tool, call_with) for tool in found]
     spare = BUDGET_BYTES - len(_serialize(entries, [*notes, _SHORTENED]))
     shortened = False
@@ -40,7 +47,7 @@ def answer(
         else:
             shortened = True
     text = _serialize(entries, [_SHORTENED, *notes] if shortened else notes).decode()
-    return Answer(text, [str(note) for note in notes if isinstance(note, WarningNote)])
+    return Answer(text, report)
 
 
 def _whole(tool: Tool, call_with: Callable[[Tool], str]) -> JsonObject:

@@ -171,8 +171,8 @@ class ToolSearch:
             asked_for = list(filter(None, map(visible.server_behind, names)))
             with_hits = list(dict.fromkeys(visible.servers[tool.server] for tool in named + found))
         notes += self._skipped.notes(user, searched, asked_for, query, stderr=stderr)
-        notes += hits.instruction_notes(with_hits, whole=browsing)
-        return hits.answer(named, found, notes, partial(call_with, variant=variant))
+        instructions = hits.instruction_notes(with_hits, whole=browsing)
+        return hits.answer(named, found, notes, instructions, partial(call_with, variant=variant))
 
     async def _rank(
         self, query: str, visible: UserCatalog, upstream: ServerCatalog | None, count: int

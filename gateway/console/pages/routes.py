@@ -2,53 +2,18 @@
 
 from fastapi import APIRouter
 
-from gateway.access.audit import Recorder
-from gateway.access.identity import Authenticator
-from gateway.catalog.catalog import Catalog
-from gateway.catalog.refresh.refresher import Refresher
-from gateway.catalog.search.search import ToolSearch
 from gateway.console.pages import audit, connections, home, keys, people, servers, tools, usage
 from gateway.console.pages.api import Api
 from gateway.console.pages.connect import ConnectPages
 from gateway.console.pages.layout import Layout
 from gateway.console.pages.page import Parts
 from gateway.console.pages.site import Site
-from gateway.console.reports import Reports
-from gateway.store import Store
-from gateway.upstream.credentials import AccountLinking, Broker
-from gateway.upstream.pool import Pool
 
 _OWN_PAGES = [home.PAGE, connections.PAGE, keys.PAGE, tools.PAGE, usage.OWN_PAGE]
 _ADMIN_PAGES = [servers.PAGE, usage.TEAM_PAGE, people.PAGE, audit.PAGE]
 
 
-def console_routes(
-    site: Site,
-    store: Store,
-    authenticator: Authenticator,
-    broker: Broker,
-    pool: Pool,
-    catalog: Catalog,
-    refresher: Refresher,
-    search: ToolSearch,
-    reports: Reports,
-    record: Recorder,
-) -> APIRouter:
-    current, urls, linking = site.current, site.urls, AccountLinking(broker, record)
-    parts = Parts(
-        current,
-        urls,
-        store,
-        authenticator,
-        broker,
-        pool,
-        catalog,
-        refresher,
-        search,
-        reports,
-        record,
-        linking,
-    )
+def console_routes(site: Site, parts: Parts) -> APIRouter:
     ConnectPages(parts).add_to(site)
     Layout(parts, _OWN_PAGES, _ADMIN_PAGES).add_to(site)
     site.router.include_router(Api(parts).router)

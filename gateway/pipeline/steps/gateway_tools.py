@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from gateway import REPORT
 from gateway.catalog.lists import gateway_tools as own
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.routes import RouteKind
@@ -86,18 +87,19 @@ class GatewayTools:
     async def _search_tools(self, call: ToolCall, call_next: Next) -> Result:
         request, call.record.target = call.request, own.SEARCH
         await self._resolver.wait_for_listing(call, "tools")
-        is_trial = own.NO_LEARNING in object_at(request.params, "_meta")
+        meta = object_at(request.params, "_meta")
+        learn, reports = own.NO_LEARNING not in meta, REPORT in meta
         try:
             arguments = call.given_arguments()
             # Where the client can open the link itself, asking for one server is the moment to do so.
             upstream = isinstance(server := arguments.get("server"), str) and call.visible.find_server(server)
             if upstream and upstream.listing.needs_auth and can_open_links(request):
                 self._resolver.refuse_if_unlisted(call, upstream)
-            answer = await self._search.answer(arguments, request.user, request.variant, learn=not is_trial)
+            answer = await self._search.answer(arguments, request.user, request.variant, learn=learn)
         except BadArguments as error:
-            report = is_trial and {own.TRIAL_REPORT: {"badArguments": True}}
+            report = reports and {REPORT: {"badArguments": True}}
             raise bad_arguments(own.SEARCH, error, own.SEARCH_SCHEMA, report) from None
-        return text_result(answer.text, meta=is_trial and {own.TRIAL_REPORT: {"warnings": answer.warnings}})
+        return text_result(answer.text, meta=reports and {REPORT: answer.report})
 
     async def _read_result(self, call: ToolCall, call_next: Next) -> Result:
         call.record.target = own.READ_RESULT
