@@ -1,6 +1,7 @@
 """The manual's commands run, its examples load, its links lead somewhere, and its defaults are real."""
 
 import asyncio
+import inspect
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import pytest
 import typer
 from pydantic.alias_generators import to_camel
 
+from gateway.app import Gateway
 from gateway.cli.main import app
 from gateway.config import Limits, load_config
 from gateway.config.json_schema import json_schema
@@ -130,3 +132,15 @@ async def test_the_example_server_works(gateway):
     assert (await client.call("call_read_tool", name="tasks__list_tasks"))["structuredContent"] == {
         "result": []
     }
+
+
+def test_the_diagram_of_a_call_has_the_real_steps_in_their_order():
+    drawn = re.findall(
+        r"^  [│▼] [│▲]  (\S+) +(\S+)", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE
+    )
+    listed = re.findall(
+        r"^ {12}(?:\W*partial\()?([a-z_.]+),", inspect.getsource(Gateway._steps), re.MULTILINE
+    )
+    assert [step for step, _ in drawn] == [*listed, "forward"]
+    for step, file in drawn:
+        assert f"async def {step.rpartition('.')[2]}(" in (ROOT / "gateway/pipeline/steps" / file).read_text()
