@@ -1,1 +1,1 @@
-"""Measurements through a running gateway. `docs/benchmarks.md` has the method and the figures."""
+"""Measurements through a running gateway. `docs/performance.md` has the method and the figures."""

@@ -1,4 +1,4 @@
-"""The benchmarks' data, and a gateway in front of it. `docs/benchmarks.md` describes the files."""
+"""The benchmarks' data, and a gateway in front of it. `docs/performance.md` describes the files."""
 
 import json
 import tempfile

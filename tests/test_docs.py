@@ -91,7 +91,7 @@ async def test_the_quick_start_works_as_written(cli, memory, process):  # noqa: 
 
 RUNNABLE = [
     pytest.param(commands(block), id=f"{name}-{number}")
-    for name in ("commands", "importing", "clients", "troubleshooting", "team")
+    for name in ("commands", "clients", "troubleshooting", "team")
     for number, block in enumerate(blocks(ROOT / "docs" / f"{name}.md", "sh"))
     if commands(block)
 ]

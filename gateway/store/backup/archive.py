@@ -1,4 +1,4 @@
-"""A backup's format: JSON Lines in gzip, as docs/backup.md describes. Every release must go on reading it."""
+"""A backup's format: JSON Lines in gzip, as docs/storage.md describes. Every release must keep reading it."""
 
 import gzip
 import time
