@@ -102,10 +102,12 @@ class Refresher:
     async def before_call(self, user: str, kind: str, server: str) -> None:
         """Wait until the server has been listed or has failed, since the call needs it anyway."""
         self._load_for_user(server, user)
+        started = time.monotonic()
         # Each job is looked up only when its turn comes: a reload or a new account can replace it meanwhile.
         for owner in (self._shared, user):
             if (job := self._job(server, owner, kind)) and (spec := self._current.registry.specs.get(server)):
-                await job.wait_for_call(_STEPS_OF_AN_ATTEMPT * spec.entry.startup_timeout / 1000)
+                seconds = _STEPS_OF_AN_ATTEMPT * spec.entry.startup_timeout / 1000
+                await job.wait_for_call(started + seconds - time.monotonic())
 
     async def relist_tools(self, server: str, user: str) -> None:
         owner = self._current.registry.owner(server, user)

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,9 +30,19 @@ def test_only_string_values_change(data, secret):
         lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
     )
     value = data.draw(values)
-    written = json.dumps(value, ensure_ascii=False, indent=data.draw(st.sampled_from([None, 1]))).encode()
+    written = json.dumps(
+        value, ensure_ascii=data.draw(st.booleans()), indent=data.draw(st.sampled_from([None, 1]))
+    ).encode()
     assert json.loads(mask(written, [secret])) == masked_by_hand(value, secret)
 
 
 def test_a_string_that_cannot_be_read_is_not_passed_on_with_its_secret():
-    assert mask(b'{"a": "\\x the-secret"}', ["the-secret"]) == b'{"a": }'
+    assert mask(b'{"a": "\\x the-secret"}', ["the-secret"]) == b'{"a": ?}'
+
+
+@pytest.mark.parametrize(
+    "written", [r"abcd\/efgh1234", r"ab\u0026cd1234xyz", r"p\u00E4ssw0rd-123", r"\u002b\/&&&&&&"]
+)
+def test_a_secret_is_found_however_its_server_escapes_it(written):
+    secret = json.loads(f'"{written}"')
+    assert mask(f'["no {written}!", "a\\/b"]'.encode(), [secret]) == rb'["no ***!", "a\/b"]'
