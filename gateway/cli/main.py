@@ -1,5 +1,7 @@
 """The entry point, which registers every command, and the commands `serve`, `demo` and `schema`."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -125,6 +127,9 @@ for group in (people.user, people.key, people.token, secret, learning):
 
 
 def main() -> None:
+    # Imports make many objects and little garbage, and at exit the system takes all memory back.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe's code page lacks most characters
             stream.reconfigure(errors="backslashreplace")
