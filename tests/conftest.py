@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from contextlib import AsyncExitStack
@@ -12,6 +13,7 @@ from tests.support.upstreams import WebUpstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +84,11 @@ def oauth_client(cleanup):
         return client
 
     return start
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector away from the imported modules, which it would search again and again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
