@@ -6,7 +6,9 @@ import os
 import re
 import socket
 import sys
+import tempfile
 from contextlib import AsyncExitStack, closing
+from functools import cache
 from pathlib import Path
 
 import aiohttp
@@ -42,6 +44,21 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+@cache
+def _migrated_database():
+    with tempfile.TemporaryDirectory() as folder:
+        open_store(Path(folder), None).close()
+        return Path(folder, "toolbooth.db").read_bytes()
+
+
+def add_database(data_dir):
+    """Put an empty, migrated SQLite database in a folder that has none. Copying is quicker than migrating."""
+    if not (file := data_dir / "toolbooth.db").exists():
+        data_dir.mkdir(mode=0o700, exist_ok=True)
+        file.touch(mode=0o600)
+        file.write_bytes(_migrated_database())
 
 
 class Running:
@@ -101,6 +118,8 @@ class InProcess(Running):
         """`team` switches sign-in on. `env` holds further fields of `Environment`."""
         self.team, self.environ = team, environ or {}
         self.write(servers, **settings)
+        if "TOOLBOOTH_DATABASE_URL" not in self.environ:
+            add_database(self.folder / "data")
         environment = Environment(self.folder / "data", self.environ, **(env or {}))
         served = await self.stack.enter_async_context(
             serving(load_config(self.file), environment, "127.0.0.1", port)
