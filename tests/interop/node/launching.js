@@ -1,5 +1,7 @@
 // Starts a Chromium that can reach only this machine.
 
+import { fileURLToPath } from "node:url";
+
 import { chromium } from "playwright-core";
 
 const LOOPBACK_ONLY = [
@@ -13,4 +15,11 @@ const LOOPBACK_ONLY = [
   "--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
-export const launch = (executablePath) => chromium.launch({ executablePath, args: LOOPBACK_ONLY });
+const WRAPPER = fileURLToPath(new URL("chromium.sh", import.meta.url));
+
+export const launch = (program) =>
+  chromium.launch({
+    executablePath: process.platform === "win32" ? program : WRAPPER,
+    env: { ...process.env, CHROMIUM: program },
+    args: LOOPBACK_ONLY,
+  });
