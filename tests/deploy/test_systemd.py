@@ -9,7 +9,7 @@ import pytest
 
 from tests.deploy.files import DEPLOY, output_of, replace_once, seconds_to_stop
 from tests.support import needs
-from tests.support.harness import TOOLBOOTH
+from tests.support.launching import TOOLBOOTH
 
 UNIT = DEPLOY / "systemd" / "toolbooth.service"
 CONFIG_FILE = DEPLOY / "systemd" / "toolbooth.json"

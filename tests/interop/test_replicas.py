@@ -11,6 +11,7 @@ from tests.interop.nginx import HOST, nginx
 from tests.support.clients import ANSWERS_ALL, RawClient, text_of
 from tests.support.guarded import approve, open_as
 from tests.support.harness import Process, free_port, until
+from tests.support.launching import UNFORKED
 from tests.support.signin import Browser, OAuthClient, bearer
 from tests.support.upstreams import child
 
@@ -37,7 +38,10 @@ async def test_a_client_alternates_between_replicas_and_outlives_one(
     for replica in replicas:
         cleanup.push_async_callback(replica.stop)
     servers = {"s": server.entry(), "kid": child()}
-    await asyncio.gather(*(r.start(servers, team=True, environ=environ, publicUrl=base) for r in replicas))
+    await asyncio.gather(
+        replicas[0].start(servers, team=True, environ=environ, publicUrl=base),
+        replicas[1].start(servers, team=True, environ=environ | UNFORKED, publicUrl=base),
+    )
     members = " ".join(f"server {replica.url.removeprefix('http://')};" for replica in replicas)
     site = await cleanup.enter_async_context(
         nginx(tmp_path / "nginx", port, BALANCER, f"upstream replicas {{ {members} }}")

@@ -2,10 +2,8 @@
 
 import asyncio
 import json
-import os
 import re
 import socket
-import sys
 import tempfile
 from contextlib import AsyncExitStack, closing
 from functools import cache
@@ -20,8 +18,7 @@ from gateway.config import load_config
 from gateway.server import serving
 from gateway.store import AuditFilter, open_store
 from tests.support.clients import RawClient
-
-TOOLBOOTH = str(Path(sys.executable).with_name("toolbooth"))
+from tests.support.launching import launch
 
 
 async def until(condition, seconds=20):
@@ -92,12 +89,8 @@ class Running:
 
     async def command(self, *arguments):
         """Run `toolbooth` on the same data. Returns its exit status, stdout and stderr."""
-        process = await asyncio.create_subprocess_exec(
-            *(TOOLBOOTH, *arguments, "--data-dir", self.folder / "data"),
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            env={**os.environ, **self.environ},
-        )
+        process = await launch(*arguments, "--data-dir", self.folder / "data", environ=self.environ)
+        process.stdin.close()
         out, err = await process.communicate()
         return process.returncode, out.decode(), err.decode()
 
@@ -156,13 +149,8 @@ class Process(Running):
 
     async def launch(self, *arguments, environ=None):
         self.output = ""
-        self.process = await asyncio.create_subprocess_exec(
-            TOOLBOOTH,
-            *arguments,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-            env={**os.environ, **(environ or {})},
-            cwd=self.folder,
+        self.process = await launch(
+            *arguments, environ=environ, cwd=self.folder, stderr=asyncio.subprocess.STDOUT
         )
         self.stack.push_async_callback(self._end)
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from gateway import __version__
 from gateway.cli.main import app
-from tests.support.harness import TOOLBOOTH
+from tests.support.launching import TOOLBOOTH
 
 
 def test_version(cli):

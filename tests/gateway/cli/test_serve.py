@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.clients import ANSWERS_ALL, text_of
 from tests.support.harness import is_gone
+from tests.support.launching import UNFORKED
 from tests.support.upstreams import child
 
 
@@ -77,7 +78,7 @@ async def test_it_keeps_its_catalogue_in_postgresql(process, upstream, postgres_
     listed = await (await gw.client()).tools()
     await gw.stop()
     await server.stop()
-    gw = await process.start({"s": server.entry()}, environ=environ)
+    gw = await process.start({"s": server.entry()}, environ=environ | UNFORKED)
     assert await (await gw.client()).tools() == listed
     assert "echo" in listed["call_tool"]["description"]
     assert not list(gw.folder.glob("data/*.db"))

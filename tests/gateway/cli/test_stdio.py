@@ -1,12 +1,9 @@
 """`toolbooth serve --stdio`, as a process that a client has launched."""
 
-import asyncio
 import codecs
 import itertools
 import json
-import os
 import re
-import subprocess
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -14,8 +11,9 @@ from mcp.types import ElicitResult
 
 from adapters.client.handshake import envelope
 from adapters.protocol import mcp
+from tests.support import launching
 from tests.support.clients import text_of
-from tests.support.harness import TOOLBOOTH, Running, is_gone
+from tests.support.harness import Running, is_gone
 from tests.support.scripted import tool
 from tests.support.upstreams import child
 
@@ -79,10 +77,7 @@ def installation(tmp_path):
 @pytest.fixture
 def launch(installation, cleanup):
     async def start(era, **environ):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        process = await asyncio.create_subprocess_exec(
-            TOOLBOOTH, *installation.arguments, **pipes, env={**os.environ, **environ}, limit=1 << 24
-        )
+        process = await launching.launch(*installation.arguments, environ=environ)
         cleanup.push_async_callback(process.wait)
         cleanup.callback(lambda: process.returncode is None and process.terminate())
         return Launched(process, era)
@@ -101,7 +96,7 @@ async def test_the_sdk_searches_calls_and_answers_questions(installation, mode, 
     async def progressed(progress, total, message):
         reports.append(progress)
 
-    launch = StdioServerParameters(command=TOOLBOOTH, args=installation.arguments)
+    launch = StdioServerParameters(command=launching.TOOLBOOTH, args=installation.arguments)
     async with Client(launch, mode=mode, elicitation_callback=answer) as client:
         assert client.protocol_version == revision
         assert "s__echo" in (await client.call_tool("search_tools", {"names": ["s__echo"]})).content[0].text
