@@ -64,14 +64,16 @@ _common = typer.Typer(add_completion=False)
 def _common_options(config: _Ignored = None, data_dir: _Ignored = None) -> None: ...
 
 
+_COMMON_PARAMS = typer.main.get_command(_common).params
+
+
 class Command(TyperCommand):
     """A command that accepts --config and --data-dir even if unused, so that scripts can always pass both."""
 
     def __init__(self, name: str, **settings: Any) -> None:
         super().__init__(name, **settings)
         declared = {param.name for param in self.params}
-        common = typer.main.get_command(_common).params
-        self.params = [*self.params, *(param for param in common if param.name not in declared)]
+        self.params = [*self.params, *(param for param in _COMMON_PARAMS if param.name not in declared)]
 
 
 def server_names() -> list[str]:
