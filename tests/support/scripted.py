@@ -17,12 +17,16 @@ It imports only the standard library, so that it starts at once. Its script:
     on_start       a question to ask right after the handshake
 """
 
+import sys
+
+if __name__ == "__main__":
+    sys.modules["ssl"] = None  # asyncio does without it, and it is slow to load
+
 import asyncio
 import itertools
 import json
 import os
 import subprocess
-import sys
 
 MODERN = "2026-07-28"
 P = "io.modelcontextprotocol/"
@@ -298,3 +302,4 @@ if __name__ == "__main__":
     else:
         with open(sys.argv[1], encoding="utf-8") as file:  # noqa: PTH123
             asyncio.run(serve_stdio(json.load(file)))
+    os._exit(0)  # all output is flushed, and the interpreter's own exit is slow
