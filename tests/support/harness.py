@@ -5,7 +5,7 @@ import json
 import re
 import socket
 import tempfile
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -82,10 +82,13 @@ class Running:
         """A personal key of this person, who is added on first mention."""
         if user not in self.keys:
             self.keys[user] = tokens.mint(tokens.KEY)
-            with self.store() as store:
+            with self._store_for_keys() as store:
                 store.users.add(user, groups, admin=admin)
                 store.keys.add(user, tokens.digest(self.keys[user]))
         return self.keys[user]
+
+    def _store_for_keys(self):
+        return self.store()
 
     async def command(self, *arguments):
         """Run `toolbooth` on the same data. Returns its exit status, stdout and stderr."""
@@ -107,6 +110,8 @@ class Running:
 
 
 class InProcess(Running):
+    _serving = False
+
     async def start(self, servers, *, team=False, environ=None, port=0, env=None, **settings):
         """`team` switches sign-in on. `env` holds further fields of `Environment`."""
         self.team, self.environ = team, environ or {}
@@ -118,8 +123,14 @@ class InProcess(Running):
             serving(load_config(self.file), environment, "127.0.0.1", port)
         )
         self.gateway, self.url = served.gateway, served.url
+        self._serving = True
+        self.stack.callback(setattr, self, "_serving", False)
         await self.open_http()
         return self
+
+    def _store_for_keys(self):
+        """The gateway's own while it is open, since opening another costs more than adding the key."""
+        return nullcontext(self.gateway.store) if self._serving else self.store()
 
     def reload(self, servers, **settings):
         self.write(servers, **settings)
