@@ -2,18 +2,27 @@ import gc
 import logging
 import os
 from contextlib import AsyncExitStack
+from functools import cache
 
 import pytest
+import typer.testing
 from hypothesis import settings
 
 from tests.support.harness import InProcess, Process
-from tests.support.postgres import postgres_cluster, postgres_url  # noqa: F401
+from tests.support.postgres import (  # noqa: F401
+    migrated_postgres_url,
+    postgres_cluster,
+    postgres_template,
+    postgres_url,
+)
 from tests.support.signin import Browser, OAuthClient
 from tests.support.upstreams import WebUpstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-gc.set_threshold(50_000)
+gc.set_threshold(50_000)  # at the default of 700, starting one gateway sets off dozens of collections
+# CliRunner would build every command from its annotations again for each invocation.
+typer.testing._get_command = cache(typer.testing._get_command)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from tests.support.websites import resolver, website  # noqa: F401
 def database(request):
     """The environment of a gateway on each kind of database."""
     return (
-        {"TOOLBOOTH_DATABASE_URL": request.getfixturevalue("postgres_url")}
+        {"TOOLBOOTH_DATABASE_URL": request.getfixturevalue("migrated_postgres_url")}
         if request.param == "postgresql"
         else {}
     )

@@ -1,6 +1,6 @@
 """A throwaway PostgreSQL cluster on loopback, one for each test process that asks for it.
 
-Import both fixtures into a conftest, and use `postgres_url`.
+Import the fixtures into a conftest, and use `postgres_url` or `migrated_postgres_url`.
 """
 
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from gateway.store import open_store
 from tests.support.harness import free_port
 
 
@@ -64,10 +65,28 @@ def postgres_cluster():
 @pytest.fixture
 def postgres_url(postgres_cluster):
     """The URL of a new, empty database."""
+    return _create_database(postgres_cluster, "template1")
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres_cluster, tmp_path_factory):
+    """The name of a migrated database, to be copied."""
+    url = _create_database(postgres_cluster, "template1")
+    open_store(tmp_path_factory.mktemp("template"), url).close()
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def migrated_postgres_url(postgres_cluster, postgres_template):
+    """The URL of a new database that has the tables already. Copying is quicker than migrating."""
+    return _create_database(postgres_cluster, postgres_template)
+
+
+def _create_database(cluster, template):
     name = f"test_{secrets.token_hex(6)}"
-    with psycopg.connect(f"{postgres_cluster}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_cluster}/{name}"
+    with psycopg.connect(f"{cluster}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+    return f"{cluster}/{name}"
 
 
 def _find_programs():
