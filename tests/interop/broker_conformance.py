@@ -6,6 +6,7 @@ the suite starts a command, which only hands the scenario over to this process: 
 
 import asyncio
 import fcntl
+import gc
 import json
 import socket
 import struct
@@ -105,4 +106,5 @@ async def main(node, results):
 
 if __name__ == "__main__":
     bring_loopback_up()
+    gc.freeze()  # or every full collection searches the imported modules
     asyncio.run(main(*sys.argv[1:]))
