@@ -95,6 +95,11 @@ def oauth_client(cleanup):
     return start
 
 
+def pytest_collection_modifyitems(items):
+    """Put the interop tests first. They are the longest, so at the end one worker would run on alone."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/interop/"))
+
+
 def pytest_collection_finish():
     """Keep the garbage collector away from the imported modules, which it would search again and again."""
     gc.freeze()
