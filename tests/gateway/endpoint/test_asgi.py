@@ -1,6 +1,7 @@
 """Bad requests get the specified refusal."""
 
 import json
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -68,6 +69,7 @@ METHODS = "initialize tools/list tools/call prompts/get resources/read completio
 METHODS += " resources/subscribe resources/unsubscribe notifications/cancelled notifications/progress"
 
 
+@cache
 def odd_requests():
     collected = []
 

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from gateway.store import StoreError, Vault, open_store, tables
 from gateway.store.backup import Archive, restore_backup, restoring, save_backup, writing_backup_file
 from tests.gateway.store.test_migrations import HEAD, next_release  # noqa: F401
+from tests.support.harness import add_database
 
 KEY, OTHER_KEY = b"k" * 32, b"o" * 32
 EVENT = {"time": 1.0, "kind": "call", "action": "tools/call", "outcome": "ok"}
@@ -75,7 +76,13 @@ def replaced(data, old, new):
 def local(tmp_path):
     """`local(name)` opens a further SQLite database."""
     with ExitStack() as stack:
-        yield lambda name, **more: stack.enter_context(closing(open_store(tmp_path / name, None, **more)))
+
+        def open_local(name, **more):
+            if not more:
+                add_database(tmp_path / name)
+            return stack.enter_context(closing(open_store(tmp_path / name, None, **more)))
+
+        yield open_local
 
 
 @pytest.fixture
