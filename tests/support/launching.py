@@ -22,6 +22,8 @@ UNFORKED = {"PYTHONHASHSEED": "random"}
 """Add this to an environment to start a new interpreter. Forked ones all order their sets alike."""
 
 _USUAL_ENVIRONMENT = dict(os.environ)
+# Variables that nothing in the fork server reads. Loading the model sets an HF_ and an ORT_ one for good.
+_READ_AFTER_FORK = ("TOOLBOOTH_", "PYTEST_", "HF_", "ORT_")
 _LONGEST_LINE = 1 << 24
 
 
@@ -30,7 +32,7 @@ async def launch(*arguments, environ=None, cwd=None, stderr=subprocess.PIPE):
     arguments, environment = [*map(str, arguments)], {**os.environ, **(environ or {})}
     changed = {name for name, _ in environment.items() ^ _USUAL_ENVIRONMENT.items()}
     # Python and the libraries read their own variables as they start, which a fork would be too late for.
-    if sys.platform == "linux" and all(name.startswith(("TOOLBOOTH_", "PYTEST_")) for name in changed):
+    if sys.platform == "linux" and all(name.startswith(_READ_AFTER_FORK) for name in changed):
         return await _Forked().start([arguments, environment, str(cwd or Path.cwd())], stderr)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
     return await asyncio.create_subprocess_exec(
