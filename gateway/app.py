@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from fastapi import FastAPI
@@ -125,7 +125,6 @@ class Gateway:
         servers = Servers(current, catalog, refresher, pool, broker)
         prober, history = Prober(servers, pool, outbound), History(current, bus)
         self.reports = Reports(current, store, self.audit, catalog, lists, servers, prober, history)
-        self._dashboard = dashboard_server(self.reports)
 
         methods, key = Methods(current, catalog, refresher, lists, pipeline), self._key("endpoint")
         self._streams = streams = Streams(current, catalog, lists, bus)
@@ -159,6 +158,10 @@ class Gateway:
     @property
     def registry(self) -> ServerRegistry:
         return self.current.registry
+
+    @cached_property
+    def _dashboard(self) -> SdkServer:
+        return dashboard_server(self.reports)
 
     def _in_process_server(self, name: str) -> SdkServer:
         return self._env.in_process.get(name) or self._dashboard

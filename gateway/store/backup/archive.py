@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from os import SEEK_END
 from typing import IO, Any
 
 import msgspec
@@ -72,9 +73,9 @@ class Archive:
         try:
             with self._unpacked() as lines:
                 first = lines.readline(_MAX_HEADER_BYTES)
-            version = msgspec.json.decode(first, type=_Version).toolbooth_backup
-            if version > FORMAT:
-                raise self.too_new(f"format {version}")
+                if (version := msgspec.json.decode(first, type=_Version).toolbooth_backup) > FORMAT:
+                    lines.seek(0, SEEK_END)  # checks the checksum, since damage can change the number too
+                    raise self.too_new(f"format {version}")
             self.header = msgspec.json.decode(first, type=Header)
         except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):
             raise StoreError(

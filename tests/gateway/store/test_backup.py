@@ -230,6 +230,12 @@ def test_no_cut_and_no_flipped_bit_goes_unnoticed(source):
     )
 
 
+def test_damage_to_the_formats_number_is_not_taken_for_a_newer_release(source):
+    stored = gzip.compress(gzip.decompress(saved(source)), compresslevel=0)
+    with pytest.raises(StoreError, match="damaged"):
+        Archive(io.BytesIO(stored.replace(b'ackup":1', b'ackup":3', 1)), "it")
+
+
 def without_table(name):
     return lambda lines: [line for line in lines if not (isinstance(line, dict) and line.get("name") == name)]
 
