@@ -83,7 +83,7 @@ async def serving(config: Config, env: Environment, host: str, port: int) -> Asy
                 try:
                     await gateway.drain()
                 finally:
-                    server.should_exit = True
+                    server.stopping.set_result(None)
                     await task
 
 
@@ -123,6 +123,7 @@ class _Server(uvicorn.Server):
         )
         super().__init__(config)
         self.listening: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -131,3 +132,9 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self.listening.set_result(None)
+
+    async def main_loop(self) -> None:
+        """Renew the Date header once a second. uvicorn's own loop wakes ten times as often."""
+        while not self.stopping.done():
+            await self.on_tick(0)
+            await first_of(self.stopping, timeout=1)

@@ -40,7 +40,7 @@ def permits(
         return False
     if tool:
         offered = entry.allow_tools is None or matches(tool, entry.allow_tools)
-        if not offered or matches(tool, entry.deny_tools):
+        if not offered or (entry.deny_tools and matches(tool, entry.deny_tools)):
             return False
     if config.access is None:
         return True

@@ -12,7 +12,7 @@ from gateway.server import UnsafeConfig
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS, _SETTLE_SECONDS = 0.5, 0.25
 _NOT_RELOADED = "The configuration was not reloaded; the former one stays in force."
 
 
@@ -70,7 +70,8 @@ class Reloader:
         seen = self._loaded
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._asked.wait(), _POLL_SECONDS)
+                async with asyncio.timeout(_POLL_SECONDS if seen == self._loaded else _SETTLE_SECONDS):
+                    await self._asked.wait()
             before, seen = seen, await asyncio.to_thread(_stamps, self._files)
             # Editors empty a file and then write it, so it must be unchanged between two polls.
             if self._asked.is_set() or (seen != self._loaded and seen == before):

@@ -49,10 +49,11 @@ class Endpoint:
             if headers.get(VIA_HEADER) == self._instance:
                 raise HttpRpcError(508, "This gateway is configured as its own upstream.")
             admit = partial(self._authenticator.admit, path, headers, (scope.get("client") or [""])[0])
-            incoming = await admit()
+            epoch, incoming = self._authenticator.epoch(), await admit()
             if scope["method"] == "POST":
                 message = parse(body := await self._read_body(incoming, receive))
-                incoming = await admit()  # again, in case access was revoked while the body arrived
+                if self._authenticator.epoch() != epoch:  # access may have ended while the body arrived
+                    incoming = await admit()
                 if not _is_modern(incoming, message):
                     await self._legacy.post(incoming, message, response)
                     return

@@ -1,5 +1,6 @@
 """Authenticates MCP requests as an OAuth resource server, and challenges those that fail."""
 
+import time
 from collections.abc import Mapping
 
 from gateway.access.audit import AuditRecord, Recorder
@@ -29,6 +30,10 @@ class RequestAuthenticator:
         self._current, self._urls, self._authenticator = current, urls, authenticator
         self._catalog, self._record = catalog, record
         self._recorded = RateLimiter()
+
+    def epoch(self) -> tuple[int, int]:
+        """A value that changes with every revocation, and every second, in which a token may expire."""
+        return self._authenticator.generation, int(time.time())
 
     async def admit(self, path: str, headers: Mapping[str, str], peer: str) -> AuthenticatedRequest:
         """Authenticate, then resolve the route. In this order a 404 reveals no server names to a stranger."""

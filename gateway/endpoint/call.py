@@ -70,6 +70,10 @@ class Call(ABC):
             self.response.emit(jsonrpc.notification(method, params))
 
     @abstractmethod
+    def fail(self, error: RpcError) -> None:
+        """Answer the call with an error."""
+
+    @abstractmethod
     async def ask(self, input_request: InputRequest) -> JsonObject: ...
 
 

@@ -8,7 +8,6 @@ from typing import Any, Self
 from mcp_types.jsonrpc import INTERNAL_ERROR
 
 from adapters.protocol.errors import RpcError
-from adapters.tasks import Tasks
 from gateway.access.identity import User
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.call import Call
@@ -26,8 +25,7 @@ class InFlightCalls:
         self.count = 0
         self._idle = asyncio.Event()
         self._idle.set()
-        self._calls = Tasks()
-        self._running: set[Call] = set()
+        self._running: dict[asyncio.Task[None], Call] = {}
 
     def refuse_if_draining(self) -> None:
         if self.draining:
@@ -54,13 +52,19 @@ class InFlightCalls:
             self._idle.set()
 
     def start(self, call: Call, work: Coroutine[Any, Any, None]) -> None:
-        call.task = self._calls.spawn(work)
-        self._running.add(call)
-        call.task.add_done_callback(lambda _: self._running.remove(call))
+        """Run `work`, which answers the call unless it is cancelled."""
+        call.task = asyncio.create_task(work)
+        self._running[call.task] = call
+        call.task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        call = self._running.pop(task)
+        if task.cancelled():
+            call.fail(call.interruption)
 
     def end_those_of(self, is_meant: Callable[[User], bool]) -> None:
         """Cancel the calls of the matching users, including parked calls."""
-        for call in self._running:
+        for call in self._running.values():
             if is_meant(call.user):
                 text = "Your access changed during the call. It may have run."
                 call.interruption = RpcError(INTERNAL_ERROR, text)
@@ -74,4 +78,7 @@ class InFlightCalls:
 
     async def close(self) -> None:
         self.draining = True
-        await self._calls.cancel()
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running)

@@ -33,7 +33,8 @@ class Database(ABC):
             yield connection
 
     def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
-        with self.read() as connection:
+        """Run one query, which needs no transaction around it."""
+        with self._connect() as connection:
             return connection.execute(query).all()
 
     def first(self, query: Executable) -> Row[*tuple[Any, ...]] | None:

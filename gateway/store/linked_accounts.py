@@ -29,6 +29,7 @@ class AccountRow:
 
 
 _KEY = tuple(connections.c[name] for name in AccountKey._fields)
+_CHECKSUM = select(func.count(), func.coalesce(func.sum(connections.c.stamp), 0))  # polled, so built once
 
 
 def _is(key: AccountKey) -> ColumnElement[bool]:
@@ -38,8 +39,7 @@ def _is(key: AccountKey) -> ColumnElement[bool]:
 class LinkedAccounts(Repository):
     def checksum(self) -> tuple[int, int]:
         """The count and the sum of the stamps: a cheap way to see that another process changed a row."""
-        query = select(func.count(), func.coalesce(func.sum(connections.c.stamp), 0))
-        [(count, total)] = self._database.rows(query)
+        [(count, total)] = self._database.rows(_CHECKSUM)
         return count, total
 
     def all(self) -> dict[AccountKey, AccountRow]:

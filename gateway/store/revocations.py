@@ -10,6 +10,7 @@ from gateway.store.database import Repository
 from gateway.store.tables import revocations
 
 KEPT_SECONDS = 3600.0
+_ALL = select(revocations)  # polled, so built once
 
 
 @dataclass(frozen=True)
@@ -29,5 +30,5 @@ def announce(connection: Connection, user: str, credential: str | None = None) -
 class Revocations(Repository):
     def recent(self) -> list[Revocation]:
         """Every stored notice. A cursor would miss some, since transactions commit out of order."""
-        rows = self._database.rows(select(revocations))
+        rows = self._database.rows(_ALL)
         return [Revocation(row.id, row.user, row.credential) for row in rows]

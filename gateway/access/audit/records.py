@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal
 
 from adapters.protocol import jsonrpc
@@ -71,6 +72,8 @@ class AuditRecord:
 Recorder = Callable[[AuditRecord], None]
 
 _COLUMNS = [each.name for each in fields(AuditRecord)]
+_TEXTS = [each.name for each in fields(AuditRecord) if each.type in (str, str | None)]
+_values_of = attrgetter(*_COLUMNS)
 
 
 def payload(value: object) -> bytes:
@@ -81,20 +84,23 @@ def payload(value: object) -> bytes:
 
 def as_row(record: AuditRecord, secrets: Collection[str] = ()) -> dict[str, Any]:
     """Return the redacted row to store. `secrets` are those in the configuration, longest first."""
-    row = {name: getattr(record, name) for name in _COLUMNS}
-    for name, value in row.items():
-        if isinstance(value, bytes):
-            try:
-                row[name] = jsonrpc.encode(_without_secrets(jsonrpc.decode(value), secrets)).decode()
-            except jsonrpc.MALFORMED:
-                row[name] = None
-        elif isinstance(value, str):
-            # The text may be untrusted. PostgreSQL refuses a NUL, and terminals obey escape codes.
-            text = tokens.ANY_OF_OURS.sub(_HIDDEN, value)[:_MAX_TEXT]
+    row = dict(zip(_COLUMNS, _values_of(record), strict=True))
+    for name in _TEXTS:
+        row[name] = row[name] and _plain(row[name])
+    for name in ("arguments", "result"):
+        try:
             row[name] = (
-                text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
+                row[name] and jsonrpc.encode(_without_secrets(jsonrpc.decode(row[name]), secrets)).decode()
             )
+        except jsonrpc.MALFORMED:
+            row[name] = None
     return row
+
+
+def _plain(value: str) -> str:
+    """Make untrusted text safe to store. PostgreSQL refuses a NUL, and terminals obey escape codes."""
+    text = tokens.ANY_OF_OURS.sub(_HIDDEN, value)[:_MAX_TEXT]
+    return text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
 
 
 def _without_secrets(value: Any, secrets: Collection[str]) -> Any:

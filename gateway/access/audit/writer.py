@@ -44,7 +44,7 @@ class AuditWriter:
         self._waiting: deque[AuditRecord] = deque()
         self._waiting_bytes = self._dropped = 0
         self._failing = False
-        self._closing = asyncio.Event()
+        self._closing, self._has_work = asyncio.Event(), asyncio.Event()
         self._flushing = asyncio.Lock()
         self._rolling_up = asyncio.Lock()
         self._tasks = Tasks()
@@ -53,6 +53,7 @@ class AuditWriter:
         if self._waiting_bytes > MAX_WAITING_BYTES:
             self._dropped += 1
         else:
+            self._has_work.set()
             self._waiting.append(record)
             self._waiting_bytes += _size(record)
 
@@ -70,8 +71,10 @@ class AuditWriter:
         return not self._closing.is_set()
 
     async def _keep_writing(self) -> None:
-        while await self._is_open_after(_FLUSH_SECONDS):
+        while await self._has_work.wait() and await self._is_open_after(_FLUSH_SECONDS):
             await self.flush()
+            if not self._waiting and not self._closing.is_set():
+                self._has_work.clear()
 
     async def _keep_rolling_up(self) -> None:
         rest = _ROLLUP_SECONDS
@@ -126,6 +129,7 @@ class AuditWriter:
 
     async def close(self) -> None:
         self._closing.set()
+        self._has_work.set()
         await self._tasks.join()
         await self.flush()
         if lost := len(self._waiting) + self._dropped:

@@ -53,7 +53,8 @@ class Authenticator:
         self._users = FIFOCache[str, User](_MAX_CACHED)  # by the digest of their secret
         self._admitted: dict[str, Account] = {}
         self._seen_revocations: set[str] = set()
-        self._generation = 0
+        self.generation = 0
+        """The number of revocations so far."""
         self._trusted_until = 0.0
         self._polling = asyncio.Lock()
 
@@ -78,13 +79,13 @@ class Authenticator:
         if time.monotonic() < self._trusted_until and digest in self._users:
             return self._users[digest]
         while True:
-            generation = self._generation
+            generation = self.generation
             try:
                 async with asyncio.timeout(LOOK_UP_SECONDS):
                     found = await asyncio.to_thread(self._look_up, secret, digest)
             except (StoreError, TimeoutError):
                 raise Unauthenticated(503, None, "The gateway cannot check credentials just now.") from None
-            if generation == self._generation:  # otherwise a revocation may have raced the lookup
+            if generation == self.generation:  # otherwise a revocation may have raced the lookup
                 break
         invalid = "The token or key is not valid."
         if found is None:
@@ -136,7 +137,7 @@ class Authenticator:
                 self._revoke(Revoked(account.name, None))
 
     def _revoke(self, revoked: Revoked) -> None:
-        self._generation += 1
+        self.generation += 1
         for digest in [digest for digest, user in self._users.items() if revoked.hits(user)]:
             del self._users[digest]
         if revoked.credential is None:

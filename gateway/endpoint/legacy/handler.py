@@ -78,6 +78,9 @@ class LegacyCall(Call):
         super().__init__(user, client, message, response, log_level)
         self._pending = pending
 
+    def fail(self, error: RpcError) -> None:
+        self.response.finish(jsonrpc.error_reply(self.request_id, error.to_json()))
+
     async def ask(self, input_request: InputRequest) -> JsonObject:
         return await self._pending.ask(self.user.id, self.client_id, self.response, input_request)
 
@@ -148,7 +151,6 @@ class Legacy:
         key = (user.id, client.id, message.id)
         with self._in_flight.slot():
             self._in_flight.start(call, self._answer(request, call))
-            call.task.add_done_callback(partial(self._ended, call))
             self._calls[key] = call
             try:
                 # In this era a dropped connection cancels nothing, so the call keeps its slot.
@@ -157,10 +159,6 @@ class Legacy:
             finally:
                 if self._calls.get(key) is call:
                     del self._calls[key]
-
-    def _ended(self, call: LegacyCall, task: asyncio.Task[None]) -> None:
-        if task.cancelled():
-            call.response.finish(jsonrpc.error_reply(call.request_id, call.interruption.to_json()))
 
     def _dispatch(self, user: str, client: Client, message: Message) -> None:
         if message.method is None:

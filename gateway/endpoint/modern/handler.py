@@ -1,18 +1,12 @@
 """Handles requests of revision 2026-07-28: each stands alone, and input requests come as results."""
 
-import asyncio
 import itertools
 import math
 from contextlib import ExitStack, suppress
-from functools import partial
 
 from mcp.shared import inbound
 from mcp_types.jsonrpc import (
-    HEADER_MISMATCH,
     INVALID_PARAMS,
-    METHOD_NOT_FOUND,
-    MISSING_REQUIRED_CLIENT_CAPABILITY,
-    UNSUPPORTED_PROTOCOL_VERSION,
 )
 
 from adapters.protocol import jsonrpc, mcp
@@ -25,7 +19,7 @@ from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, without_envelope
 from gateway.endpoint.methods import Methods
 from gateway.endpoint.modern import parking
-from gateway.endpoint.modern.parking import ParkableCall, ParkingLot, Reply
+from gateway.endpoint.modern.parking import ParkableCall, ParkingLot
 from gateway.endpoint.modern.replica_forwarding import WrongReplica
 from gateway.endpoint.modern.request_state import RequestState, stale_state
 from gateway.endpoint.response import ResponseWriter
@@ -37,12 +31,6 @@ from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import Pipeline
 from gateway.pipeline.results import needs_input
 
-_STATUS = {
-    METHOD_NOT_FOUND: 404,
-    HEADER_MISMATCH: 400,
-    MISSING_REQUIRED_CLIENT_CAPABILITY: 400,
-    UNSUPPORTED_PROTOCOL_VERSION: 400,
-}
 _REQUEST_NUMBERS = itertools.count()
 
 
@@ -91,16 +79,14 @@ class Modern:
                 call.resume(object_at(request.params, "inputResponses"))
             else:
                 self._in_flight.start(call, self._answer(request, call))
-                call.task.add_done_callback(partial(_ended, call))
             if not await response.deliver():
                 call.task.cancel()  # in this era, closing the stream is how a client cancels
 
     async def _answer(self, request: Request, call: ParkableCall) -> None:
         try:
-            reply = parking.result_reply(request.method, await self._result(request, call))
+            call.conclude(parking.result_reply(request.method, await self._result(request, call)))
         except Exception as error:
-            reply = _error_reply(as_rpc_error(error))
-        call.conclude(reply)
+            call.fail(as_rpc_error(error))
 
     async def _result(self, request: Request, call: ParkableCall) -> Result:
         if request.method == "server/discover":
@@ -187,14 +173,3 @@ def _take_answer(request: Request, topic: str) -> None:
     """Move the answer to our own prompt out of the params, which the server would see."""
     if topic in object_at(request.params, "inputResponses"):
         request.answers = {topic: str(object_at(request.params.pop("inputResponses"), topic).get("action"))}
-
-
-def _error_reply(error: RpcError) -> Reply:
-    code = INVALID_PARAMS if error.code == mcp.LEGACY_RESOURCE_NOT_FOUND else error.code
-    body, status = {**error.to_json(), "code": code}, _STATUS.get(code, 200)
-    return lambda request_id: (jsonrpc.error_reply(request_id, body), status)
-
-
-def _ended(call: ParkableCall, task: asyncio.Task[None]) -> None:
-    if task.cancelled():
-        call.conclude(_error_reply(call.interruption))

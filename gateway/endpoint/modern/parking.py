@@ -8,7 +8,14 @@ import itertools
 import secrets
 from collections.abc import Callable
 
-from mcp_types.jsonrpc import INTERNAL_ERROR
+from mcp_types.jsonrpc import (
+    HEADER_MISMATCH,
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    MISSING_REQUIRED_CLIENT_CAPABILITY,
+    UNSUPPORTED_PROTOCOL_VERSION,
+)
 
 from adapters.client.caller import InputRequest
 from adapters.protocol import jsonrpc, mcp
@@ -19,6 +26,13 @@ from gateway.endpoint.call import Call, Client
 from gateway.endpoint.modern.request_state import RequestState
 from gateway.endpoint.response import ResponseWriter
 from gateway.endpoint.results import for_modern
+
+_STATUS = {
+    METHOD_NOT_FOUND: 404,
+    HEADER_MISMATCH: 400,
+    MISSING_REQUIRED_CLIENT_CAPABILITY: 400,
+    UNSUPPORTED_PROTOCOL_VERSION: 400,
+}
 
 Reply = Callable[[RequestId], tuple[bytes, int]]
 """A function that makes the response body and HTTP status, once the id of the request to answer is known."""
@@ -92,6 +106,9 @@ class ParkableCall(Call):
         self._parked = True
         self.response.finish(*reply(self.request_id))
 
+    def fail(self, error: RpcError) -> None:
+        self.conclude(_error_reply(error))
+
     def conclude(self, reply: Reply) -> None:
         """Answer the request that is waiting, or else the retry that is yet to come."""
         if self._parked:
@@ -119,6 +136,12 @@ class ParkableCall(Call):
 def _embedded(method: str, params: JsonObject) -> JsonObject:
     kept = {key: value for key, value in params.items() if key not in ("elicitationId", "task")}
     return {"method": method, "params": kept}
+
+
+def _error_reply(error: RpcError) -> Reply:
+    code = INVALID_PARAMS if error.code == mcp.LEGACY_RESOURCE_NOT_FOUND else error.code
+    body, status = {**error.to_json(), "code": code}, _STATUS.get(code, 200)
+    return lambda request_id: (jsonrpc.error_reply(request_id, body), status)
 
 
 def result_reply(method: str, result: Result) -> Reply:

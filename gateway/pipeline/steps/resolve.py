@@ -45,14 +45,16 @@ class Resolver:
     async def wait_for_listing(self, call: ToolCall, kind: str) -> ServerCatalog | None:
         """Wait until the call's server is listed, set `call.visible`, and return that server's catalogue."""
         user, server = call.request.user, call.request.variant.route.server
+        call.visible, version = self._catalog.for_user(user), self._catalog.version
         if server is None:
-            upstream = self._catalog.for_user(user).by_prefix.get(lookup.prefix_in(kind, call.name))
+            upstream = call.visible.by_prefix.get(lookup.prefix_in(kind, call.name))
             server = upstream.server if upstream else None
         if server is None:
             await self._refresher.before_list(user.id, kind)
         else:
             await self._refresher.before_call(user.id, kind, server)
-        call.visible = self._catalog.for_user(user)
+        if self._catalog.version != version:
+            call.visible = self._catalog.for_user(user)
         return call.visible.servers.get(server or "")
 
     def refuse_if_unlisted(self, call: ToolCall, upstream: ServerCatalog) -> None:
