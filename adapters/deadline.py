@@ -3,10 +3,10 @@
 import asyncio
 from types import TracebackType
 
-_TIMERLESS_SECONDS = 0.05
-"""Most blocks end this soon, so until then the deadlines that began together share one timer."""
+_TICK_SECONDS = 0.05
+"""The interval of a timer that deadlines share. Most blocks end within two, and never need their own."""
 
-_timerless: dict[asyncio.AbstractEventLoop, set["Deadline"]] = {}
+_groups: dict[asyncio.AbstractEventLoop, set["Deadline"]] = {}
 
 
 class Deadline:
@@ -14,8 +14,6 @@ class Deadline:
 
     It works as `asyncio.timeout` does, at a fraction of the cost. That counts, because every call has three.
     """
-
-    __slots__ = ("_cancellations", "_ends", "_expired", "_group", "_pauses", "_seconds", "_task", "_timer")
 
     def __init__(self, seconds: float | None) -> None:
         self._seconds = seconds
@@ -55,24 +53,26 @@ class Deadline:
     def _run(self) -> None:
         if self._seconds is None:
             return
+        self._ends, self._is_new = self._task.get_loop().time() + self._seconds, True
+        self._wait(self._seconds)
+
+    def _wait(self, seconds: float) -> None:
+        """Join the group that is looked at next, or else set a timer of its own."""
         loop = self._task.get_loop()
-        self._ends = loop.time() + self._seconds
-        if self._seconds <= _TIMERLESS_SECONDS:
-            self._set_timer(loop)
+        if seconds <= _TICK_SECONDS:
+            self._group, self._timer = None, loop.call_at(self._ends, self._expire)
             return
-        if (group := _timerless.get(loop)) is None:
-            group = _timerless[loop] = set()
-            loop.call_later(_TIMERLESS_SECONDS, self._set_timers, loop)
+        if (group := _groups.get(loop)) is None:
+            group = _groups[loop] = set()
+            loop.call_later(_TICK_SECONDS, self._tick, loop)
         group.add(self)
         self._group = group
 
     @staticmethod
-    def _set_timers(loop: asyncio.AbstractEventLoop) -> None:
-        for deadline in _timerless.pop(loop):
-            deadline._set_timer(loop)
-
-    def _set_timer(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._group, self._timer = None, loop.call_at(self._ends, self._expire)
+    def _tick(loop: asyncio.AbstractEventLoop) -> None:
+        for each in _groups.pop(loop):
+            each._wait(each._ends - loop.time() if each._is_new else 0)
+            each._is_new = False
 
     def _stop(self) -> None:
         if self._group:

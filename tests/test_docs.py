@@ -143,4 +143,4 @@ def test_the_diagram_of_a_call_has_the_real_steps_in_their_order():
     )
     assert [step for step, _ in drawn] == [*listed, "forward"]
     for step, file in drawn:
-        assert f"async def {step.rpartition('.')[2]}(" in (ROOT / "gateway/pipeline/steps" / file).read_text()
+        assert f"def {step.rpartition('.')[2]}(" in (ROOT / "gateway/pipeline/steps" / file).read_text()

@@ -135,7 +135,8 @@ class Connection:
             meta |= envelope(ours.info, declared)
             if caller and caller.log_level:
                 meta[mcp.LOG_LEVEL_KEY] = caller.log_level
-            headers = {**routing_headers(method, params), **(headers or {})}
+            if self._rpc.transport.stream_per_request:  # no other transport has headers for each message
+                headers = {**routing_headers(method, params), **(headers or {})}
         else:
             params, headers = {k: v for k, v in params.items() if k not in mcp.ROUND_TRIP_KEYS}, None
         params = {**params, "_meta": meta} if meta else params

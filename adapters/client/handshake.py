@@ -31,6 +31,8 @@ class ClientInfo:
 
     def on_behalf_of(self, declared: Mapping[str, Any]) -> JsonObject:
         """A caller's capabilities, less those that cannot work through us, such as tasks."""
+        if not declared:
+            return {}
         ours = object_at(self.capabilities, "extensions")
         extensions = {k: v for k, v in object_at(declared, "extensions").items() if k in ours}
         shared = {k: v for k, v in declared.items() if k in self.capabilities and k != "extensions"}

@@ -3,20 +3,20 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from adapters.protocol.errors import UpstreamError
 
 
-@dataclass(slots=True)
-class Frame:
+class Frame(Struct):
     """One outgoing message, with what some transports need to know about it."""
 
     data: bytes
     request_id: int | None = None
     answered: asyncio.Future[Any] | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = {}
     user: object = None
 
 

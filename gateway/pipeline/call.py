@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from adapters.client.caller import Caller
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
 from gateway.access.audit import AuditRecord, Outcome
@@ -13,8 +15,7 @@ from gateway.catalog.server_catalog import ServerCatalog, Tool
 from gateway.catalog.user_catalog import UserCatalog
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct):
     """What a client asked for, in neither era's wording."""
 
     user: User
@@ -24,14 +25,13 @@ class Request:
     """The way back to the client, for progress, logs and a server's input requests."""
     method: str
     params: JsonObject
-    param_headers: Mapping[str, str] | None = None
-    """The `Mcp-Param-*` headers, or None in the legacy era."""
-    answers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] | None = None
+    """The HTTP headers, in the era whose `Mcp-Param-*` headers repeat arguments."""
+    answers: Mapping[str, str] = {}
     """The person's action on each `Prompt` that an earlier try of this request got, by topic."""
 
 
-@dataclass(slots=True)
-class Destination:
+class Destination(Struct):
     """The server that a call goes to."""
 
     server: str

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 from gateway.config import ToolSearchConfig
 
 RouteKind = Literal["default", "names", "full", "server"]
@@ -28,8 +30,7 @@ class Route:
         return self.kind if settings.enabled or self.server else "full"
 
 
-@dataclass(frozen=True, slots=True)
-class ListVariant:
+class ListVariant(Struct, frozen=True):
     """All that a list depends on, apart from the user's catalogue."""
 
     route: Route

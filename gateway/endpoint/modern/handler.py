@@ -65,9 +65,8 @@ class Modern:
         state = RequestState(self._signer, self._replica, incoming, message)
         call = ParkableCall(client, response, log_level, state, self._lot)
         variant = ListVariant(incoming.route, client.shows_apps, modern=True)
-        headers = {name: value for name, value in incoming.headers.items() if name.startswith("mcp-param-")}
         params = without_envelope(message)
-        request = Request(incoming.user, client.name, variant, call, message.method, params, headers)
+        request = Request(incoming.user, client.name, variant, call, message.method, params, incoming.headers)
         if message.method == "subscriptions/listen":
             await self._listen(request, message.id, response)
             return

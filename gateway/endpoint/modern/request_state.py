@@ -1,10 +1,10 @@
 """The `requestState` that a client gets with `input_required`, and gives back with its retry."""
 
 import hashlib
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from mcp_types.jsonrpc import INVALID_PARAMS
+from msgspec import Struct
 
 from adapters.protocol import jsonrpc
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message
@@ -14,8 +14,7 @@ StateKind = Literal["upstream", "parked", "gateway"]
 """What a state holds: a server's own state, the handle of a parked call, or the topic of our own prompt."""
 
 
-@dataclass(slots=True)
-class RequestState:
+class RequestState(Struct):
     """Binds states to one user, route, method and arguments, since an upstream may see all users as one."""
 
     signer: Signer

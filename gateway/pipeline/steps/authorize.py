@@ -1,6 +1,7 @@
 """The steps that decide whether a call may run: how often, where, and with which arguments."""
 
 import math
+from collections.abc import Awaitable
 
 from mcp.shared.inbound import validate_mcp_param_headers
 
@@ -15,16 +16,18 @@ from gateway.pipeline import lookup
 from gateway.pipeline.call import CallError, Next, ToolCall
 
 
-async def limit_rate(current: CurrentConfig, limiter: RateLimiter, call: ToolCall, call_next: Next) -> Result:
+def limit_rate(
+    current: CurrentConfig, limiter: RateLimiter, call: ToolCall, call_next: Next
+) -> Awaitable[Result]:
     user = call.request.user
     per_minute = calls_per_minute(current.config, permissions_of(current.config, user))
     if per_minute and (seconds := limiter.try_acquire(user.id, per_minute)):
         text = f"Your limit is {per_minute} calls a minute. Try again in {math.ceil(seconds)} s."
         raise CallError("limited", text)
-    return await call_next(call)
+    return call_next(call)
 
 
-async def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> Result:
+def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> Awaitable[Result]:
     """Refuse what the access rules forbid, and a write through the read-only tool."""
     tool, permissions = call.to.tool, permissions_of(current.config, call.request.user)
     name, read_only = (tool.original, tool.read_only) if tool else (None, True)
@@ -36,14 +39,15 @@ async def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> 
         raise CallError("refused", text)
     if tool and object_at(tool.definition, "execution").get("taskSupport") == "required":
         raise CallError("invalid", f"{call.name} runs only as an MCP task, and the gateway relays no tasks.")
-    return await call_next(call)
+    return call_next(call)
 
 
-async def validate_arguments(call: ToolCall, call_next: Next) -> Result:
+def validate_arguments(call: ToolCall, call_next: Next) -> Awaitable[Result]:
     """Check a tool's arguments against the headers and its schema, and coerce them for sending."""
-    tool, route, headers = call.to.tool, call.request.variant.route, call.request.param_headers
+    tool, route = call.to.tool, call.request.variant.route
     # Headers repeat the body only if the client had the real schema to take them from.
-    if tool and tool.header_marks and headers is not None and not call.via:
+    if tool and tool.header_marks and call.request.headers is not None and not call.via:
+        headers = {k: v for k, v in call.request.headers.items() if k.startswith("mcp-param-")}
         expected, body = headers or route.kind in ("full", "server"), object_at(call.arguments)
         if expected and (fault := validate_mcp_param_headers(tool.input_schema, body, headers)):
             raise CallError("invalid", fault.message, fault.code)
@@ -53,7 +57,7 @@ async def validate_arguments(call: ToolCall, call_next: Next) -> Result:
             call.arguments = validate_and_coerce(call.given_arguments(), tool.input_schema, tool.validator)
         except BadArguments as error:
             raise bad_arguments(tool.name, error, tool.input_schema) from None
-    return await call_next(call)
+    return call_next(call)
 
 
 def bad_arguments(name: str, error: BadArguments, schema: JsonObject, meta: object = None) -> CallError:

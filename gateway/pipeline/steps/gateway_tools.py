@@ -1,6 +1,6 @@
 """The tools that the gateway answers by itself: one table, which both lists and calls go by."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
@@ -63,16 +63,16 @@ class GatewayTools:
         for tool in self._table.values():
             yield from tool.define(context) if context.kind in tool.routes else ()
 
-    async def answer(self, call: ToolCall, call_next: Next) -> Result:
+    def answer(self, call: ToolCall, call_next: Next) -> Awaitable[Result]:
         """Hand a call of a gateway tool to its handler."""
         tool = self._table.get(call.name) or self._table.get(_ANY_SERVER + call.name.partition(SEPARATOR)[2])
         if tool and call.request.method == "tools/call" and (tool.via_call_tool or not call.via):
             kind = call.request.variant.route.served_as(self._current.config.tool_search)
             if kind in tool.routes:
-                return await tool.handle(call, call_next)
-        return await call_next(call)
+                return tool.handle(call, call_next)
+        return call_next(call)
 
-    async def _call_tool(self, call: ToolCall, call_next: Next) -> Result:
+    def _call_tool(self, call: ToolCall, call_next: Next) -> Awaitable[Result]:
         """Continue as a call of the tool that the arguments name."""
         try:
             envelope = as_object(call.arguments)
@@ -82,7 +82,7 @@ class GatewayTools:
             text = f'{call.name} needs "name", the server__tool to run, and its "arguments".'
             raise CallError("invalid", text)
         call.name, call.via, call.arguments = inner, call.name, envelope
-        return await self.answer(call, call_next)
+        return self.answer(call, call_next)
 
     async def _search_tools(self, call: ToolCall, call_next: Next) -> Result:
         request, call.record.target = call.request, own.SEARCH

@@ -1,5 +1,7 @@
 """The steps that find a call's destination."""
 
+from collections.abc import Awaitable
+
 from adapters.protocol.errors import HeaderMismatch
 from adapters.protocol.jsonrpc import Result
 from gateway.access.policy import permissions_of, permits
@@ -23,11 +25,11 @@ async def relist_on_header_mismatch(refresher: Refresher, call: ToolCall, call_n
     return await call_next(call)
 
 
-async def parse(call: ToolCall, call_next: Next) -> Result:
+def parse(call: ToolCall, call_next: Next) -> Awaitable[Result]:
     """Take the name and the arguments from the request. A retry passes here again, which resets them."""
     call.name, call.via = lookup.name_in(call.request), None
     call.arguments = call.request.params.get("arguments")
-    return await call_next(call)
+    return call_next(call)
 
 
 class Resolver:

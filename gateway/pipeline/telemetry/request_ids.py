@@ -4,16 +4,15 @@ import itertools
 import re
 import secrets
 from contextvars import ContextVar
-from dataclasses import dataclass
 
+from msgspec import Struct
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADER = b"x-request-id"
 _SAFE_ID = re.compile(rb"[\w.:-]{1,64}")
 
 
-@dataclass(slots=True)
-class CurrentRequest:
+class CurrentRequest(Struct):
     id: str | None = None
     traceparent: str | None = None
 
