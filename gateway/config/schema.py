@@ -236,6 +236,7 @@ class Settings(Section):
     public_url: Annotated[
         Annotated[str, AfterValidator(values.public_url)] | None, BeforeValidator(blank_as_none)
     ] = None
+    allowed_origins: tuple[Annotated[str, AfterValidator(values.origin)], ...] = ()
     auth: AuthConfig = AuthConfig(enabled=False)
     access: Mapping[str, Rule] | None = None
     audit: AuditConfig = AuditConfig()

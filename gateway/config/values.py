@@ -28,6 +28,7 @@ _SPELLINGS: dict[str, Transport] = {
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # "C:\tools\node" is valid JSON, for a tab and a line break.
 _MANGLED_WINDOWS_PATH = re.compile(r"(?:^|=)[A-Za-z]:(?:\\[^=\n]*)?[\b\f\n\r\t]")
+_ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(:[0-9]{1,5})?/?")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
@@ -84,6 +85,16 @@ def public_url(url: str) -> str:
     if "@" in urlsplit(url).netloc or re.search(r"[?#]|\$\{", url):
         raise ValueError("must be a plain address. Remove any user name, query, fragment or variable.")
     return url.rstrip("/")
+
+
+def origin(text: str) -> str:
+    """An origin as a browser sends it. Desktop apps and extensions have schemes of their own."""
+    if "*" in text:
+        raise ValueError("cannot have a wildcard. List each origin, like https://chat.example.com.")
+    if not (match := _ORIGIN.fullmatch(text.strip().lower())):
+        raise ValueError("must be a scheme, a host and perhaps a port, like https://chat.example.com.")
+    scheme, host, port = match.groups("")
+    return f"{scheme}://{host}{'' if (scheme, port) in (('http', ':80'), ('https', ':443')) else port}"
 
 
 def _url(url: str, schemes: tuple[str, ...]) -> str:

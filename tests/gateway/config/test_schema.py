@@ -101,3 +101,11 @@ def test_no_value_shows_in_a_repr(load):
     config = load({"mcpServers": {"a": launched, "b": remote}}, "A=hunter2")
 
     assert "hunter2" not in f"{config!r} {config} {config.servers['a'].origin}"
+
+
+def test_allowed_origins_are_kept_as_a_browser_sends_them(load):
+    written = ["HTTPS://Chat.Example.com:443/", "http://wiki.example:8080", "app://obsidian.md"]
+
+    origins = load({"allowedOrigins": written}).allowed_origins
+
+    assert origins == ("https://chat.example.com", "http://wiki.example:8080", "app://obsidian.md")
