@@ -3,6 +3,9 @@
 import asyncio
 import time
 
+from mcp_types.jsonrpc import INTERNAL_ERROR
+
+from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import Result
 from gateway.access.audit import Recorder
 from gateway.access.audit.records import payload
@@ -13,11 +16,17 @@ from gateway.pipeline.telemetry.tracing import Tracing
 
 
 async def trace(tracing: Tracing, call: ToolCall, call_next: Next) -> Result:
-    span = tracing.begin(call.request.method, call.request.params)
+    span, code = tracing.begin(call.request.method, call.request.params), None
     try:
         return await call_next(call)
+    except CallError as error:
+        code = error.code or (None if call.request.method == "tools/call" else INTERNAL_ERROR)
+        raise
+    except Exception as error:
+        code = error.code if isinstance(error, RpcError) else INTERNAL_ERROR
+        raise
     finally:
-        tracing.end(span, call.record)
+        tracing.end(span, call.record, code)
 
 
 async def record(current: CurrentConfig, recorder: Recorder, call: ToolCall, call_next: Next) -> Result:

@@ -46,24 +46,36 @@ class Tracing:
         _PROPAGATOR.inject(meta, trace.set_span_in_context(span))
         return span
 
-    def end(self, span: trace.Span, record: AuditRecord) -> None:
-        request = current_request.get()
+    def end(self, span: trace.Span, record: AuditRecord, code: int | None) -> None:
+        """End a call's span. `code` is that of the JSON-RPC error, if the client gets one."""
+        request, failure = current_request.get(), error_type(record, code)
         attributes = {
             "mcp.method.name": record.action,
-            "gen_ai.tool.name" if record.action == "tools/call" else "gen_ai.prompt.name": record.target,
+            "gen_ai.operation.name": "execute_tool" if record.action == "tools/call" else None,
+            "error.type": failure,
+            "rpc.response.status_code": None if code is None else str(code),
+            "gen_ai.tool.name": record.target if record.action == "tools/call" else None,
+            "gen_ai.prompt.name": record.target if record.action == "prompts/get" else None,
             "toolbooth.server": record.server,
             "toolbooth.outcome": record.outcome,
             "toolbooth.request_id": request and request.id,
         }
         span.set_attributes({name: value for name, value in attributes.items() if value})
         span.update_name(f"{record.action} {record.target or ''}".rstrip())
-        if record.outcome not in ("ok", "input_required", "cancelled"):
+        if failure:
             span.set_status(trace.StatusCode.ERROR)
         span.end()
 
     def close(self) -> None:
         """Send the remaining spans. Blocks."""
         self._provider.shutdown()
+
+
+def error_type(record: AuditRecord, code: int | None) -> str | None:
+    """The `error.type` that OpenTelemetry's conventions for MCP give a call, or None if it did not fail."""
+    if record.outcome in ("ok", "input_required", "cancelled"):
+        return None
+    return "tool_error" if code is None else str(code)
 
 
 def tracing_for(environ: Mapping[str, str]) -> Tracing | None:

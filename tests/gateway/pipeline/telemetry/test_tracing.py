@@ -64,6 +64,23 @@ async def test_the_clients_trace_goes_on_through_our_span(gateway, collector):
     assert "private" not in str(collector.spans)
 
 
+async def test_a_failed_calls_span_has_the_type_of_its_error(gateway, collector):
+    gw = await gateway({"s": child()}, environ=collector.environ)
+    client = await gw.client("modern", "/mcp/full")
+    await client.value("s__echo")
+    await client.error("prompts/get", {"name": "s__missing"})
+    await client.failure("s__exit")
+    await gw.stop()
+
+    spans = [{a.key: a.value.string_value for a in span.attributes} for span in collector.spans]
+    assert [(span.get("error.type"), span.get("rpc.response.status_code")) for span in spans] == [
+        (None, None),
+        ("-32602", "-32602"),
+        ("tool_error", None),
+    ]
+    assert spans[0]["gen_ai.operation.name"] == "execute_tool"
+
+
 async def test_without_an_exporter_the_trace_passes_as_it_came(gateway):
     client = await (await gateway({"s": child()})).client("legacy")
     assert await meta_upstream(client, {"traceparent": TRACEPARENT}) == {"traceparent": TRACEPARENT}
