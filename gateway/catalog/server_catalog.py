@@ -11,7 +11,8 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.access.policy import matches
 from gateway.catalog import uris
 from gateway.catalog.listing import UpstreamListing
-from gateway.catalog.schemas.validation import Validator, compile_schema
+from gateway.catalog.schemas.arguments import validator_for_upstream
+from gateway.catalog.schemas.validation import Validator
 from gateway.config import ServerConfig
 from gateway.upstream import names
 
@@ -64,7 +65,7 @@ class Tool:
 
     @cached_property
     def validator(self) -> Validator | None:
-        return compile_schema(self.input_schema)
+        return validator_for_upstream(self.input_schema)
 
     @cached_property
     def header_marks(self) -> dict[tuple[str, ...], str]:

@@ -3,9 +3,11 @@
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.catalog.schemas.coercion import coerce, parse
-from gateway.catalog.schemas.validation import Validator, problems_in
+from gateway.catalog.schemas.loosening import loosened
+from gateway.catalog.schemas.validation import Validator, compile_schema, problems_in
 
 MAX_COERCED_BYTES = 128 << 10
+"""Coercing and explaining take far longer than validating, and they block the event loop."""
 
 _GEMINI_FLAG = "wait_for_previous"  # Gemini CLI adds it to every tool and sends it along
 
@@ -39,19 +41,27 @@ def unwrap(envelope: JsonObject) -> JsonObject:
     return {**nested, **flattened}
 
 
-def validate_and_coerce(arguments: JsonObject, schema: JsonObject, validator: Validator | None) -> JsonObject:
+def validator_for_upstream(schema: JsonObject) -> Validator | None:
+    """Compile the check of an upstream tool's arguments. Return None if its schema is invalid."""
+    return compile_schema(loosened(schema))
+
+
+def validate_and_coerce(
+    arguments: JsonObject, schema: JsonObject, validator: Validator | None, *, for_upstream: bool = False
+) -> JsonObject:
     """Return arguments that fit the schema, or raise `BadArguments`. "5" becomes 5 where a number is wanted.
 
-    Without a validator, which is when the schema is itself invalid, the server is left to judge.
+    An upstream is left to judge if its schema gave no validator, or the arguments are too large to coerce.
     """
     if _GEMINI_FLAG in arguments and _GEMINI_FLAG not in object_at(schema, "properties"):
         arguments = {key: value for key, value in arguments.items() if key != _GEMINI_FLAG}
     if validator is None or validator.is_valid(text := jsonrpc.encode(arguments)):
         return arguments
-    # Coercing and explaining take far longer than validating, and they block the event loop.
     if len(text) > MAX_COERCED_BYTES:
+        if for_upstream:
+            return arguments
         raise BadArguments("they do not fit the schema")
     coerced: JsonObject = coerce(arguments, schema)
     if not validator.is_valid(text := jsonrpc.encode(coerced)):
-        raise BadArguments("; ".join(problems_in(text, schema)) or "they do not fit the schema")
+        raise BadArguments("; ".join(problems_in(text, loosened(schema))) or "they do not fit the schema")
     return coerced

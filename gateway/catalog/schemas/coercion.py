@@ -4,17 +4,15 @@ This walks the value once, beside the schema. Going by a validator's errors inst
 exponential in the depth of a recursive anyOf.
 """
 
-from collections.abc import Iterable
 from typing import Any
-from urllib.parse import unquote
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
+from gateway.catalog.schemas.reading import COMBINATORS, applicable, list_at
 
 MAX_NESTING = 64
 
-_COMBINATORS = ("anyOf", "oneOf", "allOf")
-_CONSTRAINS_TYPE = ("type", "enum", "const", "$ref", *_COMBINATORS)
+_CONSTRAINS_TYPE = ("type", "enum", "const", "$ref", *COMBINATORS)
 _TYPE_NAMES = {
     bool: "boolean",
     int: "number",
@@ -36,7 +34,7 @@ def parse(text: str) -> Any:
 
 
 def coerce(arguments: JsonObject, schema: JsonObject) -> Any:
-    return _walk(arguments, _applicable([schema], schema), schema, MAX_NESTING)
+    return _walk(arguments, applicable([schema], schema), schema, MAX_NESTING)
 
 
 def _walk(value: Any, schemas: list[JsonObject], root: JsonObject, levels_left: int) -> Any:
@@ -47,12 +45,12 @@ def _walk(value: Any, schemas: list[JsonObject], root: JsonObject, levels_left: 
         value = held if _TYPE_NAMES.get(type(held)) in wanted else value
     if isinstance(value, dict):
         return {
-            key: _walk(item, _applicable((_of_member(s, key) for s in schemas), root), root, levels_left - 1)
+            key: _walk(item, applicable((_of_member(s, key) for s in schemas), root), root, levels_left - 1)
             for key, item in value.items()
         }
     if isinstance(value, list):
         return [
-            _walk(item, _applicable((_of_item(s, position) for s in schemas), root), root, levels_left - 1)
+            _walk(item, applicable((_of_item(s, position) for s in schemas), root), root, levels_left - 1)
             for position, item in enumerate(value)
         ]
     return value
@@ -68,37 +66,12 @@ def _of_item(schema: JsonObject, position: int) -> object:
     return leading[position] if isinstance(leading, list) and position < len(leading) else items
 
 
-def _applicable(schemas: Iterable[object], root: JsonObject) -> list[JsonObject]:
-    """Return these schemas and all that they refer to or combine, each once."""
-    found: dict[int, JsonObject] = {}
-    waiting = list(schemas)
-    while waiting:
-        if isinstance(schema := waiting.pop(), dict) and id(schema) not in found:
-            found[id(schema)] = schema
-            waiting += (part for key in _COMBINATORS for part in _list_at(schema, key))
-            if isinstance(reference := schema.get("$ref"), str) and reference.startswith("#"):
-                waiting.append(_pointed_at(reference, root))
-    return list(found.values())
-
-
-def _pointed_at(reference: str, root: JsonObject) -> object:
-    part: object = root
-    for step in unquote(reference).split("/")[1:]:
-        members = {str(n): item for n, item in enumerate(part)} if isinstance(part, list) else object_at(part)
-        part = members.get(step.replace("~1", "/").replace("~0", "~"))
-    return part
-
-
-def _list_at(schema: JsonObject, key: str) -> list[Any]:
-    return value if isinstance(value := schema.get(key), list) else []
-
-
 def _types(schemas: list[JsonObject]) -> set[str]:
     names: list[object] = []
     for schema in schemas:
-        names += (schema.get("type"), *_list_at(schema, "type"))
-        names += (_TYPE_NAMES.get(type(value)) for value in (schema.get("const"), *_list_at(schema, "enum")))
-        alternatives = map(object_at, (*_list_at(schema, "anyOf"), *_list_at(schema, "oneOf")))
+        names += (schema.get("type"), *list_at(schema, "type"))
+        names += (_TYPE_NAMES.get(type(value)) for value in (schema.get("const"), *list_at(schema, "enum")))
+        alternatives = map(object_at, (*list_at(schema, "anyOf"), *list_at(schema, "oneOf")))
         if "type" not in schema and any(each.keys().isdisjoint(_CONSTRAINS_TYPE) for each in alternatives):
             names.append("string")  # one of the alternatives takes anything
     return {"number" if name == "integer" else name for name in names if isinstance(name, str)}

@@ -54,7 +54,8 @@ def validate_arguments(call: ToolCall, call_next: Next) -> Awaitable[Result]:
     # On its own route, or from its own App, the server judges the arguments as it would without a gateway.
     if tool and not route.server and not call.to.by_bare_name:
         try:
-            call.arguments = validate_and_coerce(call.given_arguments(), tool.input_schema, tool.validator)
+            given = call.given_arguments()
+            call.arguments = validate_and_coerce(given, tool.input_schema, tool.validator, for_upstream=True)
         except BadArguments as error:
             raise bad_arguments(tool.name, error, tool.input_schema) from None
     return call_next(call)

@@ -23,6 +23,21 @@ async def calls_upstream(client):
     return [call["params"]["name"] for call in await client.value("db__seen", method="tools/call")][:-1]
 
 
+async def test_what_the_server_may_accept_reaches_it_unchanged(gateway):
+    properties = {
+        "type": {"enum": ["png", "jpeg"], "default": "png"},
+        "page": {"type": "integer", "default": None},
+        "text": {"type": "string", "pattern": "^(?:(?!<script).)*$"},
+    }
+    shoot = tool("shoot", properties)
+    shoot["inputSchema"]["required"] = ["type", "text"]
+    client = await (await gateway({"s": child({"tools": [shoot]})})).client("modern")
+    given = {"page": None, "text": "x" * 120_000}
+
+    assert (await client.value("call_tool", name="s__shoot", arguments=given))["params"]["arguments"] == given
+    assert '"text" is a required property' in await client.failure("call_tool", name="s__shoot")
+
+
 @pytest.mark.parametrize("era", ERAS)
 async def test_calls_forgive_what_models_do(gw, era):
     client = await gw.client(era)

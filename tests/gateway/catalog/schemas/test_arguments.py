@@ -1,7 +1,12 @@
 import pytest
 
 from adapters.protocol import jsonrpc
-from gateway.catalog.schemas.arguments import BadArguments, unwrap, validate_and_coerce
+from gateway.catalog.schemas.arguments import (
+    BadArguments,
+    unwrap,
+    validate_and_coerce,
+    validator_for_upstream,
+)
 from gateway.catalog.schemas.validation import compile_schema
 
 SCHEMA = {
@@ -24,9 +29,8 @@ SCHEMA = {
 
 
 def fitted(text, schema=SCHEMA):
-    return jsonrpc.encode(
-        validate_and_coerce(jsonrpc.decode_strictly(text), schema, compile_schema(schema))
-    ).decode()
+    given, validator = jsonrpc.decode_strictly(text), validator_for_upstream(schema)
+    return jsonrpc.encode(validate_and_coerce(given, schema, validator, for_upstream=True)).decode()
 
 
 @pytest.mark.parametrize(
@@ -125,5 +129,9 @@ def test_a_deep_recursive_filter_is_mended_or_explained_without_trying_every_bra
 def test_large_arguments_pass_as_they_are_but_are_not_mended():
     text = "x" * 200_000
     assert fitted(f'{{"text":"{text}","n":5}}').endswith('"n":5}')
+    assert fitted(f'{{"text":"{text}","n":"5"}}').endswith('"n":"5"}')
+
+
+def test_the_gateways_own_tools_get_no_large_misfit():
     with pytest.raises(BadArguments, match="do not fit"):
-        fitted(f'{{"text":"{text}","n":"5"}}')
+        validate_and_coerce({"text": "x" * 200_000, "n": "5"}, SCHEMA, compile_schema(SCHEMA))
