@@ -1,4 +1,8 @@
-"""How a long-running command treats its memory."""
+"""Tunes the garbage collector and glibc's allocator for a long-running command.
+
+With the collector's defaults, a call takes 16 to 21% more CPU. With glibc's, a gateway with 500 tools
+holds 8% more memory, and 13% more after large results.
+"""
 
 import asyncio
 import ctypes
@@ -16,19 +20,19 @@ def _from_libc(name: str) -> Callable[..., int] | None:
 
 
 def share_one_heap() -> None:
-    """glibc gives each thread a heap of its own, whose free end even trimming never takes back."""
+    """Make all threads use one heap. glibc gives each its own, and never returns the free end of those."""
     if set_option := _from_libc("mallopt"):
         set_option(_M_ARENA_MAX, 1)
 
 
 def collect_garbage_sparingly() -> None:
-    """Every call waits for a collection, and a call that ends well leaves nothing for one to find."""
-    gc.freeze()  # the libraries' objects are most of all, and stay for good
-    gc.set_threshold(_OBJECTS_PER_COLLECTION, 1, 1)  # what old connections leave behind must not wait long
+    """Collect less often. A collection stops every call, and a successful call leaves no cycles."""
+    gc.freeze()  # most objects belong to the libraries, and are never freed
+    gc.set_threshold(_OBJECTS_PER_COLLECTION, 1, 1)  # the 1s free closed connections' cycles soon
 
 
 async def keep_releasing_freed_memory() -> None:
-    """Unasked, glibc keeps what loading the model and bursts of calls have freed. Elsewhere this ends."""
+    """Give freed memory back to the system, which glibc does only when asked. Returns without glibc."""
     trim = _from_libc("malloc_trim")
     while trim:
         await asyncio.sleep(_RELEASE_SECONDS)

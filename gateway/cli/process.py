@@ -1,4 +1,4 @@
-"""What a long-running command needs from its process: a loop, logs, signals and an exit status."""
+"""Runs a long-running command: sets up its event loop, logs and signals, and its exit status."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ from gateway.store import StoreError
 
 
 class CommandFailed(Exception):
-    """The text is all that the user needs to see."""
+    """A command failed. The user sees the message, without a traceback."""
 
 
 def run(
@@ -29,7 +29,7 @@ def run(
     silent: bool = False,
     json_logs: bool = False,
 ) -> None:
-    """`quiet` logs only warnings, and `silent` only errors."""
+    """Run a command until it ends or is stopped. `quiet` logs only warnings, and `silent` only errors."""
     handler = logging.StreamHandler()
     handler.setFormatter(
         JsonFormatter()
@@ -61,12 +61,12 @@ def _fastest_loop() -> Callable[[], asyncio.AbstractEventLoop] | None:
 
 
 async def _until_told_to_stop(command: Coroutine[Any, Any, None]) -> None:
-    """The first signal cancels the command, which then drains. The second cuts the draining short."""
+    """Await the command. A first signal cancels it, so that it drains; a second cuts the draining short."""
     task, signals = asyncio.ensure_future(command), 0
 
     def stop() -> None:
         nonlocal signals
-        # Any further one would interrupt the ending of child processes.
+        # A third signal would interrupt the ending of child processes.
         if (signals := signals + 1) <= 2:
             task.cancel()
 
