@@ -126,7 +126,7 @@ class Gateway:
         prober, history = Prober(servers, pool, outbound), History(current, bus)
         self.reports = Reports(current, store, self.audit, catalog, lists, servers, prober, history)
 
-        methods, key = Methods(current, catalog, refresher, lists, pipeline), self._key("endpoint")
+        methods, key = Methods(catalog, refresher, lists, pipeline), self._key("endpoint")
         self._streams = streams = Streams(current, catalog, lists, bus)
         self._in_flight = in_flight = InFlightCalls(current)
         self._legacy = legacy = Legacy(key, current, methods, pipeline, pool, streams, in_flight, bus)

@@ -5,13 +5,10 @@ from mcp_types.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND
 from adapters.protocol import mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, Result
-from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.lists import lists
 from gateway.catalog.lists.lists import ListCache
-from gateway.catalog.lists.routes import Route
 from gateway.catalog.refresh.refresher import Refresher
-from gateway.config.current import CurrentConfig
 from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import CALL_METHODS, Pipeline
 
@@ -28,20 +25,15 @@ _CAPABILITIES = {
 
 class Methods:
     def __init__(
-        self,
-        current: CurrentConfig,
-        catalog: Catalog,
-        refresher: Refresher,
-        list_cache: ListCache,
-        pipeline: Pipeline,
+        self, catalog: Catalog, refresher: Refresher, list_cache: ListCache, pipeline: Pipeline
     ) -> None:
-        self._current, self._catalog, self._refresher = current, catalog, refresher
+        self._catalog, self._refresher = catalog, refresher
         self._list_cache, self._pipeline = list_cache, pipeline
 
-    async def introduce(self, user: User, route: Route) -> JsonObject:
+    async def introduce(self, request: Request) -> JsonObject:
         """Return the capabilities and instructions that `initialize` and `server/discover` both send."""
-        await self._refresher.before_list(user.id, "tools", route.server)
-        text = lists.instructions(self._catalog.for_user(user), route, self._current.config.tool_search)
+        await self._refresher.before_list(request.user.id, "tools", request.variant.route.server)
+        text = self._list_cache.instructions(self._catalog.for_user(request.user), request.variant)
         return {"capabilities": _CAPABILITIES, **({"instructions": text} if text else {})}
 
     async def answer(self, request: Request) -> Result:

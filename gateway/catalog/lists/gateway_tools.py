@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from adapters.protocol.jsonrpc import JsonObject
+from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.directory import as_many_as_fit, directory, one_line
 from gateway.catalog.lists.routes import WITH_SEARCH
@@ -41,6 +42,13 @@ READ_RESULT_SCHEMA: JsonObject = {
         "search": {"type": "string", "maxLength": 100, "description": "Plain text, in any case"},
     },
     "required": ["id"],
+}
+READ_INSTRUCTIONS_SCHEMA: JsonObject = {
+    "type": "object",
+    "properties": {
+        "server": {"type": "string", "description": "Only this server"},
+        "offset": {"type": "integer", "minimum": 0, "maximum": 10**12},
+    },
 }
 
 _SEARCH_TEXT = (
@@ -81,6 +89,13 @@ def read_result(context: ListContext) -> Iterator[JsonObject]:
         text = "Read on in a result that was cut short, or search it."
         annotations = {"title": "Read a result", "readOnlyHint": True, "openWorldHint": False}
         yield _definition(context, READ_RESULT, text, READ_RESULT_SCHEMA, annotations)
+
+
+def read_instructions(context: ListContext) -> Iterator[JsonObject]:
+    if instructions.for_route(context).is_cut:
+        name, text = instructions.READ_INSTRUCTIONS, "Read a server's whole instructions for using its tools."
+        annotations = {"title": "Read instructions", **_READS, "openWorldHint": False}
+        yield _definition(context, name, text, READ_INSTRUCTIONS_SCHEMA, annotations)
 
 
 def connect(context: ListContext) -> Iterator[JsonObject]:

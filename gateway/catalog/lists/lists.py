@@ -8,12 +8,11 @@ from msgspec import Raw
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.catalog import listing, uris
+from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
-from gateway.catalog.lists.deferral import is_exempt
-from gateway.catalog.lists.routes import WITH_SEARCH, ListVariant, Route
+from gateway.catalog.lists.routes import ListVariant
 from gateway.catalog.server_catalog import Tool
 from gateway.catalog.user_catalog import UserCatalog
-from gateway.config import ToolSearchConfig
 from gateway.config.current import CurrentConfig
 from gateway.upstream.names import SAFE_NAME
 
@@ -71,26 +70,6 @@ def _resources(kind: listing.ListKind, context: ListContext) -> list[JsonObject]
     ]
 
 
-def instructions(visible: UserCatalog, route: Route, settings: ToolSearchConfig) -> str:
-    """Return a route's instructions. A deferred server's own come with its search results instead."""
-    if route.server:
-        return visible.servers[route.server].listing.instructions if route.server in visible.servers else ""
-    parts = []
-    searchable = route.served_as(settings) in WITH_SEARCH
-    instructed = [upstream for upstream in visible.servers.values() if upstream.listing.instructions]
-    up_front = [upstream for upstream in instructed if not searchable or is_exempt(upstream, settings)]
-    if searchable:
-        parts.append(f"Tools of these servers: {', '.join(visible.by_prefix) or 'none yet'}.")
-        how = "by its name" if route.kind == "names" else "with call_read_tool or call_tool"
-        parts.append(
-            f"Most are listed by name only. Get a tool's definition with search_tools, then call it {how}."
-        )
-    if later := [upstream.prefix for upstream in instructed if upstream not in up_front]:
-        parts.append(f"search_tools with only `server` also gives the instructions of: {', '.join(later)}.")
-    parts += (f"\n## {upstream.prefix}\n{upstream.listing.instructions}" for upstream in up_front)
-    return "\n".join(parts).strip()
-
-
 class ListCache:
     """Serializes each list once for a `UserCatalog`, which lasts no longer than its configuration."""
 
@@ -99,6 +78,13 @@ class ListCache:
     ) -> None:
         self._current, self._gateway_tools = current, gateway_tools
         self._serialized = WeakKeyDictionary[UserCatalog, dict[tuple[str, ListVariant], bytes]]()
+        self._instructions = WeakKeyDictionary[UserCatalog, dict[ListVariant, str]]()
+
+    def instructions(self, visible: UserCatalog, variant: ListVariant) -> str:
+        known = self._instructions.setdefault(visible, {})
+        if variant not in known:
+            known[variant] = instructions.for_route(ListContext(visible, variant, self._current.config)).text
+        return known[variant]
 
     def entries(self, method: str, visible: UserCatalog, variant: ListVariant) -> list[JsonObject]:
         """Build a list, sorted. A gateway tool takes the place of an App's stub of the same name."""

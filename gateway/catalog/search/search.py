@@ -18,7 +18,7 @@ from gateway.catalog.schemas.validation import compile_schema
 from gateway.catalog.search import hits
 from gateway.catalog.search.learning import Learning, Searched
 from gateway.catalog.search.skipped_servers import SkippedServers
-from gateway.catalog.search.suggestions import nearest, unknown_tool
+from gateway.catalog.search.suggestions import named_server, unknown_tool
 from gateway.catalog.server_catalog import ServerCatalog, Tool
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config.current import CurrentConfig
@@ -146,7 +146,7 @@ class ToolSearch:
         arguments = validate_and_coerce(_normalized(arguments), _STRICT_SCHEMA, _VALIDATOR)
         query, names = arguments.get("query", "").strip(), arguments.get("names", [])
         limit = int(min(arguments.get("limit", 0), _MAX_BROWSED))
-        upstream = _server(arguments["server"], visible) if "server" in arguments else None
+        upstream = named_server(arguments["server"], visible) if "server" in arguments else None
         named, notes = _by_name(names, visible, upstream)
         found: list[Tool] = []
         browsing = not query and not names
@@ -224,14 +224,6 @@ def _normalized(arguments: JsonObject) -> JsonObject:
     if isinstance(names := given.get("names"), str) and not names.lstrip().startswith("["):
         given["names"] = names.replace(",", " ").split()
     return given
-
-
-def _server(name: str, visible: UserCatalog) -> ServerCatalog:
-    if upstream := visible.find_server(name):
-        return upstream
-    servers = nearest(name, {prefix: prefix for prefix in visible.by_prefix}) or list(visible.by_prefix)[:50]
-    advice = ", ".join(servers) or "again once one is added"
-    raise BadArguments(f"there is no server {name!r:.100}; try {advice}")
 
 
 def _by_name(

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from rapidfuzz import fuzz, process, utils
 
+from gateway.catalog.schemas.arguments import BadArguments
+from gateway.catalog.server_catalog import ServerCatalog
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.upstream.names import SEPARATOR
 
@@ -27,6 +29,15 @@ def nearest(wrong: str, spellings: Mapping[str, str]) -> list[str]:
         )
     ]
     return list(dict.fromkeys(name for _, name in sorted(scored)))[:_COUNT]
+
+
+def named_server(name: str, visible: UserCatalog) -> ServerCatalog:
+    """Return the user's server of this name, or raise `BadArguments` with the nearest ones."""
+    if upstream := visible.find_server(name):
+        return upstream
+    servers = nearest(name, {prefix: prefix for prefix in visible.by_prefix}) or list(visible.by_prefix)[:50]
+    advice = ", ".join(servers) or "again once one is added"
+    raise BadArguments(f"there is no server {name!r:.100}; try {advice}")
 
 
 def unknown_tool(name: str, visible: UserCatalog, server: str | None = None) -> str:

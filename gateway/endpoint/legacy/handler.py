@@ -220,7 +220,7 @@ class Legacy:
         revision = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else mcp.LEGACY
         session_id = self._ids.issue(request.user.id, revision, request.params)
         call.response.add_headers({_SESSION_HEADER: session_id})
-        introduction = await self._methods.introduce(request.user, request.variant.route)
+        introduction = await self._methods.introduce(request)
         return {"protocolVersion": revision, "serverInfo": IMPLEMENTATION, **introduction}
 
     async def _with_round_trips(self, request: Request) -> Result:

@@ -89,7 +89,7 @@ class Modern:
 
     async def _result(self, request: Request, call: ParkableCall) -> Result:
         if request.method == "server/discover":
-            introduction = await self._methods.introduce(request.user, request.variant.route)
+            introduction = await self._methods.introduce(request)
             return jsonrpc.as_result({"supportedVersions": [mcp.MODERN], **introduction})
         try:
             result = await self._methods.answer(request)

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
 from gateway import REPORT
 from gateway.catalog.lists import gateway_tools as own
+from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
+from gateway.catalog.lists.instructions import READ_INSTRUCTIONS
 from gateway.catalog.lists.routes import RouteKind
 from gateway.catalog.schemas.arguments import BadArguments, as_object, validate_and_coerce
 from gateway.catalog.schemas.validation import compile_schema
 from gateway.catalog.search.search import ToolSearch
+from gateway.catalog.search.suggestions import named_server
 from gateway.config.current import CurrentConfig
 from gateway.pipeline import lookup
 from gateway.pipeline.ask import can_open_links
 from gateway.pipeline.call import CallError, Next, Step, ToolCall
-from gateway.pipeline.large_results import LargeResults, NotReadable
+from gateway.pipeline.large_results import LargeResults, NotReadable, paging
 from gateway.pipeline.results import text_result
 from gateway.pipeline.steps.authorize import bad_arguments
 from gateway.pipeline.steps.resolve import Resolver
@@ -24,8 +27,26 @@ from gateway.upstream.names import SEPARATOR
 
 _PREFIXED: tuple[RouteKind, ...] = ("default", "names", "full")
 _ANY_SERVER = f"*{SEPARATOR}"
-_READ_SCHEMA = {**own.READ_RESULT_SCHEMA, "additionalProperties": False}
-_READ_VALIDATOR = compile_schema(_READ_SCHEMA)
+_INSTRUCTIONS_PAGE_BYTES = 32_000  # Codex and Gemini CLI cut a result at about 40,000
+
+
+def _argument_reader(name: str, schema: JsonObject) -> Callable[[ToolCall], JsonObject]:
+    """Return a function that reads a gateway tool's arguments. Models send null or "" for "not given"."""
+    strict = {**schema, "additionalProperties": False}
+    validator = compile_schema(strict)
+
+    def read(call: ToolCall) -> JsonObject:
+        try:
+            given = {key: value for key, value in call.given_arguments().items() if value not in (None, "")}
+            return validate_and_coerce(given, strict, validator)
+        except BadArguments as error:
+            raise bad_arguments(name, error, schema) from None
+
+    return read
+
+
+_result_arguments = _argument_reader(own.READ_RESULT, own.READ_RESULT_SCHEMA)
+_instructions_arguments = _argument_reader(READ_INSTRUCTIONS, own.READ_INSTRUCTIONS_SCHEMA)
 
 
 @dataclass(frozen=True)
@@ -55,6 +76,7 @@ class GatewayTools:
             own.CALL_READ: GatewayTool(("default",), own.call_read_tool, self._call_tool),
             own.CALL: GatewayTool(("default",), own.call_tool, self._call_tool),
             own.READ_RESULT: GatewayTool(_PREFIXED, own.read_result, self._read_result, via_call_tool=True),
+            READ_INSTRUCTIONS: GatewayTool(("full", "server"), own.read_instructions, self._instructions),
             own.CONNECT: GatewayTool(("server",), own.connect, self._connect),
             _ANY_SERVER + own.CONNECT: GatewayTool(_PREFIXED, own.connect, self._connect, via_call_tool=True),
         }
@@ -103,26 +125,47 @@ class GatewayTools:
 
     async def _read_result(self, call: ToolCall, call_next: Next) -> Result:
         call.record.target = own.READ_RESULT
+        arguments = _result_arguments(call)
+        offset, search = int(arguments.get("offset", 0)), arguments.get("search", "")
         try:
-            given = {key: value for key, value in call.given_arguments().items() if value not in (None, "")}
-            arguments = validate_and_coerce(given, _READ_SCHEMA, _READ_VALIDATOR)
-            offset, search = int(arguments.get("offset", 0)), arguments.get("search", "")
             texts = await self._large_results.read(call.request.user, arguments["id"], offset, search)
-            return text_result(*texts)
-        except BadArguments as error:
-            raise bad_arguments(own.READ_RESULT, error, own.READ_RESULT_SCHEMA) from None
         except NotReadable as error:
             raise CallError("invalid", str(error)) from None
+        return text_result(*texts)
+
+    async def _instructions(self, call: ToolCall, call_next: Next) -> Result:
+        """Give a page of the instructions of the route's servers, or of the one that is named."""
+        await self._resolver.wait_for_listing(call, "tools")
+        context = ListContext(call.visible, call.request.variant, self._current.config)
+        if not instructions.for_route(context).is_cut and _has_namesake(call):
+            return await call_next(call)
+        call.record.target = READ_INSTRUCTIONS
+        arguments, upstreams = _instructions_arguments(call), context.upstreams
+        if "server" in arguments and not context.route.server:
+            try:
+                upstreams = [named_server(arguments["server"], call.visible)]
+            except BadArguments as error:
+                raise bad_arguments(READ_INSTRUCTIONS, error, own.READ_INSTRUCTIONS_SCHEMA) from None
+        text = instructions.sections(instructions.texts_of(upstreams)).lstrip()
+        offset = int(arguments.get("offset", 0))
+        if (end := paging.page_end(text, offset, _INSTRUCTIONS_PAGE_BYTES)) < len(text):
+            return text_result(text[offset:end], f"[There is more. Call again with offset {end}.]")
+        return text_result(text[offset:] or f"There are no {'more ' if text else ''}instructions.")
 
     async def _connect(self, call: ToolCall, call_next: Next) -> Result:
         """Answer the connect stand-in once the account is linked. Until then, the call gets a prompt."""
         upstream = await self._resolver.wait_for_listing(call, "tools")
         if not upstream or not self._broker.has_credentials(upstream.server, call.request.user.id):
             return await call_next(call)
-        # A real tool of this name wins, unless it is hidden from the user: the answer would reveal it.
-        if (to := lookup.tool(call)) and to.tool and to.upstream and to.tool.original in to.upstream.tools:
+        if _has_namesake(call):
             return await call_next(call)
         call.record.server = upstream.server
         self._resolver.refuse_if_unlisted(call, upstream)
         text = f"{upstream.prefix} is connected, and its {len(upstream.tools)} tools can be used."
         return text_result(text)
+
+
+def _has_namesake(call: ToolCall) -> bool:
+    """Whether a server has a tool of the called name. Counting a hidden one would reveal it."""
+    to = lookup.tool(call)
+    return bool(to and to.tool and to.upstream and to.tool.original in to.upstream.tools)

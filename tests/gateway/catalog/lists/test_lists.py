@@ -1,7 +1,5 @@
 """What each route lists."""
 
-import json
-
 import pytest
 
 from tests.support.clients import ERAS
@@ -16,7 +14,6 @@ GITHUB = {
         tool("get_issue", **READS),
         tool("list_tags"),
     ],
-    "instructions": "Check for duplicates first.",
 }
 
 
@@ -99,18 +96,3 @@ async def test_a_name_too_long_to_list_is_advertised_whole_and_works_both_ways(g
     assert len(short) <= 50
     for name in (short, f"github__{long}"):
         assert (await client.value("call_tool", name=name))["params"]["name"] == long
-
-
-async def test_instructions_are_up_front_only_where_the_definitions_are(gateway):
-    pinned = child({"instructions": "Be brief."}, exemptFromDeferral=True)
-    gw = await gateway({"github": child(GITHUB), "pinned": pinned})
-    client = await gw.client("legacy")
-    assert "Be brief." in client.greeting["instructions"]
-    assert "duplicates" not in json.dumps([client.greeting, await client.tools()])
-    assert (
-        "Instructions from github: Check for duplicates first."
-        in (await client.search(query="issue"))["note"]
-    )
-    assert "duplicates" in (await gw.client("legacy", "/mcp/full")).greeting["instructions"]
-    own = await (await gw.client(path="/mcp/servers/github")).result("server/discover")
-    assert own["instructions"] == GITHUB["instructions"]
