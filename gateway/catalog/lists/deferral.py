@@ -11,6 +11,9 @@ from gateway.config import ToolSearchConfig
 from gateway.config.built_in import is_built_in
 from gateway.config.schema import BYTES_PER_TOKEN
 
+ALWAYS_LOAD = "anthropic/alwaysLoad"
+"""The `_meta` key that keeps Claude Code from deferring a tool by itself."""
+
 SMALL_SERVER_TOOLS = 10
 _SHOWN = ("name", "description", "inputSchema")
 
@@ -21,16 +24,20 @@ def estimate_tokens(definitions: Iterable[JsonObject]) -> int:
     return -(-sum(len(jsonrpc.encode(tool)) for tool in shown) // BYTES_PER_TOKEN)
 
 
-def is_exempt(upstream: ServerCatalog, settings: ToolSearchConfig) -> bool:
-    return not settings.enabled or upstream.config.exempt_from_deferral or upstream.config.always_load is True
+def is_exempt(upstream: ServerCatalog, tool: Tool) -> bool:
+    """Whether the configuration says never to defer this tool."""
+    always = upstream.config.always_load
+    chosen = always if isinstance(always, bool) else matches(tool.original, always)
+    return chosen or upstream.config.exempt_from_deferral
 
 
 def deferred_tools(visible: UserCatalog, settings: ToolSearchConfig, *, shows_apps: bool) -> list[Tool]:
     """Return the tools whose definitions the model has to search for, sorted by name."""
+    if not settings.enabled:
+        return []
     by_server = {
         upstream: [tool for tool in upstream.model_tools if not _is_pinned(upstream, tool, shows_apps)]
         for upstream in visible.servers.values()
-        if not is_exempt(upstream, settings)
     }
     # The inline budget is for the servers that people added.
     added = (upstream for upstream in by_server if not is_built_in(upstream.config))
@@ -45,7 +52,5 @@ def deferred_tools(visible: UserCatalog, settings: ToolSearchConfig, *, shows_ap
 
 
 def _is_pinned(upstream: ServerCatalog, tool: Tool, shows_apps: bool) -> bool:
-    patterns = upstream.config.always_load
     # A host binds a view to the listed definition, so a deferred App would never render.
-    is_app = shows_apps and tool.view_uri is not None
-    return is_app or (not isinstance(patterns, bool) and matches(tool.original, patterns))
+    return (shows_apps and tool.view_uri is not None) or is_exempt(upstream, tool)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
+from gateway.catalog.lists.deferral import ALWAYS_LOAD
 from gateway.catalog.lists.directory import as_many_as_fit, directory, one_line
 from gateway.catalog.lists.routes import WITH_SEARCH
 from gateway.catalog.server_catalog import ServerCatalog, Tool
@@ -104,12 +105,9 @@ def connect(context: ListContext) -> Iterator[JsonObject]:
         if upstream.listing.needs_auth and context.kind not in WITH_SEARCH:
             prefix = upstream.prefix
             text = f"Get the link with which the user connects {prefix}. Its tools appear afterwards."
-            yield {
-                "name": CONNECT if context.route.server else f"{prefix}{SEPARATOR}{CONNECT}",
-                "description": f"{text} {one_line(upstream.config.description, 200)}".rstrip(),
-                "inputSchema": {"type": "object", "properties": {}},
-                "annotations": _READS,
-            }
+            text = f"{text} {one_line(upstream.config.description, 200)}".rstrip()
+            name = CONNECT if context.route.server else f"{prefix}{SEPARATOR}{CONNECT}"
+            yield _definition(context, name, text, {"type": "object", "properties": {}}, _READS)
 
 
 def _with_names(context: ListContext, purpose: str, *, read_only: bool) -> str:
@@ -135,7 +133,7 @@ def _definition(
     context: ListContext, name: str, text: str, schema: JsonObject, annotations: JsonObject
 ) -> JsonObject:
     # Without this, Claude Code defers these tools too, and with them every tool name.
-    meta: JsonObject = {"anthropic/alwaysLoad": True}
+    meta: JsonObject = {ALWAYS_LOAD: True}
     if context.variant.shows_apps:
         meta["ui"] = {"visibility": ["model"]}  # or one server's view could call all the others' tools
     definition = {"name": name, "description": text, "inputSchema": schema}

@@ -10,7 +10,8 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.catalog import listing, uris
 from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
-from gateway.catalog.lists.routes import ListVariant
+from gateway.catalog.lists.deferral import ALWAYS_LOAD, is_exempt
+from gateway.catalog.lists.routes import WITH_SEARCH, ListVariant
 from gateway.catalog.server_catalog import Tool
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config.current import CurrentConfig
@@ -23,12 +24,24 @@ def _tools(context: ListContext) -> list[JsonObject]:
     """List the upstreams' tools. A deferred one is a stub on /mcp/names, and is left out on /mcp."""
     apps, deferred = context.variant.shows_apps, set(context.deferred)
     tools = [t for each in context.upstreams for t in each.tools.values() if t.for_model or apps]
-    listed = [t.definition if context.route.server else t.exposed for t in tools if t not in deferred]
+    listed = [
+        t.definition if context.route.server else _whole(context, t) for t in tools if t not in deferred
+    ]
     if context.kind == "names":
         listed += (_stub(tool, tool.name) for tool in deferred)
     if apps and not context.route.server:
         listed += _bare_names(context.visible)
     return listed if context.variant.modern else list(map(_for_legacy_clients, listed))
+
+
+def _whole(context: ListContext, tool: Tool) -> JsonObject:
+    """Return a prefixed definition, marked so that the client does not defer what we chose not to.
+
+    Without search we choose nothing and the client defers by itself, so only the operator's choice is marked.
+    """
+    if context.kind in WITH_SEARCH or is_exempt(context.visible.servers[tool.server], tool):
+        return {**tool.exposed, "_meta": {**object_at(tool.exposed, "_meta"), ALWAYS_LOAD: True}}
+    return tool.exposed
 
 
 def _stub(tool: Tool, name: str) -> JsonObject:

@@ -66,6 +66,31 @@ async def test_exempt_servers_and_pinned_tools_are_listed_whole(gateway):
     assert listed["call_tool"]["description"].endswith(":\nc: list_tags")
 
 
+async def test_what_we_do_not_defer_is_marked_so_that_claude_code_does_not(gateway):
+    def marking(value):
+        return {"_meta": {"anthropic/alwaysLoad": value, "other": 1}}
+
+    servers = {
+        "exempt": child({"tools": [tool("x", **marking(False))]}, exemptFromDeferral=True),
+        "pinned": child({"tools": [tool("x"), *many(10)["tools"]]}, alwaysLoad=["x"]),
+        "pushy": child({"tools": [tool("x", **marking(True)), *many(10)["tools"]]}),
+        "small": child({"tools": [tool("x")]}),
+    }
+    gw = await gateway(servers, toolSearch={"inlineBudget": None})
+
+    async def marked(path):
+        listed = await (await gw.client(path=path)).tools()
+        return {name for name, each in listed.items() if each.get("_meta", {}).get("anthropic/alwaysLoad")}
+
+    assert await marked("/mcp") == {"exempt__x", "pinned__x", "small__x", *OWN}
+    assert await marked("/mcp/names") == {"exempt__x", "pinned__x", "small__x", "search_tools"}
+    assert await marked("/mcp/full") == {"exempt__x", "pinned__x", "pushy__x"}
+    assert await marked("/mcp/servers/exempt") == set()
+    assert (await (await gw.client()).tools())["exempt__x"]["_meta"]["other"] == 1
+    gw.reload(servers, toolSearch={"enabled": False})
+    assert await marked("/mcp") == await marked("/mcp/full")
+
+
 async def test_small_servers_are_inlined_smallest_first_while_they_fit(gateway):
     tokens = {"large": 700, "medium": 600, "small": 500}
     servers = {name: child(many(1, "four" * cost)) for name, cost in tokens.items()}
