@@ -5,17 +5,15 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import cast
 from urllib.parse import urlsplit
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from adapters.gathering import GatheringWriter
 from adapters.tasks import first_of
 from gateway.app import Environment, Gateway, running
 from gateway.config import Config
 from gateway.config.values import is_loopback
+from gateway.infra.web.http_protocol import HttpProtocol
 from gateway.infra.web.urls import Urls
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # and how this machine reaches it
@@ -99,19 +97,13 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-class _Http(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        # By itself, uvicorn sends a response's head and its body as two packets.
-        super().connection_made(cast(asyncio.Transport, GatheringWriter(transport)))
-
-
 class _Server(uvicorn.Server):
     def __init__(self, gateway: Gateway) -> None:
         config = uvicorn.Config(
             gateway.asgi,
             interface="asgi3",
             lifespan="off",
-            http=_Http,
+            http=HttpProtocol,
             ws="none",
             log_config=None,
             access_log=False,
