@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.config.current import CurrentConfig
 from gateway.config.values import is_loopback
+from gateway.endpoint.cors import is_for_clients, with_cors
 from gateway.infra.web.urls import origin_of
 
 _BY_ANY_NAME = ("/healthz", "/readyz", "/metrics")  # probes and scrapers use a replica's own address
@@ -37,21 +38,31 @@ def is_our_origin(header: str, public_url: str | None) -> bool:
 
 
 class HostGuard:
-    """ASGI middleware that refuses a request with a foreign Host or Origin, on every route."""
+    """ASGI middleware that refuses a request with a foreign Host or Origin, and gives the others CORS."""
 
     def __init__(self, app: ASGIApp, current: CurrentConfig) -> None:
-        self._app, self._current = app, current
+        self._app, self._with_cors, self._current = app, with_cors(app), current
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         public_url, headers = self._current.config.public_url, scope["headers"]
         hosts = [value.decode("latin-1") for name, value in headers if name == b"host"]
-        origins = [value.decode("latin-1") for name, value in headers if name == b"origin"]
+        origins = [value.decode("latin-1") for name, value in headers if name == b"origin" and value]
         app = self._app
         if len(hosts) != 1 or not (is_our_host(hosts[0], public_url) or scope["path"] in _BY_ANY_NAME):
             app = PlainTextResponse("This gateway answers only under its publicUrl or a loopback name.", 421)
-        elif not all(is_our_origin(origin, public_url) for origin in origins):
-            app = PlainTextResponse("Requests from this Origin are not allowed.", 403)
+        elif origins:
+            app = self._for_origins(origins, scope["path"])
         await app(scope, receive, send)
+
+    def _for_origins(self, origins: list[str], path: str) -> ASGIApp:
+        config = self._current.config
+        foreign = [origin for origin in origins if not is_our_origin(origin, config.public_url)]
+        refusal = "Requests from this Origin are not allowed."
+        if not is_for_clients(path):
+            return PlainTextResponse(refusal, 403) if foreign else self._app
+        if all(origin.lower() in config.allowed_origins for origin in foreign):
+            return self._with_cors
+        return PlainTextResponse(f"{refusal} A client's origin must be listed in allowedOrigins.", 403)
 
 
 def under_prefix(app: ASGIApp, prefix: str) -> ASGIApp:

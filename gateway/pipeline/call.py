@@ -26,7 +26,7 @@ class Request(Struct):
     method: str
     params: JsonObject
     headers: Mapping[str, str] | None = None
-    """The HTTP headers, in the era whose `Mcp-Param-*` headers repeat arguments."""
+    """The HTTP headers, if the client is one whose `Mcp-Param-*` headers repeat arguments."""
     answers: Mapping[str, str] = {}
     """The person's action on each `Prompt` that an earlier try of this request got, by topic."""
 

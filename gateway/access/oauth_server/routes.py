@@ -65,7 +65,7 @@ def oauth_routes(
         path = path.removesuffix("/")
         candidates = (path.removeprefix(urls.prefix) or "/mcp", path)
         named = next((candidate for candidate in candidates if is_mcp_route(candidate)), None)
-        return JSONResponse(metadata.protected_resource(urls, named)) if named else Response(status_code=404)
+        return _document(metadata.protected_resource(urls, named)) if named else Response(status_code=404)
 
     @router.get(SERVER_METADATA + "{path:path}")
     async def authorization_server(path: str) -> Response:
@@ -73,7 +73,7 @@ def oauth_routes(
         rest = path.removesuffix("/").removeprefix(urls.prefix)
         if rest and not is_mcp_route(rest):
             return Response(status_code=404)
-        return JSONResponse(metadata.authorization_server(urls, current.config.auth))
+        return _document(metadata.authorization_server(urls, current.config.auth))
 
     @route("GET", metadata.AUTHORIZE, "browser")
     async def authorize(request: Request) -> Response:
@@ -114,6 +114,11 @@ def oauth_routes(
         return Response(headers=pages.NOT_STORED)
 
     return router
+
+
+def _document(document: jsonrpc.JsonObject) -> Response:
+    # A cache must not give a web page a copy that was fetched with no Origin, and so lacks CORS headers.
+    return JSONResponse(document, headers={"vary": "Origin"})
 
 
 def _refusal(error: PageError, *, as_page: bool) -> Response:

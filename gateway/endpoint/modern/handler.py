@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
 from mcp.shared import inbound
@@ -65,8 +66,8 @@ class Modern:
         state = RequestState(self._signer, self._replica, incoming, message)
         call = ParkableCall(client, response, log_level, state, self._lot)
         variant = ListVariant(incoming.route, client.shows_apps, modern=True)
-        params = without_envelope(message)
-        request = Request(incoming.user, client.name, variant, call, message.method, params, incoming.headers)
+        params, headers = without_envelope(message), _headers_to_check(incoming.headers)
+        request = Request(incoming.user, client.name, variant, call, message.method, params, headers)
         if message.method == "subscriptions/listen":
             await self._listen(request, message.id, response)
             return
@@ -166,6 +167,13 @@ def _read_envelope(incoming: AuthenticatedRequest, message: Message) -> tuple[Cl
     name = client_name(verdict.client_info)
     # Without sessions, nothing shows that two requests are from one client.
     return Client(f"request {next(_REQUEST_NUMBERS)}", name, verdict.client_capabilities), log_level
+
+
+def _headers_to_check(headers: Mapping[str, str]) -> Mapping[str, str] | None:
+    """Return the headers that must repeat the arguments. In a web page, the official client repeats none."""
+    if "origin" in headers and not any(name.startswith("mcp-param-") for name in headers):
+        return None
+    return headers
 
 
 def _take_answer(request: Request, topic: str) -> None:

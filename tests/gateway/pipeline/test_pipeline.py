@@ -171,6 +171,9 @@ async def test_param_headers_must_agree_with_the_body(gateway):
     params = {"name": "s__q", "arguments": {"region": "eu"}}
     for header, status in (("eu", 200), ("us", 400), (None, 400)):
         assert (await client.start("tools/call", params, {"mcp-param-region": header})).status == status
+    client.headers["origin"] = "http://localhost:6274"  # a web page may leave them out
+    for header, status in (("eu", 200), ("us", 400), (None, 200)):
+        assert (await client.start("tools/call", params, {"mcp-param-region": header})).status == status
 
 
 async def test_a_tool_that_needs_tasks_says_why_it_cannot_run(gateway):

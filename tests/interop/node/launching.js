@@ -12,7 +12,7 @@ const LOOPBACK_ONLY = [
   "--disable-sync",
   "--no-first-run",
   "--no-proxy-server",
-  "--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+  "--host-resolver-rules=MAP localhost 127.0.0.1, MAP chat.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
 const WRAPPER = fileURLToPath(new URL("chromium.sh", import.meta.url));
