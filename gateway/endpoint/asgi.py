@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from adapters.deadline import Deadline
 from adapters.protocol import jsonrpc, mcp
 from gateway.config.current import CurrentConfig
+from gateway.endpoint.accept import accepted
 from gateway.endpoint.authenticate import RequestAuthenticator
 from gateway.endpoint.legacy.handler import Legacy
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse
@@ -46,15 +47,20 @@ class Endpoint:
         response, message = ResponseWriter(receive, send), None
         try:
             headers = _headers(scope["headers"])
+            response.accepted = accepted(headers.get("accept", ""))
             if headers.get(VIA_HEADER) == self._instance:
                 raise HttpRpcError(508, "This gateway is configured as its own upstream.")
             admit = partial(self._authenticator.admit, path, headers, (scope.get("client") or [""])[0])
             epoch, incoming = self._authenticator.epoch(), await admit()
             if scope["method"] == "POST":
-                message = parse(body := await self._read_body(incoming, receive))
+                parsed = parse(body := await self._read_body(incoming, receive))
+                message = None if isinstance(parsed, list) else parsed
                 if self._authenticator.epoch() != epoch:  # access may have ended while the body arrived
                     incoming = await admit()
-                if not _is_modern(incoming, message):
+                if isinstance(parsed, list):
+                    await self._legacy.post_batch(incoming, parsed, response)
+                    return
+                if not _is_modern(incoming, message := parsed):
                     await self._legacy.post(incoming, message, response)
                     return
                 try:
@@ -98,6 +104,7 @@ class Endpoint:
 def _headers(pairs: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in pairs}
     if len(headers) < len(pairs):
+        headers["accept"] = ",".join(value.decode("latin-1") for name, value in pairs if name == b"accept")
         for name, count in Counter(name.decode("latin-1") for name, _ in pairs).items():
             # A proxy in front of us might act on the other copy.
             if count > 1 and (name.startswith("mcp-") or name == "authorization"):
@@ -107,7 +114,7 @@ def _headers(pairs: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:
 
 def _is_modern(incoming: AuthenticatedRequest, message: Message | None) -> bool:
     """Whether a request is of the modern era. An unknown revision counts, and is told which ones we speak."""
-    revision = incoming.headers.get("mcp-protocol-version")
+    revision = incoming.headers.get("mcp-protocol-version") or None
     if message and mcp.VERSION_KEY in message.meta:
         return True
     is_handshake = message is not None and message.method == "initialize"

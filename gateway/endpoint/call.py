@@ -15,7 +15,7 @@ from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.access.identity import User
 from gateway.endpoint.messages import Message
-from gateway.endpoint.response import ResponseWriter
+from gateway.endpoint.response import Responder
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +26,8 @@ class Client(Struct, frozen=True):
     id: str
     name: str
     capabilities: Mapping[str, Any]
+    revision: str = ""
+    """The revision of a legacy client, if it is known."""
 
     @property
     def shows_apps(self) -> bool:
@@ -45,12 +47,12 @@ class Call(ABC):
     """The error that the client gets if the task is cancelled."""
 
     def __init__(
-        self, user: User, client: Client, message: Message, response: ResponseWriter, log_level: str | None
+        self, user: User, client: Client, message: Message, response: Responder, log_level: str | None
     ) -> None:
         self.user, self.client_id, self.capabilities = user, client.id, client.capabilities
         self.answer_on(message, response, log_level)
 
-    def answer_on(self, message: Message, response: ResponseWriter, log_level: str | None) -> None:
+    def answer_on(self, message: Message, response: Responder, log_level: str | None) -> None:
         """Send the call's notifications and its answer to this request from now on."""
         assert message.id is not None
         self.request_id, self.response, self.log_level = message.id, response, log_level

@@ -12,10 +12,12 @@ from gateway.access.identity import User
 from gateway.catalog.lists.routes import Route
 
 MAX_NESTING = 100
+MAX_BATCH = 100
 _MAX_ID_LENGTH = 256
 _ENVELOPE_KEYS = frozenset(
     {"progressToken", mcp.VERSION_KEY, mcp.CAPABILITIES_KEY, mcp.CLIENT_INFO_KEY, mcp.LOG_LEVEL_KEY}
 )
+_OPTIONAL_PARAMS = frozenset({"arguments", "context", *mcp.ROUND_TRIP_KEYS})
 
 
 class HttpRpcError(RpcError):
@@ -53,16 +55,38 @@ class AuthenticatedRequest(Struct, frozen=True):
     headers: Mapping[str, str]
 
 
-def parse(data: bytes) -> Message:
-    """Parse a message. All of it is decoded, so duplicate keys cannot slip unchecked past the gateway."""
-    body = _decode(data)
+Batch = list[Message | HttpRpcError]
+"""The members of a JSON-RPC batch. A malformed one is the error that answers it."""
+
+
+def parse(data: bytes) -> Message | Batch:
+    """Parse a request's body. All of it is decoded, so duplicate keys cannot slip past the gateway."""
+    if not isinstance(body := _decode(data), list):
+        return as_message(body)
+    if not 0 < len(body) <= MAX_BATCH:
+        raise HttpRpcError(400, f"A batch must hold from 1 to {MAX_BATCH} messages. Nothing ran.")
+    batch: Batch = []
+    for member in body:
+        try:
+            batch.append(as_message(member))
+        except HttpRpcError as error:
+            batch.append(error)
+    return batch
+
+
+def as_message(body: object) -> Message:
+    """Check a decoded message. Some clients write null for each member that it does not have."""
     if not isinstance(body, dict):
-        raise HttpRpcError(400, "Send one JSON-RPC message per request; batches are not supported.")
+        raise HttpRpcError(400, "A JSON-RPC message must be an object.")
     request_id, method, params = body.get("id"), body.get("method"), body.get("params")
     valid_id = type(request_id) is int or (isinstance(request_id, str) and len(request_id) <= _MAX_ID_LENGTH)
-    if "id" in body and not valid_id:
+    if (
+        not valid_id
+        and "id" in body
+        and not (request_id is None and str(method).startswith("notifications/"))
+    ):
         raise HttpRpcError(400, f'"id" must be an integer or a string of up to {_MAX_ID_LENGTH}.')
-    is_response = "method" not in body and valid_id and ("result" in body) != ("error" in body)
+    is_response = method is None and valid_id and _has_one_outcome(body)
     if body.get("jsonrpc") != "2.0" or not (isinstance(method, str) or is_response):
         text = 'A message needs "jsonrpc": "2.0", and a "method" or else a "result" or an "error".'
         raise HttpRpcError(400, text, request_id=request_id)
@@ -70,6 +94,10 @@ def parse(data: bytes) -> Message:
         text = '"params" and its "_meta" must be objects.'
         raise HttpRpcError(400, text, INVALID_PARAMS, request_id=request_id)
     return Message(request_id, method, params or {}, jsonrpc.object_at(params, "_meta"), body)
+
+
+def _has_one_outcome(response: JsonObject) -> bool:
+    return "result" in response if response.get("error") is None else response.get("result") is None
 
 
 def _decode(data: bytes) -> object:
@@ -86,8 +114,12 @@ def _decode(data: bytes) -> object:
 
 
 def without_envelope(message: Message) -> JsonObject:
-    """Return the params without the keys that concern only the client and the gateway."""
+    """Return the params without the keys that concern only the gateway, or that are null for "absent"."""
     # We declare no tasks, and an upstream that made one would hand out an id that nobody can follow.
-    params = {key: value for key, value in message.params.items() if key not in ("_meta", "task")}
+    params = {
+        key: value
+        for key, value in message.params.items()
+        if key not in ("_meta", "task") and (value is not None or key not in _OPTIONAL_PARAMS)
+    }
     meta = {key: value for key, value in message.meta.items() if key not in _ENVELOPE_KEYS}
     return {**params, "_meta": meta} if meta else params

@@ -41,7 +41,7 @@ class Methods:
             return await self._pipeline.call(request)
         if request.method not in lists.LISTS:
             raise RpcError(METHOD_NOT_FOUND, f"Method not found: {request.method:.100}")
-        if request.params.get("cursor") is not None:
+        if request.params.get("cursor") not in (None, ""):
             raise RpcError(INVALID_PARAMS, "Unknown cursor: every list is on one page.")
         if request.method == "resources/list":
             self._refresher.poll_resources(request.user.id)

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from starlette.types import Message, Receive, Send
 
 from adapters.deadline import Deadline
 from adapters.protocol.framing import event
+from gateway.endpoint.accept import EITHER, Accepted
 
 MAX_BACKLOG_BYTES = 1 << 20
 STALLED_SECONDS = 30.0
@@ -23,10 +25,31 @@ _EVENTS = [
 ]
 
 
+class Responder(Protocol):
+    """Where one request's messages go: a `ResponseWriter`, or its part in the response to a batch."""
+
+    accepted: Accepted
+
+    @property
+    def closed(self) -> bool: ...
+
+    def add_headers(self, headers: Mapping[str, str]) -> None: ...
+
+    def emit(self, message: bytes) -> bool: ...
+
+    def finish(self, answer: bytes = b"", status: int = 200) -> None: ...
+
+    def finish_unanswered(self) -> None: ...
+
+
 class ResponseWriter:
-    """Sends plain JSON with its own status if the answer comes first, and otherwise a stream of events."""
+    """Sends plain JSON with its own status if the answer comes first, and otherwise a stream of events.
+
+    A client that accepts only one of the two gets that. With JSON alone, it gets nothing but the answer.
+    """
 
     def __init__(self, receive: Receive, send: Send) -> None:
+        self.accepted = EITHER
         self.closed = False
         """Whether nothing more can be added, because the answer is set or the client is gone."""
         self.headers: list[tuple[bytes, bytes]] = []
@@ -41,8 +64,8 @@ class ResponseWriter:
         self.headers += ((name.encode(), value.encode()) for name, value in headers.items())
 
     def emit(self, message: bytes) -> bool:
-        """Queue a message ahead of the answer. Return False if the client is gone or too far behind."""
-        if self.closed or self._backlog_bytes > MAX_BACKLOG_BYTES:
+        """Queue a message ahead of the answer. Return False if the client cannot get it."""
+        if self.closed or self._backlog_bytes > MAX_BACKLOG_BYTES or not self.accepted.events:
             return False
         self._queue(event(message))
         return True
@@ -54,6 +77,20 @@ class ResponseWriter:
         if not self.closed:
             self.closed, self._answer = True, (status, answer)
             self._wake_up()
+
+    def finish_unanswered(self) -> None:
+        """End the response to a cancelled request. Only a stream can end without an answer."""
+        self.open_stream()
+        self.finish()
+
+    def finish_batch(self, answers: Sequence[bytes]) -> None:
+        """Set the answers to a batch: an array in JSON, and an event each in a stream."""
+        if not self._streaming and not self._backlog and self.accepted.json:
+            self.finish(b"[%b]" % b",".join(answers))
+        elif not self.closed:
+            for answer in answers:
+                self._queue(event(answer))
+            self.finish()
 
     def _queue(self, data: bytes) -> None:
         self._backlog.append(data)
@@ -88,7 +125,7 @@ class ResponseWriter:
                         return False
                 elif self._answer:
                     return await self._write_answer(*self._answer)
-                elif not await self._wait_for_data(_KEEP_ALIVE_SECONDS):
+                elif not await self._wait_for_data(_KEEP_ALIVE_SECONDS) and self.accepted.events:
                     self._queue(b": keep-alive\n\n")
             return False
         finally:
@@ -109,7 +146,7 @@ class ResponseWriter:
         return await self._write(head, data, last=last)
 
     async def _write_answer(self, status: int, answer: bytes) -> bool:
-        if self._streaming:
+        if self._streaming or (status == 200 and not self.accepted.json):
             return await self._write_event(event(answer) if answer else b"", last=True)
         headers = [*(_JSON if answer else ()), (b"content-length", b"%d" % len(answer))]
         return await self._write(self._head(status, headers), answer, last=True)

@@ -12,6 +12,7 @@ from gateway.catalog.lists.lists import ListCache
 from gateway.catalog.lists.routes import ListVariant
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.in_flight import busy
+from gateway.endpoint.messages import HttpRpcError
 from gateway.endpoint.response import ResponseWriter
 from gateway.infra.events.bus import EventBus
 
@@ -52,6 +53,8 @@ class Streams:
 
     @contextmanager
     def held(self, stream: Stream) -> Iterator[None]:
+        if not stream.response.accepted.events:
+            raise HttpRpcError(406, "Changes come as a stream, so Accept must include text/event-stream.")
         if len(self._open) >= (limit := self._current.config.limits.max_open_streams):
             raise busy(f"{limit} streams are open (limits.maxOpenStreams).")
         self._open.add(stream)

@@ -47,12 +47,20 @@ def expose_uris(method: str, result: Result, upstream: ServerCatalog) -> None:
     if method == "resources/read":
         _rewrite(result, "contents", expose)
     elif method == "prompts/get":
-        _rewrite(result, "messages", lambda message: _rewrite(message, "content", content_block))
+        rewrite_blocks(method, result, content_block)
     elif method == "tools/call":
         if "content" in result and _MENTIONS_RESOURCE.search(memoryview(result["content"])):
-            _rewrite(result, "content", content_block)
+            rewrite_blocks(method, result, content_block)
         if upstream.has_apps and uris.view_uri(meta := jsonrpc.object_at(jsonrpc.member(result, "_meta"))):
             result["_meta"] = jsonrpc.raw(uris.with_exposed_view(upstream.prefix, meta))
+
+
+def rewrite_blocks(method: str, result: Result, change: Callable[[Result], None]) -> None:
+    """Apply `change` to each content block of a tool's result or a prompt."""
+    if method == "prompts/get":
+        _rewrite(result, "messages", lambda message: _rewrite(message, "content", change))
+    elif method == "tools/call":
+        _rewrite(result, "content", change)
 
 
 def _rewrite(holder: Result, key: str, rewrite: Callable[[Result], None]) -> None:

@@ -3,16 +3,15 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from mcp_types.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from msgspec.structs import replace
 
-from adapters.client.caller import InputRequest
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
@@ -20,14 +19,24 @@ from adapters.tasks import first_of
 from gateway import IMPLEMENTATION
 from gateway.access.identity import User
 from gateway.catalog.lists.routes import ListVariant
-from gateway.endpoint.call import Call, Client, as_rpc_error
+from gateway.endpoint.call import Client, as_rpc_error
 from gateway.endpoint.in_flight import InFlightCalls
+from gateway.endpoint.legacy.batches import BatchPart, BatchResponse, check_batch
+from gateway.endpoint.legacy.callers import LegacyCall, OutsideAnyCall
+from gateway.endpoint.legacy.content import UNKNOWN_BLOCKS, convert_content
 from gateway.endpoint.legacy.input_requests import PendingInputRequests, round_trip
 from gateway.endpoint.legacy.session_states import DEFAULT_LEVEL, SessionChanged, SessionState, SessionStates
 from gateway.endpoint.legacy.sessions import NO_SESSION, SessionIds
-from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse, without_envelope
+from gateway.endpoint.messages import (
+    AuthenticatedRequest,
+    Batch,
+    HttpRpcError,
+    Message,
+    as_message,
+    without_envelope,
+)
 from gateway.endpoint.methods import Methods
-from gateway.endpoint.response import ResponseWriter
+from gateway.endpoint.response import Responder, ResponseWriter
 from gateway.endpoint.results import for_legacy
 from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
 from gateway.infra.events.bus import EventBus
@@ -42,7 +51,7 @@ from gateway.upstream.registry import CurrentRegistry
 MAX_ROUNDS = 20
 _POLL_SECONDS = 0.1
 _BROADCAST_METHODS = (None, mcp.PROGRESS, mcp.CANCELLED, mcp.ROOTS_CHANGED)  # None: a response
-_SESSION_HEADER = "mcp-session-id"
+_SESSION_HEADER, _REVISION_HEADER = "mcp-session-id", "mcp-protocol-version"
 
 
 @dataclass(frozen=True)
@@ -66,45 +75,6 @@ class ServerSaid:
     params: bytes
 
 
-class LegacyCall(Call):
-    def __init__(
-        self,
-        user: User,
-        client: Client,
-        message: Message,
-        response: ResponseWriter,
-        log_level: str,
-        pending: PendingInputRequests,
-    ) -> None:
-        super().__init__(user, client, message, response, log_level)
-        self._pending = pending
-
-    def fail(self, error: RpcError) -> None:
-        self.response.finish(jsonrpc.error_reply(self.request_id, error.to_json()))
-
-    async def ask(self, input_request: InputRequest) -> JsonObject:
-        return await self._pending.ask(self.user.id, self.client_id, self.response, input_request)
-
-
-@dataclass(frozen=True)
-class _OutsideAnyCall:
-    """A session as a `Caller`, reached over its GET stream."""
-
-    user: User
-    client_id: str
-    capabilities: Mapping[str, Any]
-    response: ResponseWriter
-    pending: PendingInputRequests
-    log_level = None
-    wants_progress = False
-
-    def notify(self, method: str, params: JsonObject) -> None:
-        self.response.emit(jsonrpc.notification(method, params))
-
-    async def ask(self, input_request: InputRequest) -> JsonObject:
-        return await self.pending.ask(self.user.id, self.client_id, self.response, input_request)
-
-
 class Legacy:
     def __init__(
         self,
@@ -123,45 +93,85 @@ class Legacy:
         self._streams, self._in_flight = streams, in_flight
         self._pending = PendingInputRequests(current)
         self._calls: dict[tuple[str, str, RequestId], LegacyCall] = {}
-        bus.subscribe(SessionSaid, lambda said: self._dispatch(said.user, said.client, parse(said.message)))
+        bus.subscribe(SessionSaid, self._dispatch)
         bus.subscribe(Notified, self._relay)
         bus.subscribe(ServerSaid, self._tell_owner)
         bus.subscribe(AccountChanged, self._complete_elicitations)
 
     def _client(self, incoming: AuthenticatedRequest) -> Client:
-        if (session_id := incoming.headers.get(_SESSION_HEADER)) is None:
-            return NO_SESSION
+        if not (session_id := incoming.headers.get(_SESSION_HEADER)):
+            return replace(NO_SESSION, revision=incoming.headers.get(_REVISION_HEADER, ""))
         if client := self._ids.read(session_id, incoming.user.id):
             return client
         raise HttpRpcError(404, "Unknown session. Start a new one with initialize.")
 
     async def post(self, incoming: AuthenticatedRequest, message: Message, response: ResponseWriter) -> None:
-        user = incoming.user
         client = NO_SESSION if message.method == "initialize" else self._client(incoming)
-        state = self.states.find(user, client.id)
         if message.id is None or message.method is None:
-            if client is not NO_SESSION and message.method in _BROADCAST_METHODS:
-                self._bus.broadcast(SessionSaid(user.id, client, jsonrpc.encode(message.body)))
-            response.finish(status=202)
+            self._hear(incoming.user, client, message, response)
             await response.deliver()
             return
-        log_level = state.log_level if state else DEFAULT_LEVEL
-        call = LegacyCall(user, client, message, response, log_level, self._pending)
-        variant = ListVariant(incoming.route, client.shows_apps, modern=False)
-        request = Request(user, client.name, variant, call, message.method, without_envelope(message))
-        key = (user.id, client.id, message.id)
         with self._in_flight.slot():
-            self._in_flight.start(call, self._answer(request, call))
-            self._calls[key] = call
+            call = self._start(incoming, client, message, response)
             try:
                 # In this era a dropped connection cancels nothing, so the call keeps its slot.
                 if not await response.deliver():
                     await first_of(call.task)
             finally:
-                if self._calls.get(key) is call:
-                    del self._calls[key]
+                self._forget(call)
 
-    def _dispatch(self, user: str, client: Client, message: Message) -> None:
+    async def post_batch(
+        self, incoming: AuthenticatedRequest, batch: Batch, response: ResponseWriter
+    ) -> None:
+        """Serve each message of a batch as `post` would, side by side and on one response."""
+        client, whole = self._client(incoming), BatchResponse(response, len(batch))
+        check_batch(batch, client.revision, incoming.headers.get(_REVISION_HEADER, ""))
+        calls = []
+        with ExitStack() as held:
+            for position, message in enumerate(batch):
+                part = BatchPart(whole, position)
+                if isinstance(message, HttpRpcError):
+                    part.finish(jsonrpc.error_reply(message.request_id, message.to_json()))
+                elif message.id is None or message.method is None:
+                    self._hear(incoming.user, client, message, part)
+                else:
+                    try:
+                        held.enter_context(self._in_flight.slot())
+                    except HttpRpcError as busy:
+                        part.finish(jsonrpc.error_reply(message.id, busy.to_json()))
+                    else:
+                        calls.append(call := self._start(incoming, client, message, part))
+                        held.callback(self._forget, call)
+            if not await response.deliver() and calls:
+                await asyncio.wait([call.task for call in calls])
+
+    def _hear(self, user: User, client: Client, message: Message, response: Responder) -> None:
+        """Take a notification or a response, which gets no answer."""
+        self.states.find(user, client.id)  # which notes that the session is alive
+        if client.id != NO_SESSION.id and message.method in _BROADCAST_METHODS:
+            self._bus.broadcast(SessionSaid(user.id, client, jsonrpc.encode(message.body)))
+        response.finish(status=202)
+
+    def _start(
+        self, incoming: AuthenticatedRequest, client: Client, message: Message, response: Responder
+    ) -> LegacyCall:
+        assert message.method is not None
+        user = incoming.user
+        state = self.states.find(user, client.id)
+        log_level = state.log_level if state else DEFAULT_LEVEL
+        call = LegacyCall(user, client, message, response, log_level, self._pending)
+        variant = ListVariant(incoming.route, client.shows_apps, modern=False)
+        request = Request(user, client.name, variant, call, message.method, without_envelope(message))
+        self._in_flight.start(call, self._answer(request, call))
+        self._calls[user.id, client.id, call.request_id] = call
+        return call
+
+    def _forget(self, call: LegacyCall) -> None:
+        if self._calls.get(key := (call.user.id, call.client_id, call.request_id)) is call:
+            del self._calls[key]
+
+    def _dispatch(self, said: SessionSaid) -> None:
+        user, client, message = said.user, said.client, as_message(jsonrpc.decode(said.message))
         if message.method is None:
             self._pending.answered(user, client.id, message)
         elif message.method == mcp.PROGRESS:
@@ -169,12 +179,9 @@ class Legacy:
         elif message.method == mcp.CANCELLED:
             request_id = message.params.get("requestId")
             if isinstance(request_id, int | str) and (call := self._calls.get((user, client.id, request_id))):
-                # A cancelled request gets no response, and only a stream can end without one.
-                call.response.open_stream()
-                call.response.finish()
-                call.task.cancel()
+                call.cancel()
         elif stream := self.states.stream_of(user, client.id):  # its roots have changed
-            source = _OutsideAnyCall(
+            source = OutsideAnyCall(
                 stream.user, client.id, client.capabilities, stream.response, self._pending
             )
             for supervised in self._pool.connections():
@@ -211,7 +218,10 @@ class Legacy:
         elif request.method == "resources/unsubscribe":
             self._unsubscribe(self._state(request), str(request.params.get("uri")))
         elif request.method != "ping":
-            return for_legacy(await self._with_round_trips(request))
+            result = for_legacy(await self._with_round_trips(request))
+            if call.revision in UNKNOWN_BLOCKS:
+                convert_content(request.method, result, call.revision)
+            return result
         return {}
 
     async def _initialize(self, request: Request, call: LegacyCall) -> JsonObject:
@@ -259,7 +269,7 @@ class Legacy:
 
     async def get(self, incoming: AuthenticatedRequest, response: ResponseWriter) -> None:
         """Serve the session's GET stream, which carries the messages that belong to no request."""
-        if (client := self._client(incoming)) is NO_SESSION:
+        if (client := self._client(incoming)).id == NO_SESSION.id:
             text = "This is an MCP endpoint: POST to it with Streamable HTTP. GET needs an Mcp-Session-Id."
             raise HttpRpcError(405, text, headers={"allow": "POST"})
         self._in_flight.refuse_if_draining()

@@ -11,7 +11,7 @@ from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.messages import Message
-from gateway.endpoint.response import ResponseWriter
+from gateway.endpoint.response import Responder
 
 MAX_INPUT_REQUESTS = 100
 
@@ -22,8 +22,11 @@ class PendingInputRequests:
         self._open: dict[tuple[str, str, str], tuple[InputRequest, asyncio.Future[Message]]] = {}
 
     async def ask(
-        self, user: str, client_id: str, response: ResponseWriter, input_request: InputRequest
+        self, user: str, client_id: str, response: Responder, input_request: InputRequest
     ) -> JsonObject:
+        if not response.accepted.events:
+            text = "The client cannot be asked, because its request does not accept text/event-stream."
+            raise RpcError(INTERNAL_ERROR, text)
         request_id, params = secrets.token_urlsafe(12), dict(input_request.params)
         if "progressToken" in object_at(params, "_meta"):
             params["_meta"] = {**params["_meta"], "progressToken": request_id}
@@ -41,7 +44,7 @@ class PendingInputRequests:
             del self._open[user, client_id, request_id]
             if answered.cancelled():
                 response.emit(jsonrpc.notification(mcp.CANCELLED, {"requestId": request_id}))
-        if "error" in answer.body:
+        if answer.body.get("error") is not None:
             raise RpcError.from_json(answer.body["error"])
         return object_at(answer.body, "result")
 

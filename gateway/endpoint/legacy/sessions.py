@@ -45,7 +45,7 @@ class SessionIds:
     def _verify(self, session_id: str, user: str) -> Client | None:
         if (value := self._signer.verify(session_id, user)) is None:
             return None
-        random_id, _revision, flags, name = value
+        random_id, revision, flags, name = value
         capabilities: JsonObject = {}
         for flag in flags:
             holder = capabilities
@@ -53,4 +53,4 @@ class SessionIds:
                 holder = holder.setdefault(key, {})
         if "a" in flags:
             capabilities["extensions"] = mcp.SHOWS_APPS
-        return Client(random_id, name, capabilities)
+        return Client(random_id, name, capabilities, revision)

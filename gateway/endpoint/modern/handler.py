@@ -108,7 +108,7 @@ class Modern:
 
     def _take_state(self, request: Request, state: RequestState, here: bool) -> ParkableCall | None:
         """Verify a retry's state and hand it to its maker. Return the parked call that it resumes, if any."""
-        if (signed := request.params.pop("requestState", None)) is None:
+        if (signed := request.params.pop("requestState", "")) == "":
             _take_answer(request, CONNECT_TOPIC)  # this answer grants nothing, so it needs no signed state
             return None
         seconds = math.ceil(self._current.config.limits.question_timeout / 1000)
@@ -165,8 +165,9 @@ def _read_envelope(incoming: AuthenticatedRequest, message: Message) -> tuple[Cl
         text = "clientCapabilities must be an object, and logLevel a log level."
         raise HttpRpcError(400, text, INVALID_PARAMS)
     name = client_name(verdict.client_info)
+    capabilities = {key: value for key, value in verdict.client_capabilities.items() if value is not None}
     # Without sessions, nothing shows that two requests are from one client.
-    return Client(f"request {next(_REQUEST_NUMBERS)}", name, verdict.client_capabilities), log_level
+    return Client(f"request {next(_REQUEST_NUMBERS)}", name, capabilities), log_level
 
 
 def _headers_to_check(headers: Mapping[str, str]) -> Mapping[str, str] | None:

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gateway.endpoint.hosts import is_our_host, is_our_origin
-from tests.support.clients import ERAS
+from tests.support.clients import ERAS, text_of
 from tests.support.scripted import P
 from tests.support.upstreams import child
 
@@ -118,6 +118,33 @@ async def test_other_verbs_and_content_types(client):
     assert (await client.http.post(client.url + "/other", json=PING)).status == 404
     assert (await client.error("tools/list", {"cursor": "x"}))["code"] == -32602
     assert (await client.error("no/such"))["code"] == -32601
+
+
+@pytest.mark.parametrize("era", ERAS)
+async def test_empty_and_null_params_are_read_as_absent(gateway, era):
+    gw = await gateway({"s": child()})
+    client = await gw.client(era, "/mcp/servers/s", {"sampling": None})
+    for method in ("tools/list", "prompts/list", "resources/list", "resources/templates/list"):
+        for cursor in ("", None):
+            assert await client.result(method, {"cursor": cursor}) == await client.result(method)
+    empty = {"arguments": None, "inputResponses": None, "requestState": "", "other": None}
+    echoed = json.loads(text_of(await client.result("tools/call", {"name": "echo", **empty})))
+    assert echoed["params"] == {"name": "echo", "other": None}
+    [answer] = await client.value("ask", questions=[{"method": "sampling/createMessage", "params": {}}])
+    assert "error" in answer
+
+
+async def test_empty_headers_and_null_members_are_read_as_absent(gateway):
+    client = await (await gateway({"s": child()})).client("legacy", capabilities={"roots": {}})
+    for name in ("mcp-session-id", "mcp-protocol-version", "accept"):
+        assert await client.result("ping", headers={name: ""}) == {}
+    assert (await client.http.get(client.url, headers={"mcp-session-id": ""})).status == 405
+    nulls = dict.fromkeys(("id", "method", "params", "result", "error")) | {"jsonrpc": "2.0"}
+    assert (await client.post(nulls | {"method": "notifications/initialized"})).status == 202
+    for outcome in ({"result": {"roots": []}}, {"error": {"code": 1, "message": "No"}}):
+        response = await client.start_call("s__ask", questions=[{"method": "roots/list"}])
+        assert (await client.post(nulls | {"id": (await response.next())["id"]} | outcome)).status == 202
+        assert json.loads(text_of((await response.next())["result"])) == [outcome]
 
 
 async def test_the_modern_envelope_is_checked(gateway):
