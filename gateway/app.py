@@ -48,6 +48,7 @@ from gateway.infra.web.urls import Urls
 from gateway.pipeline.call import Step
 from gateway.pipeline.large_results import LargeResults
 from gateway.pipeline.pipeline import Pipeline
+from gateway.pipeline.steps.apps import drop_bound_domain
 from gateway.pipeline.steps.authorize import authorize, limit_rate, validate_arguments
 from gateway.pipeline.steps.connect_prompt import prompt_to_connect
 from gateway.pipeline.steps.forward import forward, learn, subscribe, truncate
@@ -150,6 +151,7 @@ class Gateway:
             resolver.resolve,
             partial(authorize, self.current),
             validate_arguments,
+            drop_bound_domain,
             partial(truncate, large),
             partial(learn, self.search),
             partial(subscribe, self.current, self.pool, self._subscriptions),

@@ -45,7 +45,7 @@ def expose_uris(method: str, result: Result, upstream: ServerCatalog) -> None:
     if not upstream.has_resources and not upstream.has_apps:
         return
     if method == "resources/read":
-        _rewrite(result, "contents", expose)
+        rewrite_contents(result, expose)
     elif method == "prompts/get":
         rewrite_blocks(method, result, content_block)
     elif method == "tools/call":
@@ -53,6 +53,11 @@ def expose_uris(method: str, result: Result, upstream: ServerCatalog) -> None:
             rewrite_blocks(method, result, content_block)
         if upstream.has_apps and uris.view_uri(meta := jsonrpc.object_at(jsonrpc.member(result, "_meta"))):
             result["_meta"] = jsonrpc.raw(uris.with_exposed_view(upstream.prefix, meta))
+
+
+def rewrite_contents(result: Result, change: Callable[[Result], None]) -> None:
+    """Apply `change` to each of the contents of a resource that was read."""
+    _rewrite(result, "contents", change)
 
 
 def rewrite_blocks(method: str, result: Result, change: Callable[[Result], None]) -> None:

@@ -23,8 +23,10 @@ def press_the_button(tmp_path):
         "chromium", "put it on PATH, or name the browser in TOOLBOOTH_TEST_CHROMIUM"
     )
 
-    async def press(url, tool):
-        status, printed = await output("app-host.js", url, tool, chromium, tmp_path / "view.png")
+    async def press(url, tool, *other_tools):
+        status, printed = await output(
+            "app-host.js", url, tool, chromium, tmp_path / "view.png", *other_tools
+        )
         assert status == 0
         return json.loads(printed)
 
@@ -41,6 +43,17 @@ async def test_a_view_renders_and_its_button_works(gateway, clock, press_the_but
     assert call["name"] == "get-time"
     assert seen["shownAfterClick"] == call["result"]["structuredContent"]["time"]
     assert datetime.fromisoformat(seen["shownAfterClick"]) > datetime.fromisoformat(seen["shownFirst"])
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/mcp/full"])
+async def test_a_view_reaches_its_own_server_and_no_other(gateway, clock, press_the_button, path):
+    gw = await gateway({"clock": clock, "other": child(alwaysLoad=True)})
+    foreign = ["other__echo", "echo", "call_tool", "call_read_tool"]
+    own, *others = (await press_the_button(gw.url + path, "clock__get-time", *foreign))["viewCalls"]
+
+    assert "time" in own["result"]["structuredContent"]
+    assert others == [{"name": name, "refused": True} for name in foreign]
+    assert {row["server"] for row in await gw.audit(kind="call")} == {"clock"}
 
 
 async def test_a_button_that_could_mean_two_servers_reaches_neither(gateway, clock, press_the_button):

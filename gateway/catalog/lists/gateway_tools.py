@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from adapters.protocol.jsonrpc import JsonObject
+from gateway.catalog import apps
 from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.deferral import ALWAYS_LOAD
@@ -132,9 +133,7 @@ def _advertised(tool: Tool) -> str:
 def _definition(
     context: ListContext, name: str, text: str, schema: JsonObject, annotations: JsonObject
 ) -> JsonObject:
+    definition = {"name": name, "description": text, "inputSchema": schema, "annotations": annotations}
     # Without this, Claude Code defers these tools too, and with them every tool name.
-    meta: JsonObject = {ALWAYS_LOAD: True}
-    if context.variant.shows_apps:
-        meta["ui"] = {"visibility": ["model"]}  # or one server's view could call all the others' tools
-    definition = {"name": name, "description": text, "inputSchema": schema}
-    return {**definition, "annotations": annotations, "_meta": meta}
+    definition["_meta"] = {ALWAYS_LOAD: True}
+    return apps.for_model_only(definition) if context.variant.shows_apps else definition

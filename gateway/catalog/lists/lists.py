@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
-from gateway.catalog import listing, uris
+from gateway.catalog import apps, listing, uris
 from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.deferral import ALWAYS_LOAD, is_exempt
@@ -21,17 +21,23 @@ LISTS = {kind.method: kind for kinds in listing.LISTS.values() for kind in kinds
 
 
 def _tools(context: ListContext) -> list[JsonObject]:
-    """List the upstreams' tools. A deferred one is a stub on /mcp/names, and is left out on /mcp."""
-    apps, deferred = context.variant.shows_apps, set(context.deferred)
-    tools = [t for each in context.upstreams for t in each.tools.values() if t.for_model or apps]
-    listed = [
-        t.definition if context.route.server else _whole(context, t) for t in tools if t not in deferred
-    ]
-    if context.kind == "names":
-        listed += (_stub(tool, tool.name) for tool in deferred)
-    if apps and not context.route.server:
-        listed += _bare_names(context.visible)
+    """List the upstreams' tools."""
+    if context.route.server:
+        tools = (tool for upstream in context.upstreams for tool in upstream.tools.values())
+        listed = [tool.definition for tool in tools if tool.for_model or context.variant.shows_apps]
+    elif context.variant.shows_apps:
+        listed = [*map(apps.for_model_only, _prefixed(context)), *_bare_names(context.visible)]
+    else:
+        listed = _prefixed(context)
     return listed if context.variant.modern else list(map(_for_legacy_clients, listed))
+
+
+def _prefixed(context: ListContext) -> list[JsonObject]:
+    """List the model's tools. A deferred one is a stub on /mcp/names, and is left out on /mcp."""
+    deferred = set(context.deferred)
+    tools = (tool for upstream in context.upstreams for tool in upstream.model_tools if tool not in deferred)
+    stubs = (_stub(tool, tool.name) for tool in deferred) if context.kind == "names" else ()
+    return [*(_whole(context, tool) for tool in tools), *stubs]
 
 
 def _whole(context: ListContext, tool: Tool) -> JsonObject:
@@ -56,7 +62,9 @@ def _bare_names(visible: UserCatalog) -> Iterator[JsonObject]:
     """Yield stubs under the unprefixed names that Apps' views call. Some hosts refuse an unlisted name."""
     for name, tools in visible.app_tools.items():
         listable = len(name) <= 64 and SAFE_NAME.fullmatch(name)
-        if listable and len(tools) == 1 and not visible.tool(name):
+        # A name with another server's prefix leads there as soon as that server lists such a tool.
+        is_foreign = (behind := visible.server_behind(name)) and behind.server != tools[0].server
+        if listable and len(tools) == 1 and not is_foreign and not visible.tool(name):
             yield {**_stub(tools[0], name), "_meta": {"ui": {"visibility": ["app"]}}}
 
 
@@ -83,6 +91,11 @@ def _resources(kind: listing.ListKind, context: ListContext) -> list[JsonObject]
     ]
 
 
+def _without_bound_domain(entry: JsonObject) -> JsonObject:
+    is_bound = apps.has_bound_domain(entry.get("_meta"))
+    return {**entry, "_meta": apps.without_domain(entry["_meta"])} if is_bound else entry
+
+
 class ListCache:
     """Serializes each list once for a `UserCatalog`, which lasts no longer than its configuration."""
 
@@ -107,7 +120,7 @@ class ListCache:
         else:
             entries = _prompts(context) if method == "prompts/list" else _resources(kind, context)
         by_key = {entry[kind.key]: entry for entry in entries}
-        return [by_key[name] for name in sorted(by_key)]
+        return [_without_bound_domain(by_key[name]) for name in sorted(by_key)]
 
     def result(self, method: str, visible: UserCatalog, variant: ListVariant) -> jsonrpc.Result:
         return {LISTS[method].member: Raw(self._serialize(method, visible, variant))}

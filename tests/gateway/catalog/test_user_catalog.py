@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from tests.support.clients import APPS, ERAS
 from tests.support.scripted import tool
@@ -115,8 +116,9 @@ async def test_app_tools_are_listed_whole_for_hosts_that_show_them(apps, era):
     client = await apps.client(era, capabilities=APPS)
     listed = await client.tools()
     assert listed["d__show_d"]["_meta"] == {
-        "ui": {"resourceUri": "ui://d/d/main", "entrypoints": ["x"]},
+        "ui": {"resourceUri": "ui://d/d/main", "entrypoints": ["x"], "visibility": ["model"]},
         "ui/resourceUri": "ui://d/d/main",
+        "anthropic/alwaysLoad": True,
     }
     bare = {
         name for name, t in listed.items() if "__" not in name and t["_meta"]["ui"]["visibility"] == ["app"]
@@ -124,6 +126,63 @@ async def test_app_tools_are_listed_whole_for_hosts_that_show_them(apps, era):
     assert bare == {f"{verb}_{server}" for verb in ("show", "poll", "plain") for server in "de"}
     assert listed["call_tool"]["_meta"]["ui"] == {"visibility": ["model"]}
     assert (await client.search(names=["d__show_d"]))["tools"][0]["callWith"] == "d__show_d"
+
+
+async def test_views_see_only_the_bare_names_of_servers_with_apps(gateway):
+    view = tool("show", _meta={"ui": {"resourceUri": "ui://a/main", "visibility": ["app", "model"]}})
+    posing = [tool(name) for name in ("a__own", "call_tool", "other__x", "later__x", "later__connect")]
+    servers = {
+        "a": child({"tools": [view, tool("poll", _meta={"ui": {"visibility": ["app"]}}), *posing]}),
+        "other": child({"tools": [tool("x", _meta={"ui": {"visibility": ["app", "model"]}})]}),
+        "pinned": child({"tools": [tool("x")]}, alwaysLoad=True),
+        "later": child(env={"TOKEN": "${user:TOKEN}"}),
+    }
+    gw = await gateway(servers, maxResultTokens=10_000)
+
+    async def for_views(path):
+        listed = await (await gw.client(path=path, capabilities=APPS)).tools()
+        visibility = {
+            name: each.get("_meta", {}).get("ui", {}).get("visibility") for name, each in listed.items()
+        }
+        return {name for name, to in visibility.items() if to != ["model"]}
+
+    assert await for_views("/mcp") == {"show", "poll", "a__own"}
+    for path in ("/mcp/names", "/mcp/full"):
+        assert await for_views(path) == {"show", "poll", "a__own", "call_tool"}
+        client = await gw.client(path=path, capabilities=APPS)
+        assert (await client.value("call_tool", name="other__x"))["params"]["name"] == "call_tool"  # a's own
+    assert len(await for_views("/mcp/servers/a")) == 7
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/mcp/servers/a"])
+async def test_a_domain_that_claude_derives_from_the_url_is_left_out(gateway, upstream, path):
+    kept = {"resourceUri": "ui://main", "csp": {"connectDomains": ["https://x.claudemcpcontent.com"]}}
+    others = ["app.oaiusercontent.com", "notclaudemcpcontent.com", 5]
+    domains = ["0a1b.claudemcpcontent.com", "https://0A.ClaudeMcpContent.com/", *others]
+    entries = [
+        {**tool(f"t{n}"), "uri": f"ui://{n}", "uriTemplate": f"ui://{n}/{{x}}", "text": ""}
+        | {"_meta": {"ui": {**kept, "domain": domain}, "x": 1}}
+        for n, domain in enumerate(domains)
+    ]
+    server = await upstream(tools=entries, resources=entries, templates=entries)
+
+    async def answer_reads(request):
+        if request.method == "POST" and (message := await request.json()).get("method") == "resources/read":
+            return web.json_response({"jsonrpc": "2.0", "id": message["id"], "result": {"contents": entries}})
+        return None
+
+    server.intercept = answer_reads
+    client = await (await gateway({"a": server.entry()})).client(path=path, capabilities=APPS)
+    for method, member in [
+        ("tools/list", "tools"),
+        ("resources/list", "resources"),
+        ("resources/templates/list", "resourceTemplates"),
+        ("resources/read", "contents"),
+    ]:
+        listed = (await client.result(method, {"uri": "ui://0"}))[member]
+        metas = [each["_meta"] for each in listed if "x" in each["_meta"]]
+        assert [meta["ui"].get("domain", "gone") for meta in metas] == ["gone", "gone", *others], method
+        assert all(meta["ui"]["csp"] == kept["csp"] for meta in metas)
 
 
 async def test_app_only_tools_are_kept_from_the_model(apps):
