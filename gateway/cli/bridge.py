@@ -46,7 +46,9 @@ class Bridge:
         line = line.strip().decode("utf-8-sig", "surrogateescape").encode(errors="surrogateescape")
         if not line:
             return
-        message = next(iter(jsonrpc.read_messages(line)), jsonrpc.Message())
+        messages = jsonrpc.read_messages(line) or [jsonrpc.Message()]
+        # A batch that holds a request goes as one, so that its answers are written.
+        message = next((each for each in messages if each.method and each.id is not None), messages[0])
         params = jsonrpc.members_of(message.params) or {}
         routing = _routing_headers(message.method, params)
         if message.method == mcp.CANCELLED:

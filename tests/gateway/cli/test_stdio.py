@@ -175,3 +175,12 @@ async def test_json_logs_have_no_line_of_plain_text(process):
     _, _, err = await process.command("serve", "--stdio", "--log-format", "json", "--config", process.file)
     assert any("is serving" in json.loads(line)["message"] for line in err.splitlines())
     assert all(line.startswith("{") for line in err.splitlines())
+
+
+async def test_a_batch_that_begins_with_a_notification_is_answered(launch):
+    client = await launch("modern")  # which sends no handshake
+    batch = [{"method": "notifications/initialized"}, {"id": 1, "method": "ping"}]
+    client.process.stdin.write(json.dumps([{"jsonrpc": "2.0", **each} for each in batch]).encode() + b"\n")
+    client.process.stdin.close()
+    out, _ = await client.process.communicate()
+    assert json.loads(out) == [{"jsonrpc": "2.0", "id": 1, "result": {}}]
