@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from urllib.parse import urlsplit
 
 from starlette.responses import Response
@@ -14,8 +15,9 @@ from gateway.access.browser_sessions import BROWSER_NAME, Browsers, Visitor
 from gateway.access.identity import Authenticator, Unauthenticated, tokens
 from gateway.access.identity.admission import admits
 from gateway.access.oauth_server import flows, redirects
-from gateway.access.oauth_server.clients import Clients, is_document_url
-from gateway.access.oauth_server.errors import OAuthError
+from gateway.access.oauth_server.clients import Clients
+from gateway.access.oauth_server.documents import is_document_url
+from gateway.access.oauth_server.errors import OAuthError, logging_refusal
 from gateway.access.oauth_server.flows import Flow, Flows, challenge_and_resource
 from gateway.access.oauth_server.metadata import CALLBACK, CONSENT
 from gateway.access.oauth_server.sso import IdentityProvider, Person, SignInFailed, providers_for
@@ -53,6 +55,20 @@ class Authorization:
         return providers_for(self._current.config.auth, self._outbound)
 
     async def begin(self, query: Mapping[str, str], visitor: Visitor) -> Response:
+        refusing = partial(
+            logging_refusal, "sign-in", query.get("client_id", ""), query.get("redirect_uri", "")
+        )
+        with refusing():
+            flow = await self._flow_for(query)
+        try:
+            with refusing():
+                challenge, resource = challenge_and_resource(query, self._urls)
+        except OAuthError as error:
+            return self._back_to_client(flow, error=error.code, error_description=str(error))
+        return await self._consent_page(replace(flow, code_challenge=challenge, resource=resource), visitor)
+
+    async def _flow_for(self, query: Mapping[str, str]) -> Flow:
+        """Return a flow whose redirect URI is the client's own, and so can be told of any further fault."""
         client = await self._clients.find(query.get("client_id", ""))
         only = client.redirect_uris[0] if len(client.redirect_uris) == 1 else ""
         if not redirects.is_registered(uri := query.get("redirect_uri", only), client.redirect_uris):
@@ -61,12 +77,7 @@ class Authorization:
             )
         if len(query.get("state", "")) > _MAX_STATE:
             raise OAuthError("invalid_request", f"The client's state is over {_MAX_STATE} characters.")
-        flow = Flow(client.id, client.name, uri, query.get("state"))
-        try:
-            challenge, resource = challenge_and_resource(query, self._urls)
-        except OAuthError as error:
-            return self._back_to_client(flow, error=error.code, error_description=str(error))
-        return await self._consent_page(replace(flow, code_challenge=challenge, resource=resource), visitor)
+        return Flow(client.id, client.name, uri, query.get("state"))
 
     async def begin_for_page(self, url: str, visitor: Visitor) -> Response:
         """Begin a sign-in of the browser itself that ends at `url`, which must be one of our own."""

@@ -17,6 +17,7 @@ _PLAIN = re.compile(
     re.ASCII,
 )
 _MAX_LENGTH = 1_000
+MAX_PER_CLIENT = 20
 
 
 def is_acceptable(uri: object) -> bool:

@@ -1,13 +1,9 @@
-"""Registration, configured clients and client ID metadata documents."""
+"""Registration, and the authentication of clients."""
 
 import base64
 
-import pytest
-from aiohttp import web
-
-from gateway.access.oauth_server.clients import is_document_url, seconds_to_keep
 from gateway.store import clients
-from tests.support.signin import REDIRECT, status_with
+from tests.support.signin import REDIRECT
 
 
 def basic(client_id, secret):
@@ -58,82 +54,3 @@ async def test_unused_registrations_make_room_and_expire_and_used_ones_stay(
     assert [(await each.authorize()).status for each in (used, *unused)] == [200, 400, 200, 200]
     monkeypatch.setattr(clients, "UNUSED_SECONDS", -1)
     assert (await (await oauth_client(gw)).authorize()).status == 400
-
-
-@pytest.fixture
-async def published(gateway, oauth_client, website, resolver):
-    """A client whose document is on a loopback site, which the gateway is allowed to reach."""
-    url = f"{website.url}/client.json"
-    website.document = {
-        "client_id": url,
-        "client_name": "Published",
-        "redirect_uris": ["http://127.0.0.1/callback"],
-    }
-    website.answer = lambda: web.json_response(website.document)
-    gw = await gateway({}, auth={"privateNetworks": ["127.0.0.1/32"]}, env={"resolve": resolver})
-    return await oauth_client(gw, url)
-
-
-async def test_a_client_signs_in_by_its_document_which_is_cached(published, website):
-    website.document |= {
-        "token_endpoint_auth_method": "private_key_jwt",
-        "token_endpoint_auth_methods_supported": ["private_key_jwt", "none"],
-        "grant_types": ["urn:something:new"],
-    }
-    assert "Published by site.test" in (await published.authorize()).html
-    tokens = await published.sign_in()
-    assert await status_with(published.gw, (await published.refresh(tokens)).data) == 200
-    assert len(website.requests) == 1
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"client_id": "https://claude.example/client.json"},
-        {"client_name": ""},
-        {"redirect_uris": "http://127.0.0.1/callback"},
-        {"redirect_uris": ["http://127.0.0.1/other"]},
-        {"token_endpoint_auth_method": "client_secret_basic"},
-    ],
-)
-async def test_a_document_must_be_the_clients_own_and_list_the_redirect(published, website, changes):
-    website.document |= changes
-    assert (await published.authorize()).status == 400
-    assert len(website.requests) == 1
-
-
-@pytest.mark.parametrize(
-    "answer", [{"status": 403}, {"text": "<html>internal"}, {"status": 302, "headers": {"location": "/b"}}]
-)
-async def test_a_failed_fetch_shows_nothing_of_the_answer_and_follows_no_redirect(published, website, answer):
-    website.answer = lambda: web.Response(**answer)
-    page = await published.authorize()
-    assert (page.status, "auth.clients" in page.html, "internal" in page.html) == (400, True, False)
-    assert len(website.requests) == 1
-
-
-async def test_a_private_address_is_not_fetched_and_a_pinned_document_need_not_be(published, website):
-    published.gw.reload({}, auth={})
-    assert "no public address" in (await published.authorize()).html
-    published.gw.reload(
-        {}, auth={"clients": {published.client_id: {"name": "Pinned", "redirectUris": [REDIRECT]}}}
-    )
-    assert "Set by your admin" in (await published.authorize()).html
-    assert await status_with(published.gw, await published.sign_in()) == 200
-    assert website.requests == []
-
-
-def test_which_ids_are_documents_and_how_long_they_are_kept():
-    assert is_document_url("https://chatgpt.com/oauth/codex/client.json")
-    for other in (
-        "https://a.example",
-        "https://a.example/",
-        "http://a.example/c",
-        "https://u@a.example/c",
-        "https://a.example/../c",
-        "https://a.example/c#x",
-    ):
-        assert not is_document_url(other)
-    assert [
-        seconds_to_keep(h) for h in ("", "public, max-age=60", "max-age=9999999", "no-store, max-age=60")
-    ] == [600, 60, 86400, 0]
