@@ -30,6 +30,7 @@ async def test_a_member_sets_up_a_client_connects_searches_and_revokes(browser, 
     command = await browser("copy", button="Copy the settings")
     assert command.startswith("gemini mcp add")
     assert command.endswith(f"{gw.url}/mcp")
+    assert (await browser("copy", button="Copy the approvals")).startswith("[[rule]]")
 
     await browser("follow", link="My connections")
     await browser("follow", link="Connect wiki")

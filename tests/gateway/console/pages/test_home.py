@@ -1,0 +1,35 @@
+"""The first page."""
+
+import html
+import re
+
+import pytest
+
+from gateway.console.client_setup import CLIENTS
+from tests.gateway.cli.conftest import cli  # noqa: F401
+from tests.support.dashboards import Console
+
+
+async def check_it_matches_setup(console, client, printed):
+    page = await console.get(f"/?client={client}")
+    *snippets, _any_other_client = map(
+        html.unescape, re.findall(r"<pre[^>]*>(.*?)</pre>", page.html, re.DOTALL)
+    )
+    assert snippets == [step["snippet"] for step in printed["steps"]]
+    text = await console.text(f"/?client={client}")
+    told = [
+        printed["why"],
+        printed["approvals"],
+        printed["then"],
+        *(step["where"] for step in printed["steps"]),
+    ]
+    assert [sentence for sentence in told if sentence not in text] == []
+
+
+@pytest.mark.parametrize("user", [None, "ann"], ids=["local", "team"])
+async def test_it_shows_what_setup_prints(cli, gateway, cleanup, user):  # noqa: F811
+    gw = await gateway({}, team=bool(user))
+    cli.files["project"].write_text(gw.file.read_text())
+    console = await Console.of(gw, cleanup, user)
+    for client in CLIENTS:
+        await check_it_matches_setup(console, client, cli.json("setup", client, "--url", gw.url))
