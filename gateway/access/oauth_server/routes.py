@@ -12,7 +12,7 @@ from gateway.access.browser_sessions import Browsers
 from gateway.access.oauth_server import metadata
 from gateway.access.oauth_server.authorize import Authorization
 from gateway.access.oauth_server.clients import Clients
-from gateway.access.oauth_server.errors import OAuthError
+from gateway.access.oauth_server.errors import OAuthError, logging_refusal
 from gateway.access.oauth_server.token import TokenEndpoint
 from gateway.config.current import CurrentConfig
 from gateway.infra.rate_limit import RateLimiter
@@ -78,7 +78,9 @@ def oauth_routes(
     @route("GET", metadata.AUTHORIZE, "browser")
     async def authorize(request: Request) -> Response:
         visitor = browsers.visitor(request)
-        response = await authorization.begin(parameters(request.scope["query_string"]), visitor)
+        with logging_refusal("sign-in", request.query_params.get("client_id", "")):
+            query = parameters(request.scope["query_string"])
+        response = await authorization.begin(query, visitor)
         return browsers.remember(visitor, response)
 
     @route("POST", metadata.CONSENT, "browser")
@@ -104,7 +106,8 @@ def oauth_routes(
     async def token(request: Request) -> Response:
         form = parameters(await body_of(request))
         client_id = await clients.authenticate(form, request.headers.get("authorization"))
-        return JSONResponse(await token_endpoint.issue(client_id, form), headers=pages.NOT_STORED)
+        with logging_refusal("token", client_id):
+            return JSONResponse(await token_endpoint.issue(client_id, form), headers=pages.NOT_STORED)
 
     @route("POST", metadata.REVOKE, "token")
     async def revoke(request: Request) -> Response:

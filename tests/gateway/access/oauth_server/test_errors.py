@@ -33,6 +33,8 @@ async def test_a_refusal_is_logged_with_the_clients_id_and_the_reason(client, lo
         (client.authorize(redirect_uri="https://a.example/"), own, "https://a.example/", "not its own"),
         (client.authorize(state="x" * 3000), own, "state is over"),
         (client.authorize(code_challenge=None), own, "PKCE"),
+        (client.authorize(resource=["a", "b"]), own, "more than once"),
+        (client.redeem("code"), own, "The code is unknown"),
         (client.redeem("code", client_id="stranger"), "'stranger'", "unknown"),
         (client.redeem("code", client_id=None, headers=basic("stranger", "")), "'stranger'", "unknown"),
         (client.redeem("code", headers={"authorization": "Basic !"}), own, "malformed"),
