@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -24,6 +24,7 @@ from gateway.catalog.refresh.refresher import Refresher
 from gateway.catalog.search.search import ToolSearch, open_index
 from gateway.catalog.search.skipped_servers import SkippedServers
 from gateway.config import Config
+from gateway.console.client_setup import launch_command
 from gateway.console.dashboard import dashboard_server
 from gateway.console.health import METRICS_TOKEN, health_routes, metrics_route
 from gateway.console.pages.page import Parts
@@ -86,6 +87,8 @@ class Environment:
     in_process: Mapping[str, SdkServer] = field(default_factory=dict)
     """Servers that run inside the gateway, in the place of the configured entries of the same names."""
     resolve: Resolve = resolve_with_system
+    launch: Sequence[str] = field(default_factory=launch_command)
+    """The command with which a desktop client can start a gateway like this one."""
 
 
 class Gateway:
@@ -205,7 +208,8 @@ class Gateway:
 
         site = Site(current, urls, browsers, authorization.begin_for_page)
         lower = (self.broker, self.pool, self.catalog, self.refresher, self.search, self.reports)
-        parts = Parts(current, urls, store, auth, *lower, note, AccountLinking(self.broker, note))
+        linking = AccountLinking(self.broker, note)
+        parts = Parts(current, urls, store, auth, *lower, note, linking, self._env.launch)
         pages.include_router(console_routes(site, parts))
         return pages
 

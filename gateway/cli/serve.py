@@ -11,6 +11,7 @@ from gateway.app import Environment, Gateway
 from gateway.cli.config_watcher import Reloader
 from gateway.cli.process import on_signal
 from gateway.config import Config
+from gateway.console.client_setup import launch_command
 from gateway.server import serving
 from gateway.store import default_data_dir
 from gateway.upstream.credentials.oauth_client import callback_url
@@ -30,7 +31,9 @@ async def run_server(
     reloader = Reloader(config_file)
     on_signal("SIGHUP", reloader.ask)
     config = reloader.load()
-    env = Environment(data_dir or default_data_dir(), os.environ)
+    env = Environment(
+        data_dir or default_data_dir(), os.environ, launch=launch_command(config_file, data_dir)
+    )
     async with serving(config, env, host, port) as served:
         say(f"Toolbooth is serving at {served.url}/mcp")
         if config.public_url:

@@ -14,6 +14,7 @@ from adapters.tasks import Tasks, first_of
 from gateway.app import Environment
 from gateway.cli.bridge import Bridge
 from gateway.cli.config_watcher import Reloader
+from gateway.console.client_setup import launch_command
 from gateway.server import UnsafeConfig, serving
 from gateway.store import default_data_dir
 
@@ -71,7 +72,10 @@ async def run_stdio(
     config, key = reloader.load(), os.environ.get("TOOLBOOTH_KEY", "").strip()
     if config.auth.enabled and not key:
         raise UnsafeConfig('With "auth", --stdio acts as one person. Put their key in TOOLBOOTH_KEY.')
-    env, tasks = Environment(data_dir or default_data_dir(), os.environ), Tasks()
+    env = Environment(
+        data_dir or default_data_dir(), os.environ, launch=launch_command(config_file, data_dir)
+    )
+    tasks = Tasks()
     async with AsyncExitStack() as stack:
         stack.push_async_callback(tasks.cancel)  # runs last, so that replies get out during the drain
         served = await stack.enter_async_context(serving(config, env, host, port))

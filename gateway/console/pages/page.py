@@ -33,6 +33,7 @@ class Parts:
     reports: Reports
     record: Recorder
     linking: AccountLinking
+    launch: Sequence[str]
 
 
 @dataclass(frozen=True)

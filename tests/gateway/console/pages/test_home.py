@@ -33,3 +33,10 @@ async def test_it_shows_what_setup_prints(cli, gateway, cleanup, user):  # noqa:
     console = await Console.of(gw, cleanup, user)
     for client in CLIENTS:
         await check_it_matches_setup(console, client, cli.json("setup", client, "--url", gw.url))
+
+
+async def test_claude_desktop_gets_the_files_that_this_gateway_uses(cli, process, cleanup, monkeypatch):  # noqa: F811
+    await process.start({})
+    monkeypatch.chdir(process.folder)
+    printed = cli.json("setup", "claude-desktop", "--config", process.file.name, "--data-dir", "data")
+    await check_it_matches_setup(await Console.of(process, cleanup), "claude-desktop", printed)
