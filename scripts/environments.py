@@ -24,17 +24,18 @@ def unless_done(stamp: Path, inputs: "list[Path]", *commands: "list[object]", cw
         stamp.write_text(digest)
 
 
-def environment(name: str, pins: str, *packages: str, project: str = ".") -> Path:
+def environment(name: str, pins: str, *packages: str, project: "str | None" = ".") -> Path:
     """The programs of `.venv-NAME`. With `packages` the pins only constrain; else all are installed."""
     if sys.version_info < (3, 11):  # noqa: UP036 (this is what tells an older Python)
         sys.exit(f"Toolbooth needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
     folder, pinned = ROOT / f".venv-{name}", ROOT / "requirements" / f"{pins}.txt"
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
     install = [programs / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    editable = ["--editable", project] if project else []
     unless_done(
         folder / "installed",
         [pinned, ROOT / "pyproject.toml"],
         [sys.executable, "-m", "venv", "--clear", folder],
-        [*install, "--constraint" if packages else "--requirement", pinned, *packages, "--editable", project],
+        [*install, "--constraint" if packages else "--requirement", pinned, *packages, *editable],
     )
     return programs

@@ -1,27 +1,37 @@
 """One open connection to a server, with the same interface in both protocol eras."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 from mcp_types.jsonrpc import METHOD_NOT_FOUND
 
-from adapters.client import handshake
+from adapters.client import handshake, sessions
 from adapters.client.caller import Caller
 from adapters.client.handshake import ClientInfo, ServerInfo, envelope, routing_headers
 from adapters.client.incoming import IncomingRouter, OnNotification
 from adapters.client.rpc import JsonRpcClient, Pending
 from adapters.protocol import mcp
-from adapters.protocol.errors import RpcError, TimedOut, Unauthorized, UpstreamError, WrongTransport
+from adapters.protocol.errors import (
+    HttpRefusal,
+    NotDelivered,
+    RpcError,
+    TimedOut,
+    Unauthorized,
+    UpstreamError,
+)
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
 from adapters.tasks import Tasks, first_of
 from adapters.transports.base import Transport
 
 TransportFactory = Callable[[], Transport]
+Reopen = Callable[[], Awaitable["Connection"]]
 
 _HOUSEKEEPING_SECONDS = 10.0
+_REOPEN_SECONDS = 30.0
 _RELISTEN_SECONDS, _LONGEST_RELISTEN_SECONDS = 0.5, 30.0
+_FORGOTTEN = "it no longer knows the session"
 _SET_LEGACY_ERA = ' This server asks in the legacy way: set "era": "legacy" for it in Toolbooth.'
 
 
@@ -29,26 +39,38 @@ async def connect(
     candidates: Sequence[TransportFactory], client_info: ClientInfo, on_notification: OnNotification
 ) -> "Connection":
     """Connect over the first of the transports that the server speaks."""
-    refusals: list[str] = []
+    mismatches: list[str] = []
     for make_transport in candidates:
-        try:
+        reopen, attempt = partial(connect, [make_transport], client_info, on_notification), client_info
+        while True:
+            transport = make_transport()
             try:
-                return await _open(make_transport(), client_info, on_notification)
-            except handshake.ProbeEndedConnection:
-                return await _open(make_transport(), replace(client_info, legacy_only=True), on_notification)
-        except WrongTransport as error:
-            refusals.append(str(error))
-    raise WrongTransport(", and ".join(refusals), "wrong_transport")
+                return await _open(transport, attempt, on_notification, reopen)
+            except handshake.StartOver as again:
+                attempt = again.client_info
+            except UpstreamError as error:
+                if error.kind != "wrong_transport" or error.refusal is None:
+                    raise
+                mismatches.append(_describe_mismatch(transport.kind, error.refusal))
+                break
+    raise UpstreamError(", and ".join(mismatches), "wrong_transport")
+
+
+def _describe_mismatch(kind: str, refusal: HttpRefusal) -> str:
+    if refusal.status == 400 and refusal.reason:  # it may well speak MCP, and want something else
+        return refusal.explain(f'it refused the handshake as type "{kind}" (HTTP 400)')
+    text = f'it does not speak MCP as type "{kind}" (HTTP {refusal.status}); check its url and type'
+    return refusal.explain(text)
 
 
 async def _open(
-    transport: Transport, client_info: ClientInfo, on_notification: OnNotification
+    transport: Transport, client_info: ClientInfo, on_notification: OnNotification, reopen: Reopen
 ) -> "Connection":
     rpc = JsonRpcClient(transport, client_info.secrets)
     router = IncomingRouter(rpc, client_info.capabilities, on_notification)
     try:
         await rpc.open(router)
-        connection = Connection(rpc, router, client_info, await handshake.negotiate(rpc, client_info))
+        connection = Connection(rpc, router, client_info, await handshake.negotiate(rpc, client_info), reopen)
     except BaseException:
         await _close_whatever_happens(rpc)
         raise
@@ -67,17 +89,26 @@ async def _close_whatever_happens(rpc: JsonRpcClient) -> None:
 
 class Connection:
     def __init__(
-        self, rpc: JsonRpcClient, router: IncomingRouter, client_info: ClientInfo, server_info: ServerInfo
+        self,
+        rpc: JsonRpcClient,
+        router: IncomingRouter,
+        client_info: ClientInfo,
+        server_info: ServerInfo,
+        reopen: Reopen,
     ) -> None:
         self.server_info = server_info
         self.kind = rpc.transport.kind
         self.failure = rpc.failure
         """A future that resolves to the reason once the connection takes no more requests."""
-        self._rpc, self._router, self._client_info = rpc, router, client_info
+        self.skipped_probe = client_info.legacy_only
+        self._rpc, self._router, self._client_info, self._reopen = rpc, router, client_info, reopen
+        self._session_test: asyncio.Task[sessions.Error | None] | None = None
+        self._successor: Connection | None = None
         self._log_level: str | None = None
         self._tasks = Tasks()
         self._subscriptions: dict[str, tuple[asyncio.Task[None], asyncio.Future[JsonObject]]] = {}
-        rpc.sends_cancellations = not (server_info.modern and rpc.transport.stream_per_request)
+        cancels_by_closing = server_info.modern and rpc.transport.stream_per_request
+        rpc.sends_cancellations = server_info.survives_cancellation and not cancels_by_closing
 
     async def request(
         self,
@@ -100,22 +131,79 @@ class Connection:
         except TimedOut:
             self._tasks.spawn(self._give_up_if_frozen())
             raise
-        except WrongTransport as error:
-            self._rpc.expired(error)  # another server has taken its place, perhaps of another era
-            raise
-        except RpcError as error:
-            if self.server_info.modern and "back-channel" in error.message:  # as the Python SDK words it
-                error.message += _SET_LEGACY_ERA
+        except (RpcError, UpstreamError) as error:
+            if await self._was_refused_for_lost_session(error, caller):
+                raise NotDelivered(_FORGOTTEN) from None
+            if isinstance(error, RpcError) and self.server_info.modern and "back-channel" in error.message:
+                error.message += _SET_LEGACY_ERA  # that is how the Python SDK words it
             raise
 
-    async def _give_up_if_frozen(self) -> None:
-        """Ping the server after a timeout, and expire the connection if the ping times out too."""
-        method = "server/discover" if self.server_info.modern else "ping"
+    async def _was_refused_for_lost_session(self, error: sessions.Error, caller: Caller | None) -> bool:
+        """Expire the connection if the server has forgotten it, and say whether the request can go again."""
+        if not self._rpc.transport.is_remote or not sessions.suggests_loss(error):
+            return False
+        # Our own requests are always tested. Were one refused in every session, none would last.
+        if caller and not self.server_info.modern and sessions.proves_loss(error):
+            self._give_up_session()
+            return True
+        if self._session_test is None or (self._session_test.done() and not self.failure.done()):
+            self._session_test = self._tasks.spawn(self._test_session(error))
+        await first_of(test := self._session_test)
+        return self.failure.done() and sessions.did_not_run(
+            error, None if test.cancelled() else test.result()
+        )
+
+    async def _test_session(self, error: sessions.Error) -> sessions.Error | None:
+        """Give way to a new connection if that one works and this one does not. Returns this one's error."""
+        if not sessions.are_alike(error, failure := await self._error_of("tools/list")):
+            return None
         try:
-            await self._send(self._rpc.prepare(), method, {}, _HOUSEKEEPING_SECONDS)
+            async with asyncio.timeout(_REOPEN_SECONDS):
+                self._successor = successor = await self._reopen()
+        except (UpstreamError, TimeoutError):
+            return None  # it refuses everybody for now, and may still know the session afterwards
+        if sessions.are_alike(error, await successor._error_of("tools/list")):
+            self._successor = None
+            await successor.close()
+            return None
+        self._give_up_session()
+        return failure
+
+    def _give_up_session(self) -> None:
+        self._rpc.transport.session_lost()
+        self._rpc.expired(NotDelivered(_FORGOTTEN))
+
+    def take_successor(self) -> "Connection | None":
+        """The connection that was opened to replace this one, if any. The caller must close it."""
+        successor, self._successor = self._successor, None
+        return successor
+
+    async def _error_of(self, method: str, timeout: float | None = None) -> sessions.Error | None:
+        try:
+            await self._send(self._rpc.prepare(), method, {}, timeout or _HOUSEKEEPING_SECONDS)
+        except (RpcError, UpstreamError) as error:
+            return error
+        return None
+
+    async def ping(self, timeout: float) -> None:
+        """Raise `UpstreamError` unless the server answers. Any answer is a sign of life."""
+        method = "server/discover" if self.server_info.modern else self._client_info.ping_method
+        error = await self._error_of(method, timeout)
+        if not isinstance(error, UpstreamError) or error.kind == "bad_answer":
+            return
+        # A proxy answers with these for a server that does not.
+        if isinstance(error, Unauthorized) or not error.refusal or error.refusal.status in (502, 503, 504):
+            raise error
+
+    async def _give_up_if_frozen(self) -> None:
+        """After a timeout, expire the connection if the server answers nothing else either."""
+        try:
+            await self.ping(_HOUSEKEEPING_SECONDS)
         except TimedOut:
-            self._rpc.expired(UpstreamError("it stopped answering"))
-        except (RpcError, UpstreamError):
+            # Some servers never answer a ping.
+            if isinstance(await self._error_of("tools/list"), TimedOut):
+                self._rpc.expired(UpstreamError("it stopped answering"))
+        except UpstreamError:
             pass
 
     async def _send(
@@ -157,7 +245,6 @@ class Connection:
 
     def watch_lists(self) -> None:
         if not self.server_info.modern:
-            self._rpc.transport.listen()
             return
         capabilities = self.server_info.capabilities
         if kinds := [kind for kind in mcp.LIST_CHANGED if object_at(capabilities, kind).get("listChanged")]:
@@ -213,8 +300,8 @@ class Connection:
                     return
             except Unauthorized:
                 return
-            except UpstreamError:
-                pass
+            except UpstreamError as error:
+                pause = max(pause, error.pause)
             after_gap = True
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_RELISTEN_SECONDS)
@@ -232,5 +319,7 @@ class Connection:
     async def close(self) -> None:
         try:
             await self._tasks.cancel()
+            if successor := self.take_successor():
+                await successor.close()
         finally:
             await _close_whatever_happens(self._rpc)

@@ -1,13 +1,19 @@
-"""The handshake: finds out which era a server speaks, and exchanges capabilities in that era."""
+"""The handshake: finds out which era a server speaks, and exchanges capabilities in that era.
+
+The specification's way is to *probe* with `server/discover`, but a method that they do not know crashes
+some legacy servers. A child can be started again, so it gets the probe first. A remote server would stay
+broken for all its clients, so it gets `initialize` first, and the probe only once that is known to be safe.
+"""
 
 import asyncio
+import re
+import time
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mcp.shared.inbound import NAME_BEARING_METHODS, encode_header_value
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from mcp_types.jsonrpc import HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION
 
 from adapters.client.rpc import JsonRpcClient
 from adapters.protocol import jsonrpc, mcp
@@ -17,6 +23,8 @@ from adapters.transports.base import Frame
 
 PROBE_PATIENCE_SECONDS = 3.0
 _SETTLING_SECONDS = 1.0
+_HAS_NO_HANDSHAKE = (UNSUPPORTED_PROTOCOL_VERSION, METHOD_NOT_FOUND, HEADER_MISMATCH)
+_LEGACY_COMPLAINT = re.compile("session|version", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,13 @@ class ClientInfo:
     legacy_only: bool = False
     secrets: tuple[str, ...] = field(default=(), repr=False)
     """The personal secrets that the server was given. They are masked in its messages."""
+    expects_modern: bool = False
+    """Whether the server has just shown that it knows the modern era."""
+
+    @property
+    def ping_method(self) -> str:
+        """How to get a sign of life from a legacy server. One that a probe crashes may not know `ping`."""
+        return "tools/list" if self.legacy_only else "ping"
 
     def on_behalf_of(self, declared: Mapping[str, Any]) -> JsonObject:
         """A caller's capabilities, less those that cannot work through us, such as tasks."""
@@ -46,14 +61,19 @@ class ServerInfo:
     revision: str
     capabilities: JsonObject
     instructions: str
+    survives_cancellation: bool = True
 
     @property
     def modern(self) -> bool:
         return self.revision == mcp.MODERN
 
 
-class ProbeEndedConnection(UpstreamError):
-    """The connection ended after the probe. Some legacy servers exit unless `initialize` comes first."""
+class StartOver(Exception):
+    """The handshake needs a new connection, on which it goes by `client_info`."""
+
+    def __init__(self, client_info: ClientInfo) -> None:
+        super().__init__()
+        self.client_info = client_info
 
 
 def envelope(info: JsonObject, capabilities: Mapping[str, Any]) -> JsonObject:
@@ -62,17 +82,29 @@ def envelope(info: JsonObject, capabilities: Mapping[str, Any]) -> JsonObject:
 
 
 def routing_headers(method: str, params: JsonObject) -> dict[str, str]:
-    headers = {"mcp-protocol-version": mcp.MODERN, "mcp-method": method}
+    headers = {mcp.VERSION_HEADER: mcp.MODERN, "mcp-method": method}
     if key := NAME_BEARING_METHODS.get(method):
         headers["mcp-name"] = encode_header_value(params[key])
     return headers
 
 
-async def negotiate(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
-    """Do the handshake: in the modern era unless that is ruled out, and failing that in the legacy one."""
-    if client_info.legacy_only:
-        return await _initialize(rpc, client_info)
-    probe = asyncio.create_task(_discover(rpc, client_info))
+async def negotiate(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
+    """Do the handshake: in the modern era if that can be had, and failing that in the legacy one."""
+    if ours.legacy_only:
+        server_info = await _initialize(rpc, ours)
+    elif rpc.transport.is_remote and not ours.expects_modern:
+        server_info = await _initialize_then_probe(rpc, ours)
+    else:
+        server_info = await _probe_then_initialize(rpc, ours)
+    if not server_info.modern:
+        await _settle(rpc, ours)
+        if rpc.failure.done() and not ours.legacy_only:
+            raise StartOver(replace(ours, legacy_only=True))
+    return server_info
+
+
+async def _probe_then_initialize(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
+    probe = asyncio.create_task(_discover(rpc, ours))
     try:
         # Silence can mean a legacy server that ignores the probe, or any server that is slow to
         # start. So the probe stays open while `initialize` is tried.
@@ -80,57 +112,170 @@ async def negotiate(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo:
         if probe.done() and isinstance(server_info := probe.result(), ServerInfo):
             return server_info
         try:
-            return await _initialize(rpc, client_info)
-        except UpstreamError as error:
-            if rpc.failure.done() and not rpc.transport.stream_per_request:
-                raise ProbeEndedConnection.like(rpc.failure.result()) from None
-            if isinstance(error.__cause__, RpcError):
-                await asyncio.wait([probe], timeout=PROBE_PATIENCE_SECONDS)
-                if probe.done() and isinstance(server_info := probe.result(), ServerInfo):
-                    return server_info
-            # A modern server may turn `initialize` away before it looks at credentials.
-            refusal = probe.result() if probe.done() else None
-            if isinstance(refusal, NotRun) and not isinstance(error, NotRun):
-                raise refusal from None
-            raise
+            return await _initialize(rpc, ours)
+        except UpstreamError:
+            await asyncio.wait([probe], timeout=PROBE_PATIENCE_SECONDS)
+            if probe.done() and isinstance(server_info := probe.result(), ServerInfo):
+                return server_info
+            raise StartOver(replace(ours, legacy_only=True)) from None  # the probe may be to blame
     finally:
         probe.cancel()
         await asyncio.wait([probe])
 
 
-async def _discover(rpc: JsonRpcClient, client_info: ClientInfo) -> ServerInfo | NotRun | None:
-    method, params = "server/discover", {"_meta": envelope(client_info.info, client_info.capabilities)}
+async def _initialize_then_probe(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
+    started = time.monotonic()
+
+    async def probe() -> ServerInfo | Exception | None:
+        patience = PROBE_PATIENCE_SECONDS + time.monotonic() - started
+        return await _discover(rpc, ours, patience) if await _is_safe_to_probe(rpc, ours, patience) else None
+
     try:
-        result = await rpc.request(rpc.prepare(), method, params, headers=routing_headers(method, params))
+        server_info = await _initialize(rpc, ours)
+    except UpstreamError as error:
+        if _is_busy(error):
+            raise
+        found = await (_discover(rpc, ours) if _has_no_handshake(error.__cause__) else probe())
+        if isinstance(found, ServerInfo):
+            return found
+        # A modern server may turn `initialize` away before it looks at credentials or at its load.
+        if isinstance(found, NotRun) and found.kind != "wrong_transport":
+            raise found from None
+        raise
+    # A server that speaks both eras knows the newest legacy revision.
+    found = await probe() if server_info.revision == mcp.LEGACY else None
+    # On a single stream, the first request has fixed the era.
+    is_fixed = isinstance(found, RpcError) and found.code == INVALID_REQUEST
+    if isinstance(found, ServerInfo) or (is_fixed and not rpc.transport.stream_per_request):
+        raise StartOver(replace(ours, expects_modern=True))
+    return server_info
+
+
+async def _is_safe_to_probe(rpc: JsonRpcClient, ours: ClientInfo, timeout: float) -> bool:
+    """Send methods that every legacy server knows, as modern requests, and see what the server makes of them.
+
+    One that serves them as legacy requests would let the probe in as well. One that refuses them either
+    is modern, where there is no `ping`, or will refuse the probe in the same way.
+    """
+    try:
+        for method in ("ping", "tools/list"):
+            if "resultType" in await _modern_request(rpc, ours, method, timeout):
+                return True
+    except (RpcError, UpstreamError) as error:
+        if (refusal := error.refusal) is None or (
+            isinstance(error, RpcError) and error.code == METHOD_NOT_FOUND
+        ):
+            return isinstance(error, RpcError)
+        is_legacy = refusal.status != 404 and _LEGACY_COMPLAINT.search(refusal.reason)
+        return 400 <= refusal.status < 500 and not (is_legacy or refusal.is_temporary)
+    return False
+
+
+async def _discover(
+    rpc: JsonRpcClient, ours: ClientInfo, timeout: float | None = None
+) -> ServerInfo | Exception | None:
+    try:
+        result = await _modern_request(rpc, ours, "server/discover", timeout)
         versions = jsonrpc.member(result, "supportedVersions")
         modern = isinstance(versions, list) and mcp.MODERN in versions
         return _server_info(mcp.MODERN, result) if modern else None
-    except NotRun as refusal:
-        return refusal
-    except (RpcError, UpstreamError):
-        return None  # legacy servers refuse in every way imaginable; a real fault recurs in `initialize`
+    except (RpcError, UpstreamError) as error:
+        return error  # legacy servers refuse in every way imaginable
+
+
+async def _modern_request(rpc: JsonRpcClient, ours: ClientInfo, method: str, timeout: float | None) -> Result:
+    params = {"_meta": envelope(ours.info, ours.capabilities)}
+    return await rpc.request(
+        rpc.prepare(), method, params, headers=routing_headers(method, params), timeout=timeout
+    )
+
+
+def _has_no_handshake(error: BaseException | None) -> bool:
+    return isinstance(error, RpcError) and error.code in _HAS_NO_HANDSHAKE
+
+
+def _is_busy(error: RpcError | UpstreamError) -> bool:
+    return error.refusal is not None and error.refusal.is_temporary
 
 
 async def _initialize(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
-    params = {"protocolVersion": mcp.LEGACY, "capabilities": ours.capabilities, "clientInfo": ours.info}
     try:
-        result = await rpc.request(rpc.prepare(), "initialize", params)
-        revision = jsonrpc.member(result, "protocolVersion")
-        if revision not in HANDSHAKE_PROTOCOL_VERSIONS:
-            raise UpstreamError(f"it speaks a protocol revision that is not supported: {revision!r}")
-        rpc.transport.session_started(revision)
+        result = await _offer_capabilities(rpc, ours)
+    except RpcError as cause:
+        error = UpstreamError(f"it refused the handshake: {cause.message}")
+        error.refusal = cause.refusal
+        raise error from cause
+    revision = jsonrpc.member(result, "protocolVersion")
+    if revision not in mcp.LEGACY_REVISIONS:
+        raise UpstreamError(f"it speaks a protocol revision that is not supported: {revision!r}")
+    rpc.transport.session_started(revision)
+    try:
         await rpc.transport.send(Frame(jsonrpc.notification("notifications/initialized")))
-    except RpcError as error:
-        raise UpstreamError(f"it refused the handshake: {error.message}") from error
-    # Some servers now ask for roots, to replace the folders that the operator gave them. After two more
-    # round trips that request has arrived, so it cannot be attributed to the first call.
-    with suppress(RpcError, TimedOut, NotRun):
-        for _ in range(2):
-            await rpc.request(rpc.prepare(), "ping", {}, timeout=_SETTLING_SECONDS)
+    except RpcError:
+        pass
+    except UpstreamError as error:
+        if error.refusal is None or error.refusal.status == 401 or _is_busy(error):
+            raise  # any other refusal comes from a server that has no use for notifications
+    rpc.transport.listen()
     return _server_info(revision, result)
+
+
+async def _offer_capabilities(rpc: JsonRpcClient, ours: ClientInfo) -> Result:
+    """Send `initialize`, and offer less while it is refused. Some servers fail on members that are new."""
+    offers = _ever_less(ours.capabilities)
+    errors: list[Exception] = []
+    while True:
+        params = {"protocolVersion": mcp.LEGACY, "capabilities": offers.pop(0), "clientInfo": ours.info}
+        try:
+            return await rpc.request(rpc.prepare(), "initialize", params)
+        except (RpcError, UpstreamError) as error:
+            if not _may_dislike_the_offer(error):
+                raise
+            if not errors and error.refusal and error.refusal.status == 500:
+                offers.insert(0, ours.capabilities)  # a passing fault must not cost the capabilities
+            errors.append(error)
+            if not offers:
+                raise errors[0] from None
+
+
+def _ever_less(capabilities: JsonObject) -> list[JsonObject]:
+    """The capabilities in full, then as revision 2025-06-18 had them, and then none."""
+    older: JsonObject = {name: value if name == "roots" else {} for name, value in capabilities.items()}
+    older.pop("extensions", None)
+    return [capabilities, older, {}] if capabilities else [{}]
+
+
+def _may_dislike_the_offer(error: RpcError | UpstreamError) -> bool:
+    if isinstance(error, RpcError):
+        return not (_has_no_handshake(error) or _is_busy(error))
+    if error.refusal is None:
+        return error.kind == "bad_answer"
+    return error.refusal.status in (400, 422, 500) and error.kind != "credentials_refused"
+
+
+async def _settle(rpc: JsonRpcClient, ours: ClientInfo) -> None:
+    """Make two round trips, so that a request for roots that follows the handshake has arrived.
+
+    Some servers make one, to replace the folders that the operator gave them. It must not be attributed
+    to the first call.
+    """
+    for _ in range(2 if "roots" in ours.capabilities else 0):
+        try:
+            await rpc.request(rpc.prepare(), ours.ping_method, {}, timeout=_SETTLING_SECONDS)
+        except TimedOut:
+            return
+        except (RpcError, UpstreamError):
+            pass  # any answer will do
 
 
 def _server_info(revision: str, result: Result) -> ServerInfo:
     instructions = jsonrpc.member(result, "instructions")
     capabilities = object_at(jsonrpc.member(result, "capabilities"))
-    return ServerInfo(revision, capabilities, instructions if isinstance(instructions, str) else "")
+    version = str(object_at(jsonrpc.member(result, "serverInfo")).get("version"))
+    # Before 1.12.3, a cancellation ends a session of the Python SDK. That SDK declares an empty
+    # `experimental`. Up to 1.9 the revision shows its age, and later the version that it reports by default.
+    is_old = revision < "2025-06-18" or re.fullmatch(r"1\.(1[01]\.\d|12\.[012])", version)
+    is_fragile = capabilities.get("experimental") == {} and is_old
+    return ServerInfo(
+        revision, capabilities, instructions if isinstance(instructions, str) else "", not is_fragile
+    )

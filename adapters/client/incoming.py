@@ -37,10 +37,10 @@ class IncomingRouter:
 
     def notified(self, method: str, params: JsonObject, related: int | None) -> None:
         if method == mcp.PROGRESS:
-            if (call := self._by_id(params.get("progressToken"))) and call.caller:
+            if (call := self._rpc.find(params.get("progressToken"))) and call.caller:
                 call.caller.notify(method, params)
         elif method == mcp.ACKNOWLEDGED:
-            call = self._by_id(object_at(params, "_meta").get(mcp.SUBSCRIPTION_KEY, related))
+            call = self._rpc.find(object_at(params, "_meta").get(mcp.SUBSCRIPTION_KEY, related))
             if call and call.on_acknowledged:
                 call.on_acknowledged(params)
         elif method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and (caller := self._caller_of(related)):
@@ -95,12 +95,9 @@ class IncomingRouter:
 
         return report
 
-    def _by_id(self, request_id: object) -> Pending | None:
-        return self._rpc.pending.get(request_id) if isinstance(request_id, int) else None
-
     def _causes(self, related: int | None) -> list[Pending]:
         if related is not None:
-            return [call] if (call := self._by_id(related)) else []
+            return [call] if (call := self._rpc.find(related)) else []
         running = [call for call in self._rpc.pending.values() if not call.outcome.done()]
         return possible_causes(running, self._rpc.users)
 

@@ -1,7 +1,6 @@
 """JSON-RPC over a transport: pairs replies with requests, and passes other messages to a `Handler`."""
 
 import asyncio
-import itertools
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -53,7 +52,7 @@ class JsonRpcClient:
         self.users: set[str] = set()
         self.sends_cancellations = False
         self.failure: asyncio.Future[UpstreamError] = asyncio.get_running_loop().create_future()
-        self._ids = itertools.count(_FIRST_ID)
+        self._last_id = _FIRST_ID - 1
         self._server_requests: dict[RequestId, asyncio.Task[None]] = {}
         self._tasks = Tasks()
 
@@ -62,7 +61,8 @@ class JsonRpcClient:
         await self.transport.open(self)
 
     def prepare(self, caller: Caller | None = None) -> Pending:
-        return Pending(next(self._ids), self.failure.get_loop().create_future(), caller)
+        self._last_id += 1
+        return Pending(self._last_id, self.failure.get_loop().create_future(), caller)
 
     async def request(
         self,
@@ -117,28 +117,37 @@ class JsonRpcClient:
         return mask(data, self._secrets)
 
     def receive(self, data: bytes, related: int | None = None) -> None:
-        messages = jsonrpc.read_messages(data)
+        messages = jsonrpc.read_messages(data := jsonrpc.as_utf8(data))
         if self._secrets:
             shortest = SHORTEST_IN_DEFINITIONS if all(map(self._holds_definitions, messages)) else SHORTEST
             if (masked := mask(data, self._secrets, shortest)) is not data:
                 messages = jsonrpc.read_messages(masked)
         if not messages and (broken := jsonrpc.id_of_broken_reply(data)) is not None:
-            self._settle(broken, UpstreamError("its answer was not valid JSON"))
+            self._settle(broken, UpstreamError("its answer was not valid JSON", "bad_answer"))
         for message in messages:
             try:
                 self._dispatch(message, related)
             except jsonrpc.MALFORMED:
                 if message.method is None:
-                    self._settle(message.id, UpstreamError("its answer could not be read"))
+                    error = UpstreamError("its answer could not be read", "bad_answer")
+                    self._settle(self._answered_by(message, related), error)
 
     def _holds_definitions(self, message: jsonrpc.Message) -> bool:
         """Whether this is the result of a request that no client made: a list or a handshake."""
-        pending = self.pending.get(message.id) if isinstance(message.id, int) else None
+        pending = self.find(message.id)
         return pending is not None and pending.caller is None and not (message.method or message.error)
+
+    def find(self, echoed_id: object) -> Pending | None:
+        return self.pending.get(jsonrpc.as_number(echoed_id) or 0)
+
+    def _answered_by(self, reply: jsonrpc.Message, related: int | None) -> int | None:
+        """The request that a reply answers. If we never sent its id, the stream that it came on tells."""
+        number = jsonrpc.as_number(reply.id)
+        return number if number and _FIRST_ID <= number <= self._last_id else related
 
     def _dispatch(self, message: jsonrpc.Message, related: int | None) -> None:
         if message.method is None:
-            self._settle(related if message.id is None else message.id, _outcome(message))
+            self._settle(self._answered_by(message, related), _outcome(message))
             return
         params = jsonrpc.object_at(jsonrpc.decode(message.params)) if message.params else {}
         if message.id is not None:
@@ -154,8 +163,8 @@ class JsonRpcClient:
         if isinstance(request_id, int | str) and (task := self._server_requests.pop(request_id, None)):
             task.cancel()
 
-    def _settle(self, request_id: RequestId | None, outcome: Result | Exception) -> None:
-        pending = self.pending.get(request_id) if isinstance(request_id, int) else None
+    def _settle(self, request_id: int | None, outcome: Result | Exception) -> None:
+        pending = self.pending.get(request_id or 0)
         if pending and not pending.outcome.done():
             pending.outcome.set_result(outcome)
 
@@ -191,5 +200,6 @@ class JsonRpcClient:
 def _outcome(message: jsonrpc.Message) -> Result | Exception:
     if message.error and (error := jsonrpc.decode(message.error)) is not None:
         return RpcError.from_json(error)
-    result = message.result if isinstance(message, jsonrpc.MessageWithResult) else None
-    return UpstreamError("its answer held no result object") if result is None else result
+    if message.result is None:
+        return UpstreamError("its answer held no result object", "bad_answer")
+    return message.result

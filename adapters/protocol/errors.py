@@ -1,5 +1,7 @@
 """The errors of a request to an upstream, classed by what it is safe to do next."""
 
+import re
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 FailureKind = Literal[
@@ -17,13 +19,49 @@ FailureKind = Literal[
     "wrong_transport",
     "connection_broke",
     "server_error",
+    "bad_answer",
     "other",
 ]
 """The cause of an `UpstreamError`, for code that picks advice by it."""
 
+_LONGEST_PAUSE_SECONDS = 300.0
+_SESSION_IS_GONE = re.compile(
+    r"(unknown|invalid|no valid|no such|expired|missing) (mcp.)?session"
+    r"|session.{0,60}(not found|expired|invalid|unknown|not exist|terminated)"
+    r"|not (been |yet )?initiali[sz]ed",
+    re.IGNORECASE,
+)
+
+
+def says_session_is_gone(text: str) -> bool:
+    """Whether a server's words are among the usual ones for a session that it does not know."""
+    return _SESSION_IS_GONE.search(text[:500]) is not None
+
+
+@dataclass(frozen=True)
+class HttpRefusal:
+    """What an HTTP response with a failing status said."""
+
+    status: int
+    reason: str = ""
+    """The server's words, on one line. They are not cut, and can quote a secret from the configuration."""
+    retry_after: float | None = None
+    """The seconds that it asked us to wait."""
+    has_challenge: bool = False
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether the server is busy or away, which says nothing about the request."""
+        return self.retry_after is not None or self.status in (408, 429, 502, 503, 504)
+
+    def explain(self, text: str) -> str:
+        return f'{text}; it said "{self.reason}"' if self.reason else text
+
 
 class RpcError(Exception):
     """A JSON-RPC error, on its way from an upstream or to a client."""
+
+    refusal: HttpRefusal | None = None
 
     def __init__(self, code: int, message: str, data: Any = None) -> None:
         super().__init__(message)
@@ -50,14 +88,23 @@ class UpstreamError(Exception):
     The text is a clause about the server, such as "it exited with status 1".
     """
 
+    refusal: HttpRefusal | None = None
+
     def __init__(self, text: str, kind: FailureKind = "other") -> None:
         super().__init__(text)
         self.kind: FailureKind = kind
 
+    @property
+    def pause(self) -> float:
+        """The seconds for which the gateway's own retries heed the server's Retry-After."""
+        return min(self.refusal.retry_after or 0, _LONGEST_PAUSE_SECONDS) if self.refusal else 0
+
     @classmethod
     def like(cls, error: "UpstreamError") -> Self:
-        """Make an error of this class with the text and kind of `error`."""
-        return cls(str(error), error.kind)
+        """Make an error of this class with the text and fields of `error`."""
+        made = cls(str(error), error.kind)
+        made.refusal = error.refusal
+        return made
 
 
 class NotDelivered(UpstreamError):
@@ -68,18 +115,9 @@ class TimedOut(UpstreamError):
     """The server took longer than its timeout."""
 
 
-class WrongTransport(UpstreamError):
-    """The address answers, but not in this transport."""
-
-
 class NotRun(UpstreamError):
     """The server certainly did not run the request, and a new connection would not help."""
 
 
 class Unauthorized(NotRun):
     """The server wants credentials that only a person can give."""
-
-
-def refused_credentials(status: int) -> NotRun:
-    text = f"it refused the gateway's credentials (HTTP {status}); check its url and headers"
-    return NotRun(text, "credentials_refused")

@@ -46,10 +46,11 @@ def without_junk(line: bytes) -> bytes:
     start = _MESSAGE_START.search(line)
     if start is None or line[: start.start()].strip() in (b"", b"["):
         return line
+    # What follows is no message if it is a member of one, or a log's shortened quotation.
     messages = jsonrpc.read_messages(tail := line[start.start() :])
     # A debug line such as `received {...}` quotes our own request, which must not get an answer.
     quotes_us = any(m.id is not None and m.method not in (None, *INPUT_METHODS) for m in messages)
-    return line if quotes_us else tail
+    return tail if messages and not quotes_us else line
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Reads and writes JSON-RPC as bytes, so that a message passes through the gateway unchanged."""
 
 import re
-from collections.abc import Sequence
+from codecs import BOM_UTF8
 from typing import Any, Self
 
 import msgspec
@@ -128,16 +128,31 @@ class Message(msgspec.Struct):
     method: str | None = None
     params: Raw = Raw()
     error: Raw = Raw()
-
-
-class MessageWithResult(Message):
-    """A message with its result split into members in the same pass. A second pass would double the cost."""
-
     result: Result | None = None
+    """Split into members in the same pass, since a second one would double the cost. None if no object."""
 
 
-_decode_with_result = msgspec.json.Decoder(MessageWithResult | list[MessageWithResult]).decode
-_decode_without_result = msgspec.json.Decoder(Message | list[Message]).decode
+class _OddMessage(msgspec.Struct):
+    """A message whose id is written as a float, or whose result is not an object."""
+
+    jsonrpc: str = ""
+    id: RequestId | float | None = None
+    method: str | None = None
+    params: Raw = Raw()
+    error: Raw = Raw()
+    result: Raw = Raw()
+
+    def as_message(self) -> Message:
+        request_id = as_number(self.id) if isinstance(self.id, float) else self.id
+        return Message(
+            self.jsonrpc, request_id, self.method, self.params, self.error, members_of(self.result)
+        )
+
+
+_decode_messages = msgspec.json.Decoder(Message | list[Message]).decode
+_decode_odd_messages = msgspec.json.Decoder(_OddMessage | list[_OddMessage]).decode
+# A string is matched only to be skipped. Its optional end keeps the time linear on broken input.
+_NOT_A_NUMBER = re.compile(rb'(?P<string>"(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 _ESCAPE = re.compile(
     rb"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})|\\\\", re.IGNORECASE
 )
@@ -153,11 +168,31 @@ def mend_surrogates(data: bytes) -> bytes:
     return _ESCAPE.sub(lambda match: rb"\ufffd" if match["half"] else match[0], data)
 
 
-def _decode_messages(data: bytes) -> Message | Sequence[Message]:
+def mend(data: bytes) -> bytes:
+    """Make strict JSON of what an official client can read. NaN and Infinity become null."""
+    data = mend_surrogates(as_utf8(data).removeprefix(BOM_UTF8))
+    if b"NaN" in data or b"Infinity" in data:
+        return _NOT_A_NUMBER.sub(lambda match: match["string"] or b"null", data)
+    return data
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Replace the bytes that are not UTF-8 by U+FFFD."""
+    return data if data.isascii() else data.decode(errors="replace").encode()
+
+
+def as_number(echoed: object) -> int | None:
+    """The number that we sent as an id or a progress token, which can come back as `"7"` or `7.0`."""
+    if type(echoed) is int:
+        return echoed
     try:
-        return _decode_with_result(data)
-    except MALFORMED:
-        return _decode_without_result(data)  # the id can be read even if the result is not an object
+        return (
+            int(number)
+            if isinstance(echoed, str | float) and (number := float(echoed)).is_integer()
+            else None
+        )
+    except ValueError:
+        return None
 
 
 def read_messages(data: bytes) -> list[Message]:
@@ -165,8 +200,11 @@ def read_messages(data: bytes) -> list[Message]:
     try:
         decoded = _decode_messages(data)
     except MALFORMED:
-        mended = mend_surrogates(data)
-        return [] if mended == data else read_messages(mended)
+        try:
+            odd = _decode_odd_messages(mend(data))
+        except MALFORMED:
+            return []
+        decoded = [each.as_message() for each in (odd if isinstance(odd, list) else [odd])]
     messages = [decoded] if isinstance(decoded, Message) else decoded
     return [message for message in messages if message.jsonrpc == "2.0"]
 

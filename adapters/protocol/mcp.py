@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
 
 MODERN = LATEST_MODERN_VERSION
 LEGACY = LATEST_HANDSHAKE_VERSION
+LEGACY_REVISIONS = ("2024-10-07", *HANDSHAKE_PROTOCOL_VERSIONS)  # the TypeScript SDK still accepts the first
+
+SESSION_HEADER = "mcp-session-id"
+VERSION_HEADER = "mcp-protocol-version"
 
 RESERVED_PREFIX = "io.modelcontextprotocol/"
 VERSION_KEY = RESERVED_PREFIX + "protocolVersion"

@@ -42,6 +42,9 @@ class Transport(ABC):
     stream_per_request = False
     """Whether each request has a stream of its own, which the modern era closes to cancel it."""
 
+    is_remote = False
+    """Whether the server lives on its own and has other clients, so that a crash is not ours to undo."""
+
     @abstractmethod
     async def open(self, receiver: Receiver) -> None: ...
 
@@ -55,6 +58,9 @@ class Transport(ABC):
 
     def session_started(self, revision: str) -> None:  # noqa: B027 (only HTTP has anything to do)
         """Note the protocol revision that the legacy handshake settled on."""
+
+    def session_lost(self) -> None:  # noqa: B027 (only HTTP has anything to do)
+        """Note that the server has forgotten the session, so that there is none to end."""
 
     def listen(self) -> None:  # noqa: B027 (only HTTP has anything to do)
         """Start receiving what a legacy server sends outside any request."""

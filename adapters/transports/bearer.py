@@ -5,9 +5,11 @@ from typing import Protocol
 
 import aiohttp
 
-from adapters.protocol.errors import UpstreamError, refused_credentials
+from adapters.protocol.errors import NotRun, UpstreamError, says_session_is_gone
 from adapters.protocol.masking import mask
+from adapters.protocol.mcp import SESSION_HEADER
 from adapters.transports.base import Receiver
+from adapters.transports.refusals import error_for, read_body, refusal_of
 
 
 class Bearer(Protocol):
@@ -42,12 +44,25 @@ class Authorizer:
             response = await send(request)
             if response.status not in (401, 403) or (self._retries_only_posts and request.method != "POST"):
                 break
-            response.release()
-            challenge = ", ".join(response.headers.getall("www-authenticate", ()))
-            token = await self._bearer.replacement(token, response.status, challenge, last=last)
-            if token is None:
-                raise refused_credentials(response.status)
+            token = await self._replace(token, response, last=last)
         return response
+
+    async def _replace(self, token: str | None, response: aiohttp.ClientResponse, *, last: bool) -> str:
+        refusal = refusal_of(response, await read_body(response), self.masked)
+        sent = response.request_info.headers  # a modern `ping` is the handshake's, and has no session
+        needs_session = SESSION_HEADER in sent or sent.get("mcp-method") == "ping"
+        if needs_session and not refusal.has_challenge and says_session_is_gone(refusal.reason):
+            raise error_for(refusal)  # the token is not at fault, and giving it up could end the grant
+        challenge = ", ".join(response.headers.getall("www-authenticate", ()))
+        try:
+            token = await self._bearer.replacement(token, response.status, challenge, last=last)
+        except NotRun as cause:
+            error = type(cause)(refusal.explain(str(cause)), cause.kind)
+            error.refusal = refusal
+            raise error from None
+        if token is None:
+            raise error_for(refusal)
+        return token
 
     def receive(self, data: bytes, related: int | None = None) -> None:
         self._receiver.receive(mask(data, self._sent), related)

@@ -5,26 +5,32 @@ import ipaddress
 import logging
 import os
 import ssl
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from http import HTTPStatus
+from http.cookies import Morsel
 from urllib.request import getproxies_environment
 
 import aiohttp
 import httpx2
 from yarl import URL
 
-from adapters.protocol.errors import NotDelivered, UpstreamError, WrongTransport, refused_credentials
+from adapters.protocol.errors import HttpRefusal, NotDelivered, NotRun, UpstreamError
+from adapters.protocol.jsonrpc import as_utf8
 from adapters.tasks import Tasks
 from adapters.transports.base import Receiver, Transport
 from adapters.transports.bearer import Authorizer, Bearer
+from adapters.transports.refusals import error_for, seconds_to_wait
 
 logger = logging.getLogger(__name__)
 
 EVENT_STREAM = "text/event-stream"
 
 _CONNECT_SECONDS = 10.0
+_DRAIN_SECONDS = 1.0
+_MAX_HEADER_BYTES, _MAX_HEADERS = 100 * 1024, 512
 
 _EVEN_LOOPBACK = "<-loopback>"  # in NO_PROXY, as Chromium spells it
 _CA_VARS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
@@ -85,8 +91,17 @@ def _load_authorities(settings: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
     return context
 
 
+class _VerbatimCookies(aiohttp.CookieJar):
+    """Returns each value as it was set. aiohttp would add quotes to it, or else remove them."""
+
+    def _build_morsel(self, cookie: Morsel[str]) -> Morsel[str]:
+        return cookie.copy()
+
+
 class WebTransport(Transport):
     """The base of the network transports. Each has its own HTTP client, to share no sockets or cookies."""
+
+    is_remote = True
 
     def __init__(
         self,
@@ -96,7 +111,7 @@ class WebTransport(Transport):
         keep_alive_seconds: float,
         bearer: Bearer | None = None,
     ) -> None:
-        self._url = URL(url)
+        self._url = as_written(url)
         self._headers, self._bearer = headers, bearer
         self._limit, self._keep_alive_seconds = max_message_bytes, keep_alive_seconds
         self._tasks = Tasks()
@@ -116,10 +131,14 @@ class WebTransport(Transport):
             self._receiver, middlewares = authorizer, [*middlewares, authorizer.send]
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=self._keep_alive_seconds, ssl=tls),
-            cookie_jar=aiohttp.CookieJar(unsafe=True),
+            cookie_jar=_VerbatimCookies(unsafe=True),
             headers=self._headers,
             middlewares=middlewares,
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+            requote_redirect_url=False,
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
+            max_headers=_MAX_HEADERS,
         )
         self._opened = True
 
@@ -133,10 +152,22 @@ class WebTransport(Transport):
     ) -> aiohttp.ClientResponse:
         """Refuse a request to another origin, such as a redirect: the headers hold this one's credentials."""
         if request.url is not self._url and _origin(request.url) != _origin(self._url):
-            raise UpstreamError(
-                f"it pointed to another address, {request.url.origin()}; if that one is right, put it in url"
-            )
-        return await send(request)
+            raise NotRun(_elsewhere(self._url, request.url))
+        response = await send(request)
+        if response.status == HTTPStatus.SEE_OTHER:  # unlike other redirects, it says that the request ran
+            target = request.url.join(URL(response.headers.get("location", "")))
+            if _origin(target) != _origin(self._url):
+                response.close()
+                raise UpstreamError(_elsewhere(self._url, target))
+        return response
+
+    async def _drain(self, response: aiohttp.ClientResponse) -> None:
+        """Read a response that is no longer needed to its end, because only then can its socket be reused."""
+        async with response:
+            with suppress(TimeoutError, aiohttp.ClientError):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    async for _ in response.content.iter_any():
+                        pass
 
     async def _via_proxy(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -184,11 +215,14 @@ class WebTransport(Transport):
         except aiohttp.ConnectionTimeoutError:
             raise self._unreachable("connecting timed out") from None
         except aiohttp.WSServerHandshakeError as error:
-            raise refusal(error.status, self.kind) from None
+            wait = seconds_to_wait(error.headers.get("retry-after", "") if error.headers else "", time.time())
+            raise error_for(HttpRefusal(error.status, retry_after=wait)) from None
+        except aiohttp.TooManyRedirects:
+            raise NotRun("it redirects in a circle; check its url") from None
         except (aiohttp.ClientError, OSError) as error:
             text = f"the connection to {address} broke ({type(error).__name__})"
             raise UpstreamError(text, "connection_broke") from None
-        except ValueError:
+        except (ValueError, httpx2.InvalidURL):
             raise UpstreamError("its url and headers do not make a valid request; check both") from None
         except RuntimeError:
             if not self._http.closed:
@@ -200,13 +234,36 @@ def _origin(url: URL) -> tuple[bool, str | None, int | None]:
     return url.scheme in ("https", "wss"), url.raw_host, url.port
 
 
-def refusal(status: int, kind: str) -> UpstreamError:
-    """The error for an HTTP response that carries no MCP answer."""
-    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-        return refused_credentials(status)
-    if status == HTTPStatus.LOOP_DETECTED:
-        return UpstreamError("its url leads back to this gateway, which cannot be its own upstream")
-    if status in (200, 400, 404, 405, 406, 415, 426):
-        text = f'it does not speak MCP as type "{kind}" (HTTP {status}); check its url and type'
-        return WrongTransport(text, "wrong_transport")
-    return UpstreamError(f"it answered HTTP {status}", "server_error" if status >= 500 else "other")
+def _elsewhere(ours: URL, target: URL) -> str:
+    """Say what to do about a redirect that is not followed. The paths stay out, since they can hold a key."""
+    if _origin(ours)[0] and not _origin(target)[0]:
+        text = "it pointed to a plain http address, which is not followed"
+        if target.raw_host == ours.raw_host and target.path == f"{ours.path}/":
+            return f"{text}; add a slash to the end of the path in its url"
+        if target.raw_host == ours.raw_host and f"{target.path}/" == ours.path:
+            return f"{text}; remove the slash from the end of the path in its url"
+        return f"{text}; its proxy may have to send X-Forwarded-Proto"
+    return f"it pointed to another address, {target.origin()}; if that one is right, put it in url"
+
+
+def as_written(url: str) -> URL:
+    """Parse a URL and keep its percent-escapes. yarl by itself would decode some, such as `%2F`."""
+    return URL(str(httpx2.URL(url)), encoded=True)
+
+
+def is_event_stream(response: aiohttp.ClientResponse) -> bool:
+    return response.headers.get("content-type", "").lower().startswith(EVENT_STREAM)
+
+
+def transcoded(event: bytes, response: aiohttp.ClientResponse) -> bytes:
+    """Convert an event that is not UTF-8 from its stream's charset. Java labels UTF-8 as Latin-1 too."""
+    if event.isascii() or response.charset in (None, "utf-8", "UTF-8") or as_utf8(event) == event:
+        return event
+    return event.decode(response.get_encoding(), "replace").encode()
+
+
+def no_answer(status: int) -> UpstreamError:
+    """The error for a response that claims success, and holds something other than MCP."""
+    error = UpstreamError(f"its reply held no MCP answer (HTTP {status})", "wrong_transport")
+    error.refusal = HttpRefusal(status)
+    return error

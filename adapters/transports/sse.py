@@ -1,33 +1,50 @@
 """The legacy HTTP+SSE transport: one long GET for the server's messages, and a POST for each of ours."""
 
 import asyncio
+from collections.abc import Mapping
+from urllib.parse import urljoin
 
 import aiohttp
 from yarl import URL
 
 from adapters.protocol.errors import NotDelivered, UpstreamError
 from adapters.protocol.framing import EventParser
+from adapters.protocol.mcp import VERSION_HEADER
 from adapters.transports.base import Frame, Receiver
-from adapters.transports.http_base import EVENT_STREAM, WebTransport, refusal
+from adapters.transports.http_base import (
+    EVENT_STREAM,
+    WebTransport,
+    as_written,
+    is_event_stream,
+    no_answer,
+    transcoded,
+)
+from adapters.transports.refusals import error_for, read_body, read_failure, refusal_of
 
 
 class SseTransport(WebTransport):
     kind = "sse"
 
     _post_url: URL | None = None
+    _post_headers: Mapping[str, str] = {"content-type": "application/json"}
+
+    def session_started(self, revision: str) -> None:
+        self._post_headers = {**self._post_headers, VERSION_HEADER: revision}
 
     async def open(self, receiver: Receiver) -> None:
         await super().open(receiver)
         with self._translating_errors():
             response = await self._http.get(self._url, headers={"accept": EVENT_STREAM})
-        if not response.ok or response.content_type != EVENT_STREAM:
+        if not response.ok:
+            raise error_for(refusal_of(response, await read_body(response), self._receiver.masked))
+        if not is_event_stream(response):
             response.close()
-            raise refusal(response.status, self.kind)
+            raise no_answer(response.status)
         settled = asyncio.Event()
         self._tasks.spawn(self._read(response, settled))
         await settled.wait()
         if self._post_url is None:
-            raise refusal(response.status, self.kind)
+            raise no_answer(response.status)
 
     async def _read(self, response: aiohttp.ClientResponse, settled: asyncio.Event) -> None:
         events = EventParser(self._limit)
@@ -36,9 +53,9 @@ class SseTransport(WebTransport):
                 async for chunk in response.content.iter_any():
                     for event in events.feed(chunk):
                         if event.name == b"message":
-                            self._receiver.receive(event.data)
+                            self._receiver.receive(transcoded(event.data, response))
                         elif event.name == b"endpoint":
-                            self._post_url = response.url.join(URL(event.data.decode().strip()))
+                            self._post_url = as_written(urljoin(str(self._url), event.data.decode().strip()))
                             settled.set()
             self._receiver.ended(UpstreamError("it closed its event stream"))
         except UpstreamError as error:
@@ -49,15 +66,15 @@ class SseTransport(WebTransport):
 
     async def send(self, frame: Frame) -> None:
         assert self._post_url is not None
-        headers = {"content-type": "application/json"}
         try:
             with self._translating_errors():
-                async with self._http.post(self._post_url, data=frame.data, headers=headers) as response:
-                    if response.status == 404:
-                        raise NotDelivered("it no longer knows the session")
-                    if not response.ok:
-                        raise refusal(response.status, self.kind)
-                    await response.content.readany()  # a word at most; reading it frees the socket
+                response = await self._http.post(self._post_url, data=frame.data, headers=self._post_headers)
         except NotDelivered as error:
             self._receiver.expired(error)
             raise
+        if not response.ok:
+            failure = await read_failure(response, self._receiver.masked, frame.request_id)
+            if not (frame.answered and frame.answered.done()):
+                raise failure
+        elif response.connection is not None:
+            self._tasks.spawn(self._drain(response))

@@ -20,7 +20,6 @@ from adapters.protocol.jsonrpc import RequestId
 from adapters.tasks import Tasks
 from adapters.transports.http_base import EVENT_STREAM
 
-_SESSION_HEADER = "mcp-session-id"
 _ANY_SIZE = 1 << 40  # the gateway's own limits have been applied already
 _REOPEN_SECONDS = 1.0
 _INPUT_CLOSED = {"code": INTERNAL_ERROR, "message": "The client has closed its input."}
@@ -122,8 +121,8 @@ class Bridge:
             if part["type"] == "http.response.start":
                 status, given = part["status"], {k.decode(): v.decode() for k, v in part["headers"]}
                 events = EventParser(_ANY_SIZE) if given.get("content-type") == EVENT_STREAM else None
-                if _SESSION_HEADER in given:
-                    self._session = {_SESSION_HEADER: given[_SESSION_HEADER]}
+                if mcp.SESSION_HEADER in given:
+                    self._session = {mcp.SESSION_HEADER: given[mcp.SESSION_HEADER]}
             elif events:
                 for event in events.feed(part["body"]):
                     await self._emit(event.data)
@@ -157,7 +156,7 @@ def _routing_headers(method: str | None, params: jsonrpc.Result) -> dict[str, st
     meta = jsonrpc.object_at(_member(params, "_meta"))
     if method is None or mcp.VERSION_KEY not in meta:
         return {}
-    headers = {"mcp-protocol-version": str(meta[mcp.VERSION_KEY]), "mcp-method": method}
+    headers = {mcp.VERSION_HEADER: str(meta[mcp.VERSION_KEY]), "mcp-method": method}
     if isinstance(name := _member(params, NAME_BEARING_METHODS.get(method, "")), str):
         headers["mcp-name"] = encode_header_value(name)
     return headers

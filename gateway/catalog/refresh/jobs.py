@@ -24,6 +24,8 @@ class Job:
         self.attempted = asyncio.Event()
         """An event that is clear until a load has had its first attempt. Calls wait for it."""
         self.attempted.set()
+        self.not_before = 0.0
+        """The monotonic time until which the server has asked to be left alone."""
         self._settled = asyncio.Event()
         self._lists_wait_until: float | None = None
 
@@ -47,7 +49,7 @@ class Job:
                 self._lists_wait_until = 0 if failures else None
             if failures:
                 await _wait(self.wanted, backoff(failures))
-            await asyncio.sleep(_REST_SECONDS)
+            await asyncio.sleep(max(_REST_SECONDS, self.not_before - time.monotonic()))
 
     def cancel(self) -> None:
         self.task.cancel()

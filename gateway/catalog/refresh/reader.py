@@ -1,24 +1,34 @@
 """One attempt to read a list from a server, and what is kept of it."""
 
 import logging
+import time
+from collections import defaultdict
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from adapters.client.connection import Connection
 from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
 from gateway.catalog.catalog import Catalog
-from gateway.catalog.listing import LISTS, NEEDS_AUTH, Fetched, UpstreamListing, announces, fetch
+from gateway.catalog.listing import LISTS, NEEDS_AUTH, Fetched, ListKind, UpstreamListing, announces, fetch
 from gateway.catalog.refresh.cache import ListingCache
+from gateway.catalog.refresh.crashes import Crashes
 from gateway.catalog.refresh.jobs import Job, Source
 from gateway.upstream.pool import AuthRequired, Failure, Pool, SupervisedConnection, Unavailable
 
 logger = logging.getLogger(__name__)
+
+_UNANNOUNCED_SECONDS = 2.0
 
 
 class Reader:
     def __init__(self, catalog: Catalog, pool: Pool, cache: ListingCache) -> None:
         self._catalog, self._pool, self._cache = catalog, pool, cache
         self._logged: dict[tuple[str, str], list[str]] = {}
+        self._crashes: defaultdict[str, Crashes] = defaultdict(Crashes)
+
+    def forget(self, server: str) -> None:
+        self._crashes.pop(server, None)
 
     async def attempt(self, source: Source, job: Job, on_change: Callable[[], None]) -> bool:
         """Read one kind of list into the catalogue, and say whether all of it came. Raises `AuthRequired`."""
@@ -31,7 +41,7 @@ class Reader:
                 except RpcError as error:
                     cause = UpstreamError(f"it answered error {error.code}: {error}")
                 except UpstreamError as error:
-                    cause = error
+                    cause, job.not_before = error, time.monotonic() + error.pause
             failure = supervised.explain(f"did not list its {job.kind}", cause, "The gateway retries.")
             self._log(source, job, [f"its {job.kind} could not be listed: {failure.reason}"])
         except AuthRequired:
@@ -51,9 +61,7 @@ class Reader:
     ) -> bool:
         connection = await supervised.connection()
         job.wanted.clear()  # connecting requested a refresh, and this read serves it
-        lists = {kind.field: Fetched([], []) for kind in LISTS[job.kind]}
-        for kind in LISTS[job.kind] if announces(connection, job.kind) else ():
-            lists[kind.field] = await fetch(connection, kind, supervised.startup_seconds)
+        lists = {kind.field: await self._fetch(supervised, connection, kind) for kind in LISTS[job.kind]}
         before, info = self._catalog.listing(source.server, source.owner), connection.server_info
         listing = replace(
             before,
@@ -67,6 +75,24 @@ class Reader:
         if listing != before:
             on_change()
         return not any(fetched.broke_off for fetched in lists.values())
+
+    async def _fetch(
+        self, supervised: SupervisedConnection, connection: Connection, kind: ListKind
+    ) -> Fetched:
+        crashes, is_announced = self._crashes[supervised.server], announces(connection, kind.capability)
+        is_tools = kind.field == "tools"  # which a server can have without saying so
+        if not (is_announced or is_tools):
+            return Fetched([], [])
+        if crashes.is_fatal(kind.method) and not (is_announced and is_tools):
+            return Fetched([], [f"{kind.method} is no longer sent, because the server crashes on it"])
+        seconds = supervised.startup_seconds if is_announced else _UNANNOUNCED_SECONDS
+        try:
+            async with crashes.watching(connection, kind.method):
+                return await fetch(connection, kind, seconds)
+        except (RpcError, UpstreamError):
+            if is_announced or connection.failure.done():
+                raise
+            return Fetched([], [])
 
     def empty(self, source: Source, job: Job) -> None:
         """Empty a list that the server now refuses: what was listed with credentials must go with them."""

@@ -148,6 +148,7 @@ class Refresher:
                 for source in self._sources.pop(server, {}).values():
                     source.cancel_jobs()
                 self._catalog.forget(server)
+                self._reader.forget(server)
                 if server in specs:
                     self._load(server, self._shared, 0)
                 else:

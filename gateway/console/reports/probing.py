@@ -7,7 +7,7 @@ from contextlib import suppress
 import httpx2
 from msgspec.structs import replace
 
-from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
+from adapters.protocol.errors import Unauthorized, UpstreamError
 from gateway.access.identity import User
 from gateway.console.reports.health import ServerHealth, Servers, step_when_down
 from gateway.infra.web.safe_fetch import FetchRefused, Outbound
@@ -42,9 +42,8 @@ class Prober:
     async def _ping(self, server: str, owner: str) -> float | None:
         with self._pool.get(server, owner) as supervised, suppress(AuthRequired, Unauthorized):
             connection = await supervised.connection()
-            method, started = "server/discover" if connection.server_info.modern else "ping", time.monotonic()
-            with suppress(RpcError):  # a refusal is an answer too
-                await connection.request(method, {}, timeout=2 * PATIENCE_SECONDS)
+            started = time.monotonic()
+            await connection.ping(2 * PATIENCE_SECONDS)
             return _milliseconds_since(started)
         return None
 

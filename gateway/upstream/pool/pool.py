@@ -18,12 +18,14 @@ class Pool:
     def __init__(self, current: CurrentRegistry, connector: Connector, bus: EventBus) -> None:
         self._current, self._connector, self._bus = current, connector, bus
         self._connections: dict[tuple[str, str], SupervisedConnection] = {}
+        self._fragile: set[str] = set()
         self._stopping = Tasks()
         self._closed = False
 
     def reconcile(self) -> None:
         """Retire the connections to servers that a reload has changed or removed."""
         specs = self._current.registry.specs
+        self._fragile &= {each.server for each in self.connections() if each.spec == specs.get(each.server)}
         self._retire(lambda each: each.spec != specs.get(each.server))
         for each in self._connections.values():
             each.spec = specs[each.server]  # the spec is equal, but its entry may have other timeouts
@@ -41,7 +43,7 @@ class Pool:
         if self._closed or (spec := self._current.registry.specs.get(server)) is None:
             raise Unavailable(Failure(server, "is no longer configured"))
         self._make_room(server)
-        started = SupervisedConnection(server, owner, spec, self._connector, self._bus)
+        started = SupervisedConnection(server, owner, spec, self._connector, self._bus, self._fragile)
         self._connections[server, owner] = started
         return started
 
@@ -72,6 +74,7 @@ class Pool:
 
     def restart(self, server: str) -> None:
         """Retire a server's connections. The shared owner's starts again now, the others when used."""
+        self._fragile.discard(server)
         self._retire(lambda each: each.server == server)
         self.get(server, self._current.registry.shared_owner)
 

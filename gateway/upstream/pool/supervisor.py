@@ -32,6 +32,11 @@ def backoff(failures: int) -> float:
     return min(_FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 16), _LONGEST_PAUSE_SECONDS) if failures else 0
 
 
+def _asked_wait(error: UpstreamError) -> str:
+    seconds = error.refusal and error.refusal.retry_after
+    return f"It asks to wait {math.ceil(seconds)} s before trying again." if seconds else ""
+
+
 @dataclass(frozen=True)
 class ConnectionStatus:
     state: Literal["connecting", "up", "down", "locked"]
@@ -42,8 +47,15 @@ class ConnectionStatus:
 
 class SupervisedConnection:
     def __init__(
-        self, server: str, owner: str, spec: ConnectionSpec, connector: Connector, bus: EventBus
+        self,
+        server: str,
+        owner: str,
+        spec: ConnectionSpec,
+        connector: Connector,
+        bus: EventBus,
+        fragile: set[str],
     ) -> None:
+        """`fragile`, which all connections share, names the children that start without the era probe."""
         self.server, self.owner, self.spec = server, owner, spec
         self.last_used = time.monotonic()
         self._secrets = spec.secrets  # the owner's personal secrets are added on connecting
@@ -51,9 +63,10 @@ class SupervisedConnection:
         self._wanted = asyncio.Event()  # clear while the owner lacks credentials and nobody has asked again
         self._wanted.set()
         self._has_served = False  # an answered call shows that a later exit is no crash loop
-        self._connector, self._bus = connector, bus
+        self._connector, self._bus, self._fragile = connector, bus, fragile
         self._holders = 0
         self._connection: Connection | None = None
+        self._successor: Connection | None = None
         self._down_because: Failure | None = None
         self._retry_at = 0.0
         self._stderr = StderrTail(spec.secrets)
@@ -112,9 +125,9 @@ class SupervisedConnection:
             except Unauthorized:
                 raise AuthRequired(self.server) from None
             except NotRun as error:
-                raise Unavailable(self.explain("did not run this", error)) from None
+                raise Unavailable(self.explain("did not run this", error, _asked_wait(error))) from None
             except UpstreamError as error:
-                advice = "The call may have run, so it was not repeated."
+                advice = f"The call may have run, so it was not repeated. {_asked_wait(error)}".rstrip()
                 raise Unavailable(self.explain("gave no answer", error, advice)) from None
             finally:
                 self.last_used = time.monotonic()
@@ -156,7 +169,7 @@ class SupervisedConnection:
                 # Before the handshake a child has seen nobody's data, so its stderr may be shown.
                 stderr = " | ".join(dict.fromkeys(self._stderr.lines()[-3:]))[-500:]
                 failure = replace(self.explain("is down", error), stderr=stderr)
-                pause = backoff(failures)
+                pause = max(backoff(failures), error.pause)
             else:
                 since = time.monotonic()
                 failure = await self._serve(connection)
@@ -176,11 +189,30 @@ class SupervisedConnection:
         await self._wanted.wait()
 
     async def _connect(self) -> Connection:
+        if successor := self._successor:
+            self._successor = None
+            return successor
+        skip_probe = self.server in self._fragile
+        try:
+            connection = await self._open(skip_probe=skip_probe)
+        except UpstreamError as error:
+            # A child that stays silent may have choked on the probe, so every other start is without it.
+            if error.kind == "timeout" and self.spec.entry.command and not skip_probe:
+                self._fragile.add(self.server)
+            elif skip_probe:
+                self._fragile.discard(self.server)
+            raise
+        if connection.skipped_probe and self.spec.entry.command:
+            self._fragile.add(self.server)
+        return connection
+
+    async def _open(self, *, skip_probe: bool) -> Connection:
         stderr = StderrTail(self._secrets)
         try:
             async with asyncio.timeout(self.startup_seconds):
                 spec, bearer = await self._connector.prepare(self.spec, self.owner)
                 self._secrets, stderr = spec.secrets, StderrTail(spec.secrets)
+                spec = replace(spec, legacy_only=True) if skip_probe else spec
                 return await self._connector.connect(spec, bearer, self._notified, stderr.write)
         except TimeoutError:
             text = f"it did not answer within {self.startup_seconds:g} s of starting"
@@ -199,7 +231,7 @@ class SupervisedConnection:
         self._bus.publish(Connected(self.server, self.owner, connection))
         self._announce()
         await first_of(connection.failure)
-        self._connection = None
+        self._connection, self._successor = None, connection.take_successor()
         self._closing.spawn(connection.close_after_calls())
         return self.explain("is down", connection.failure.result())
 
@@ -225,7 +257,7 @@ class SupervisedConnection:
         while self.busy:
             await self._changed.wait()
         await self._supervisor.cancel()
-        connection, self._connection = self._connection, None
+        connection, self._connection = self._connection or self._successor, None
         self._down_because = Failure(self.server, "is down", "it was stopped")
         self._announce()
         await self._closing.cancel()

@@ -88,7 +88,7 @@ async def test_half_an_emoji_does_not_cost_the_result(gateway):
     assert text_of(await client.call("s__echo")) == "😀 \\ud83d \ufffd"
 
 
-@pytest.mark.parametrize("broken", ['{"content":[],"n":NaN}', "[]", "null"])
+@pytest.mark.parametrize("broken", ['{"content":[],"n":nope}', "[]", "null"])
 async def test_an_answer_that_cannot_be_read_fails_only_its_call(gateway, broken):
     client = await (await gateway({"s": child({"results": {"echo": broken}})})).client()
     before = await client.value("s__process")

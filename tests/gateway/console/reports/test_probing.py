@@ -27,6 +27,35 @@ async def test_a_probe_measures_now_and_finds_a_server_that_has_gone_silent(gate
     assert "ann" not in {each.owner for each in gw.gateway.pool.connections()}
 
 
+async def test_any_answer_to_a_ping_is_a_sign_of_life(gateway, upstream):
+    def answering(status, body="", kind="application/json"):
+        async def intercept(request):
+            if request.method != "POST" or (message := await request.json())["method"] != "ping":
+                return None
+            text = body and f'{{"jsonrpc":"2.0","id":{message["id"]},"result":{body}}}'
+            return web.Response(status=status, text=text, content_type=kind)
+
+        return intercept
+
+    answers = {
+        "pong": answering(200, '"pong"'),
+        "list": answering(200, "[]"),
+        "empty": answering(200, kind="text/event-stream"),
+        "bare": answering(400),
+        "lost": answering(404),
+        "proxy": answering(502),
+    }
+    servers = {name: await upstream() for name in answers}
+    gw = await gateway({name: server.entry() for name, server in servers.items()}, **ON)
+    for name, server in servers.items():
+        server.intercept = answers[name]
+
+    found = (await report(await gw.client(), "health", probe=True))["servers"]
+
+    assert [each["name"] for each in found if each["state"] != "up"] == ["proxy"]
+    assert {len(server.sessions) for server in servers.values()} == {1}
+
+
 async def test_only_listed_urls_are_probed_and_none_is_shown(gateway, upstream, caplog):
     caplog.set_level(logging.INFO)
     site = await upstream()

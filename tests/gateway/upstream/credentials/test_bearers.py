@@ -160,6 +160,33 @@ async def test_a_403_is_put_down_to_the_account(connected):
     assert "the account that is connected" in await client.failure("s__whoami")
 
 
+async def test_a_403_passes_on_its_reason_and_wait_without_the_token(connected):
+    _, server, client = connected
+
+    async def refuse(token, message):
+        return web.Response(status=403, text=f"{token} is over its quota", headers={"retry-after": "47"})
+
+    server.faults["tools/call"] = refuse
+    assert '"*** is over its quota". It asks to wait 47 s' in await client.failure("s__whoami")
+
+
+async def test_a_401_for_a_forgotten_session_does_not_cost_the_token(connected):
+    _, server, client = connected
+    await client.value("s__whoami")
+    guard, before = server.intercept, len(server.provider.token_requests)
+
+    async def forgetful(request):
+        is_greeting = request.method == "POST" and (await request.json())["method"] == "initialize"
+        if not is_greeting and request.headers.get("mcp-session-id") not in server.sessions:
+            return web.Response(status=401, text="Unauthorized: Session not found")
+        return await guard(request)
+
+    server.intercept = forgetful
+    server.sessions.clear()
+    await client.value("s__whoami")
+    assert len(server.provider.token_requests) == before
+
+
 async def test_a_lower_ceiling_counts_for_those_who_are_connected(connected):
     gw, server, client = connected
     gw.reload({"s": server.entry(oauth={"scopes": ["read"]})})
