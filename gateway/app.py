@@ -54,6 +54,7 @@ from gateway.pipeline.steps.authorize import authorize, limit_rate, validate_arg
 from gateway.pipeline.steps.connect_prompt import prompt_to_connect
 from gateway.pipeline.steps.forward import forward, learn, subscribe, truncate
 from gateway.pipeline.steps.gateway_tools import GatewayTools
+from gateway.pipeline.steps.playwright import confine_browser
 from gateway.pipeline.steps.record import record, trace
 from gateway.pipeline.steps.resolve import Resolver, parse, relist_on_header_mismatch
 from gateway.pipeline.telemetry.logs import log_record
@@ -95,7 +96,7 @@ class Gateway:
     def __init__(self, config: Config, env: Environment, urls: Urls, store: Store, secret: bytes) -> None:
         """Make the parts, from the lowest layer up."""
         self._env, self.urls, self.store, self._key = env, urls, store, partial(derive_key, secret)
-        self.current = current = CurrentRegistry(build_registry(config, env.environ, env.in_process))
+        self.current = current = CurrentRegistry(self._registry_for(config))
         self.bus = bus = EventBus()
         bus.subscribe(Revoked, self._shut_out)
         bus.subscribe(AccountChanged, self._account_changed)
@@ -157,12 +158,16 @@ class Gateway:
             drop_bound_domain,
             partial(truncate, large),
             partial(learn, self.search),
+            partial(confine_browser, self.current),
             partial(subscribe, self.current, self.pool, self._subscriptions),
         ]
 
     @property
     def registry(self) -> ServerRegistry:
         return self.current.registry
+
+    def _registry_for(self, config: Config) -> ServerRegistry:
+        return build_registry(config, self._env.environ, self._env.in_process, self._env.data_dir)
 
     @cached_property
     def _dashboard(self) -> SdkServer:
@@ -283,7 +288,7 @@ class Gateway:
 
         If building raises, nothing has changed. There is no await, so no request sees half of a reload.
         """
-        before, after = self.registry, build_registry(config, self._env.environ, self._env.in_process)
+        before, after = self.registry, self._registry_for(config)
         self.current.swap(after)
         for follow in (
             self.catalog.reconcile,

@@ -5,20 +5,20 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.options import DataDir, database_url, opened_store, record_admin_action
+from gateway.cli.options import DataDir, has_database, opened_store, record_admin_action, unmigrated_database
 from gateway.cli.output import BAD_USAGE, fail, say, timestamp
 
 if TYPE_CHECKING:
     from gateway.store.database import Database
 
 _PIPE = Path("-")
-_DATABASE_FILE, _KEY_FILE = "toolbooth.db", "secret.key"
+_KEY_FILE = "secret.key"
 
 
 def backup(
@@ -38,7 +38,7 @@ def backup(
         fail(
             "A backup is binary. Redirect the output, or name a file. In a container, use no TTY.", BAD_USAGE
         )
-    if not database_url() and not (folder / _DATABASE_FILE).exists():
+    if not has_database(folder):
         fail(f"There is no database in {folder}. Give the gateway's --data-dir or TOOLBOOTH_DATABASE_URL.")
     with _unmigrated_database(folder) as database:
         if file == _PIPE:
@@ -103,13 +103,9 @@ def restore(
 def _unmigrated_database(folder: Path) -> Iterator["Database"]:
     """Open the database without migrating it, so that a backup or a refused restore changes no schema."""
     from gateway.store import StoreError
-    from gateway.store.postgresql import PostgresDatabase
-    from gateway.store.sqlite import SqliteDatabase
 
     try:
-        url = database_url()
-        database = PostgresDatabase(url) if url else SqliteDatabase(folder.absolute() / _DATABASE_FILE)
-        with closing(database):
+        with unmigrated_database(folder) as database:
             yield database
     except StoreError as error:
         fail(error)

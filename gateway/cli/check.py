@@ -1,10 +1,14 @@
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.options import ConfigFile, DataDir, Json, server_names
+from gateway.cli.options import ConfigFile, DataDir, Json, has_database, server_names, unmigrated_database
 from gateway.cli.output import FAILED, fail, print_json, say, show
+
+if TYPE_CHECKING:
+    from gateway.store import Account
 
 
 def check(
@@ -23,6 +27,8 @@ def check(
     """Validate the configuration, try each server, and say what to do about those that fail."""
     from gateway.cli import process, scopes, server_checks
     from gateway.cli.hints import no_such_server
+    from gateway.cli.preset_advice import preset_warnings
+    from gateway.cli.unmatched import unmatched_groups, unmatched_patterns
 
     settings = scopes.load(config)
     wanted = list(dict.fromkeys(names or settings.servers))
@@ -47,16 +53,53 @@ def check(
             if verdict.fix:
                 show(f"{'':<{width + 15}}{verdict.fix}")
 
-    process.run(
-        server_checks.try_servers(settings, wanted, data_dir, timeout, report, connect=connect), silent=True
-    )
+    tools: dict[str, list[str]] = {}
+
+    async def try_all() -> None:
+        tools.update(
+            await server_checks.try_servers(settings, wanted, data_dir, timeout, report, connect=connect)
+        )
+
+    process.run(try_all(), silent=True)
     failed = [verdict for verdict in verdicts if verdict.state == "failed"]
     if len(verdicts) < len(wanted):
         fail("Stopped before every server was tried.")
+    found = [
+        *(warning for name in wanted for warning in preset_warnings(settings, name)),
+        *unmatched_patterns(settings, tools),
+        *(unmatched_groups(settings, _accounts(data_dir)) if settings.access and not names else ()),
+    ]
+    warnings = [*settings.warnings, *found]
     if as_json:
         servers = [asdict(verdict) for verdict in sorted(verdicts, key=lambda v: wanted.index(v.name))]
-        print_json({"ok": not failed, "servers": servers, "warnings": settings.warnings})
-    elif verdicts:
-        say(f"{len(failed)} of {len(verdicts)} failed." if failed else "No faults. Next: toolbooth serve")
+        print_json({"ok": not failed, "servers": servers, "warnings": warnings})
+    else:
+        for warning in found:
+            say(f"Warning: {warning}")
+        if verdicts:
+            say(_summary(len(failed), len(verdicts), len(warnings)))
     if failed:
         raise typer.Exit(FAILED)
+
+
+def _summary(failed: int, tried: int, warnings: int) -> str:
+    if failed:
+        return f"{failed} of {tried} failed."
+    if warnings:
+        return f"No server failed, but see the warning{'s' * (warnings > 1)} above. Next: toolbooth serve"
+    return "No faults. Next: toolbooth serve"
+
+
+def _accounts(data_dir: Path | None) -> list["Account"]:
+    """The people, read without creating or upgrading a database, which --no-connect must not do."""
+    from gateway.store import StoreError, default_data_dir
+    from gateway.store.users import Users
+
+    folder = data_dir or default_data_dir()
+    try:
+        if has_database(folder):
+            with unmigrated_database(folder) as database:
+                return Users(database).all()
+    except StoreError as error:
+        say(f"People's groups were not checked. {error}")
+    return []

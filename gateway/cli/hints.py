@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from gateway.cli.preset_advice import before_connecting, preset_warnings
 from gateway.cli.scopes import Place, overlaps
-from gateway.config import ConfigError, ToolSearchConfig
+from gateway.config import Config, ConfigError, ToolSearchConfig, load_config
 from gateway.config.entries import Entry
 from gateway.config.envfile import read_env_file
 from gateway.config.importing import needs
@@ -14,7 +15,25 @@ from gateway.upstream.names import SEPARATOR, prefixes
 
 def hints_for(entries: Sequence[Entry], place: Place) -> list[str]:
     names = [entry.name for entry in entries]
-    return [*_renames(names), *overlaps(place, names), *_still_needed(entries, place)]
+    return [
+        *_renames(names),
+        *overlaps(place, names),
+        *_still_needed(entries, place),
+        *_advice(entries, place),
+    ]
+
+
+def _advice(entries: Sequence[Entry], place: Place) -> Iterator[str]:
+    servers = {entry.name: entry.server for entry in entries if entry.server}
+    try:
+        config = load_config(place.file if place.scope == "file" else None)
+    except ConfigError:  # `check` says what is wrong with it
+        config = Config()
+    config = config.model_copy(update={"servers": servers})
+    for name, server in servers.items():
+        if advice := before_connecting(server):
+            yield f"{name}: {advice}"
+        yield from preset_warnings(config, name)
 
 
 def _renames(names: list[str]) -> Iterator[str]:

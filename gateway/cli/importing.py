@@ -1,4 +1,5 @@
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,7 +14,10 @@ if TYPE_CHECKING:
 
 _USUAL_FILES = (
     *(".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json"),
+    *("opencode.json", "opencode.jsonc", ".zed/settings.json", ".continue/mcpServers/*"),
     *("~/.claude.json", "~/.cursor/mcp.json", "~/.gemini/settings.json", "~/.codex/config.toml"),
+    *("~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc", "~/.config/zed/settings.json"),
+    *("~/AppData/Roaming/Zed/settings.json", "~/.continue/config.yaml", "~/.continue/mcpServers/*"),
 )
 _WOULD = {"added": "to add", "replaced": "to replace"}
 
@@ -25,14 +29,26 @@ def import_servers(
     overwrite: Overwrite = False,
     name: Annotated[str | None, typer.Option(help="For a snippet of one server without a name.")] = None,
     client: Annotated[
-        Literal["claude-code", "claude-desktop", "cursor", "vscode", "windsurf", "cline", "gemini", "codex"]
+        Literal[
+            "claude-code",
+            "claude-desktop",
+            "cursor",
+            "vscode",
+            "windsurf",
+            "cline",
+            "gemini",
+            "codex",
+            "opencode",
+            "zed",
+            "continue",
+        ]
         | None,
         typer.Option("--from", metavar="CLIENT", help="Whose file it is, such as cline or gemini."),
     ] = None,
     as_json: Json = False,
     config: ConfigFile = None,
 ) -> None:
-    """Take the servers from a client's file: Claude, Cursor, VS Code, Windsurf, Cline, Gemini or Codex."""
+    """Take the servers from a client's file, such as Claude's, Cursor's, VS Code's, Codex's or Zed's."""
     from gateway.cli import scopes
     from gateway.cli.hints import hints_for
     from gateway.config import ConfigError
@@ -91,12 +107,19 @@ def _result(outcome: str | None, disabled: bool | None, dry_run: bool) -> str:
     return f"{word} (disabled)" if disabled else word
 
 
+def _usual_files_here() -> Iterator[str]:
+    for usual in _USUAL_FILES:
+        pattern = expand_home(Path(usual))
+        found = sorted(file.name for file in pattern.parent.glob(pattern.name) if file.is_file())
+        yield from (usual.removesuffix(pattern.name) + name for name in found)
+
+
 def _source(file: Path) -> "Source":
     from gateway.config.source import MAX_FILE_BYTES, decode_source, read_source
 
     if str(file) != "-":
         if not expand_home(file).exists():
-            nearby = [usual for usual in _USUAL_FILES if expand_home(Path(usual)).is_file()]
+            nearby = list(_usual_files_here())
             hint = f"These are here: {', '.join(nearby)}" if nearby else "Without one, use `toolbooth add`."
             fail(f"There is no file {file}. {hint}", BAD_USAGE)
         return read_source(expand_home(file))

@@ -15,6 +15,9 @@ from gateway.cli.output import fail
 
 if TYPE_CHECKING:
     from gateway.store import Store
+    from gateway.store.database import Database
+
+_DATABASE_FILE = "toolbooth.db"
 
 
 def expand_home(path: Path) -> Path:
@@ -96,6 +99,19 @@ ServerName = Annotated[
 
 def database_url() -> str:
     return os.environ.get("TOOLBOOTH_DATABASE_URL", "").strip()
+
+
+def has_database(folder: Path) -> bool:
+    return bool(database_url()) or os.path.exists(folder / _DATABASE_FILE)  # noqa: PTH110  # never raises
+
+
+def unmigrated_database(folder: Path) -> closing["Database"]:
+    """Open the database as it is, with no change to its schema."""
+    from gateway.store.postgresql import PostgresDatabase
+    from gateway.store.sqlite import SqliteDatabase
+
+    url = database_url()
+    return closing(PostgresDatabase(url) if url else SqliteDatabase(folder.absolute() / _DATABASE_FILE))
 
 
 @contextmanager

@@ -1,11 +1,12 @@
 """`toolbooth user`, `key` and `token`. They change the database, and running gateways follow it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gateway.cli.options import Command, DataDir, Json, opened_store, record_admin_action
+from gateway.cli.options import Command, ConfigFile, DataDir, Json, opened_store, record_admin_action
 from gateway.cli.output import BAD_USAGE, fail, print_rows, say, timestamp
 
 user = typer.Typer(name="user", help="The people who may use the gateway.", no_args_is_help=True)
@@ -31,11 +32,22 @@ def _groups(given: list[str] | None) -> list[str]:
     return groups
 
 
+def _warn_of_unknown_groups(config: Path | None, name: str, groups: list[str]) -> None:
+    from gateway.cli.unmatched import groups_without_a_rule
+    from gateway.config import ConfigError, load_config
+
+    # These commands need no configuration, and may run where its secrets are not set.
+    with suppress(ConfigError):
+        for warning in groups_without_a_rule(load_config(config), name, groups) if groups else ():
+            say(f"Warning: {warning}")
+
+
 @user.command("add", cls=Command)
 def add_user(
     name: Name,
     group: Groups = None,
     admin: Annotated[bool, typer.Option("--admin", help="Mark them as an admin.")] = False,
+    config: ConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
     """Add a person who signs in with a personal key."""
@@ -51,6 +63,7 @@ def add_user(
         if not store.users.add(name, groups, admin=admin):
             fail(f"There is a user {name!r} already. `toolbooth user update` changes them.")
         record_admin_action(store, "user add", name, f"groups: {groups}, admin: {admin}")
+    _warn_of_unknown_groups(config, name, groups)
     say(f"Added {name}. Next: toolbooth key create {name}")
 
 
@@ -59,6 +72,7 @@ def update_user(
     name: Name,
     group: Groups = None,
     admin: Annotated[bool | None, typer.Option("--admin/--no-admin")] = None,
+    config: ConfigFile = None,
     data_dir: DataDir = None,
 ) -> None:
     """Replace the groups that an admin gave a person (--group "" for none), or their admin mark."""
@@ -66,6 +80,7 @@ def update_user(
     if not (changes := {field: value for field, value in changes.items() if value is not None}):
         fail("Say what to change: --group, --admin or --no-admin.", BAD_USAGE)
     _change(data_dir, "user update", name, **changes)
+    _warn_of_unknown_groups(config, name, _groups(group))
     say(f"Updated {name}.")
 
 

@@ -18,9 +18,12 @@ from adapters.transports.sse import SseTransport
 from gateway import IMPLEMENTATION
 from gateway.app import Environment, Gateway, running
 from gateway.catalog.listing import LISTS, announces, fetch
+from gateway.cli.preset_advice import before_connecting
 from gateway.cli.remote import DEFAULT_URL
 from gateway.config import Config, ExpandedServer, ExpansionError, ServerConfig, expand_server
+from gateway.config.schema import DASHBOARD
 from gateway.config.team import KEEP_EVERY_RECORD
+from gateway.config.variables import PERSON_NAME
 from gateway.infra.web.urls import Urls
 from gateway.server import check_exposure
 from gateway.store import default_data_dir
@@ -72,8 +75,12 @@ async def try_servers(
     report: Callable[[Verdict], None],
     *,
     connect: bool,
-) -> None:
-    """Check the named servers concurrently, and report each verdict as soon as it is known."""
+) -> dict[str, list[str]]:
+    """Check the named servers concurrently, and report each verdict as soon as it is known.
+
+    Returns the tool names of each server that listed all the tools that anybody can get from it.
+    """
+    tools: dict[str, list[str]] = {}
     check_exposure(config, "127.0.0.1")
     to_try: dict[str, ServerConfig] = {}
     for name in names:
@@ -83,7 +90,7 @@ async def try_servers(
         else:
             to_try[name] = entry.model_copy(update={"startup_timeout": seconds * 1000} if seconds else {})
     if not to_try:
-        return
+        return tools
     only_these = {
         "servers": to_try,
         "tool_search": config.tool_search.model_copy(update={"model": "keyword"}),
@@ -96,9 +103,12 @@ async def try_servers(
     async with running(config.model_copy(update=only_these), env, urls) as gateway:
 
         async def try_one(name: str) -> None:
-            report(await _check(gateway, name))
+            report(await _check(gateway, name, tools))
 
         await asyncio.gather(*map(try_one, to_try))
+        if config.access and config.dashboard.enabled and DASHBOARD not in config.servers:
+            await _check(gateway, DASHBOARD, tools)  # a pattern such as *__delete_* reaches it too
+    return tools
 
 
 def _check_entry(name: str, entry: ServerConfig) -> Verdict | None:
@@ -111,7 +121,7 @@ def _check_entry(name: str, entry: ServerConfig) -> Verdict | None:
     return None
 
 
-async def _check(gateway: Gateway, name: str) -> Verdict:
+async def _check(gateway: Gateway, name: str, tools: dict[str, list[str]]) -> Verdict:
     with gateway.pool.get(name, gateway.registry.shared_owner) as supervised:
         try:
             connection = await supervised.connection()
@@ -125,9 +135,18 @@ async def _check(gateway: Gateway, name: str) -> Verdict:
             kind = error.kind if isinstance(error, UpstreamError) else "other"
             cause = UpstreamError(f"its tools could not be listed: {error}", kind)
             return await _failed(supervised.spec, supervised.explain("failed", cause))
+    if not (listed and listed.problems) and not _differs_by_person(gateway.current.config, name):
+        tools[name] = [tool["name"] for tool in (listed.entries if listed else ())]
     count = len(listed.entries) if listed else 0
     detail = f"{count} tool{'s' * (count != 1)} ({connection.kind}, {connection.server_info.revision})"
     return Verdict(name, "ok", detail, "; ".join(listed.problems[:3] if listed else ()), count)
+
+
+def _differs_by_person(config: Config, name: str) -> bool:
+    """Whether people may get other tools than the gateway's own connection does."""
+    entry = config.servers[name]
+    has_own_account = entry.personal_secrets or (entry.oauth and not entry.oauth.is_for_everyone)
+    return config.auth.enabled and bool(has_own_account or PERSON_NAME in entry.person_variables)
 
 
 def _needs_auth(config: Config, name: str) -> Verdict:
@@ -138,7 +157,7 @@ def _needs_auth(config: Config, name: str) -> Verdict:
         detail = "It needs an account." if entry.oauth else "It asks for sign-in (HTTP 401)."
     who = "an admin" if entry.oauth and entry.oauth.shared else "each person"
     fix = f"While the gateway is serving, {f'{who} runs' if config.auth.enabled else 'run'}: {command}"
-    return Verdict(name, "unconnected", detail, fix)
+    return Verdict(name, "unconnected", f"{detail} {before_connecting(entry)}".rstrip(), fix)
 
 
 async def _failed(spec: ConnectionSpec, failure: Failure) -> Verdict:

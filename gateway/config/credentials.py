@@ -20,6 +20,22 @@ _CREDENTIAL_NAME = re.compile(
     re.IGNORECASE,
 )
 _NAMES_A_PLACE = re.compile(r"[_-](?:file|path|dir|type|mode|method)$", re.IGNORECASE)
+# A model's tokens, as in MAX_TOKENS, tokenLimit or TOKENIZER.
+_NAMES_MODEL_TOKENS = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:(?:max|min|maximum|minimum|max[_-]?new|num|total|input|output"
+    r"|prompt|completion|context|chunk|budget|thinking|reasoning)[_-]?tokens)"
+    r"|(?i:tokens?[_-]?(?:limit|count|budget|usage|threshold)s?$|tokeni[sz])"
+)
+_NAMES_A_SETTING = re.compile(
+    r"(?:ttl|time|timeout|expiry|expiration|seconds|minutes|days|length|size|limit|name|prefix|provider|region"
+    r"|enabled|required|url|uri|endpoint|host|domain|port|scopes?|user|username|algorithm)$"
+    r"|(?<![a-z])(?:sort|partition|project|space|issue|cache|routing|foreign|public|hot)[_-]?keys?$|^-*no[_-]",
+    re.IGNORECASE,
+)
+_SWITCH_OR_FILE = re.compile(
+    r"(?i:true|false|yes|no|on|off|none|null|enabled|disabled|required|optional|oauth2?|[01])"
+    r"|(?:[~.]*|[A-Za-z]:|\$\{[\w:]+\})[/\\][^.]*\..*|(?:/[a-z_-]+){2,}"
+)
 _RANDOM_LOOKING = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w.+=~-]{20,}")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,13}|[A-Z]{1,14}")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
@@ -30,7 +46,7 @@ _EVERYDAY = re.compile(
 )
 _SYSTEM_VARIABLES = frozenset(
     {"HOME", "PATH", "PWD", "USER", "USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TEMP"}
-    | {"WORKSPACEFOLDER", "WORKSPACEFOLDERBASENAME", "USERHOME"}
+    | {"WORKSPACEFOLDER", "WORKSPACEFOLDERBASENAME", "USERHOME", "PERSON:NAME", "PERSON:DIR"}
 )
 _USER_INFO = re.compile(r"://([^/?#\s]+)@")
 # A pair in a query, a cookie, a connection string, an argument such as --token=x, or a JSON object.
@@ -78,7 +94,14 @@ def _stands_out(text: str) -> bool:
 
 def names_a_credential(name: str) -> bool:
     is_exempt = name in _SYSTEM_VARIABLES or _NAMES_A_PLACE.search(name)
-    return not is_exempt and bool(_CREDENTIAL_NAME.search(name))
+    return not is_exempt and bool(_CREDENTIAL_NAME.search(_NAMES_MODEL_TOKENS.sub("_", name)))
+
+
+def is_a_setting(name: str, value: str) -> bool:
+    """Whether a value is about a credential without being one, such as TOKEN_TTL or the path of a key."""
+    is_count = name.lower().endswith("tokens") and _NUMBER.fullmatch(value)
+    is_harmless = is_count or _NAMES_A_SETTING.search(name) or _SWITCH_OR_FILE.fullmatch(value)
+    return names_a_credential(name) and bool(is_harmless) and not any(_embedded(value))
 
 
 def _named_arguments(args: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -1,19 +1,21 @@
 """Fills in the variables of a server's settings."""
 
 import os
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from gateway.config import values
+from gateway.config import presets, values
 from gateway.config.credentials import find_secrets
 from gateway.config.errors import ExpansionError
 from gateway.config.oauth import OAuthConfig
 from gateway.config.schema import ServerConfig
 from gateway.config.variables import (
     EDITOR_VARIABLE,
+    PERSON,
     PERSONAL,
     Expander,
     inputs_as_personal,
@@ -51,14 +53,18 @@ class ExpandedServer:
 
 
 def expand_server(
-    server: ServerConfig, environ: Mapping[str, str], personal: Mapping[str, str] | None = None
+    server: ServerConfig,
+    environ: Mapping[str, str],
+    personal: Mapping[str, str] | None = None,
+    person: Mapping[str, str] | None = None,
 ) -> ExpandedServer:
     """Expand the settings that the server's transport uses, or raise `ExpansionError`.
 
-    `personal` are one person's secrets. Without them, `${user:NAME}` stays as it is written.
+    `personal` are one person's secrets, and `person` the values of `person:name` and `person:dir`. Without
+    them, those variables stay as they are written.
     """
-    as_written = {name: f"${{{PERSONAL}{name}}}" for name in server.personal_secrets}
-    own = {PERSONAL + name: value for name, value in {**as_written, **(personal or {})}.items()}
+    own = {name: f"${{{name}}}" for name in (*PERSON, *(PERSONAL + name for name in server.personal_secrets))}
+    own |= {PERSONAL + name: value for name, value in (personal or {}).items()} | dict(person or {})
     texts = templates(server)
     server, places = _in_our_syntax(server), _editor_paths(server.origin.folder)
     expander = Expander(ChainMap(own, environ, server.origin.variables, places))  # type: ignore[arg-type]  # only read
@@ -96,7 +102,7 @@ def required_variables(server: ServerConfig) -> set[str]:
     expander = Expander(_editor_paths(None))
     for text in templates(server):
         expander.expand(text)
-    return {name for name in expander.unset if not name.startswith(PERSONAL)}
+    return {name for name in expander.unset if not name.startswith(PERSONAL) and name not in PERSON}
 
 
 def _in_our_syntax(server: ServerConfig) -> ServerConfig:
@@ -138,12 +144,26 @@ def _launched(server: ServerConfig, expander: Expander, inherited: Mapping[str, 
     command = _checked("command", server.command or "", expander, _command)
     args = tuple(_checked("args", arg, expander, values.without_nul) for arg in server.args)
     env = {k: _checked(f"env.{k}", text, expander, values.without_nul) for k, text in server.env.items()}
+    if presets.sets_cwd(server.preset, server.cwd):
+        command, args = _from_here(command) if os.path.dirname(command) else command, _paths_from_here(args)  # noqa: PTH120
+        env = {name: _from_here(value) for name, value in env.items()}
     env |= inherited
     cwd = _checked("cwd", server.cwd or "", expander, _path) or None
     if cwd and server.origin.folder:
         cwd = str(server.origin.folder / cwd)
     secrets = find_secrets(variables=expander.used, args=args, env=env)
     return ExpandedServer("stdio", command, args, env, cwd, secrets=secrets)
+
+
+def _paths_from_here(args: tuple[str, ...]) -> tuple[str, ...]:
+    """Keep an entry's relative paths valid, although its preset starts the server in another folder."""
+    parts = (arg.partition("=") if arg.startswith("-") else ("", "", arg) for arg in args)
+    return tuple(flag + equals + _from_here(value) for flag, equals, value in parts)
+
+
+def _from_here(text: str) -> str:
+    is_path = re.search(r"[./\\]", text) and os.path.lexists(text)
+    return os.path.abspath(text) if is_path else text  # noqa: PTH100
 
 
 def _remote(server: ServerConfig, template: str, expander: Expander) -> ExpandedServer:

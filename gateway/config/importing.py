@@ -28,7 +28,7 @@ def read_for_import(source: Source, client: str | None = None, name: str | None 
     reading = dialects.read(source, importing=True, client=client, name=name)
     entries = [_prepared(entry, reading) for entry in entries_of(reading)]
     if not entries:
-        where = '"mcpServers", "servers" or [mcp_servers.NAME]'
+        where = '"mcpServers", "servers", "mcp", "context_servers" or [mcp_servers.NAME]'
         raise ConfigError([Problem(source.path, None, f"has no servers. They belong under {where}.")])
     return Import(entries, [*reading.ignored_filters, *_not_imported(reading.document)])
 

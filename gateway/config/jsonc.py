@@ -66,6 +66,17 @@ class Node:
             return self.members.get(key)
         return self.items[key] if key < len(self.items) else None
 
+    def at(self, *keys: str | int) -> "Node | None":
+        node: Node | None = self
+        for key in keys:
+            node = node.child(key) if node else None
+        return node
+
+    def texts_at(self, *keys: str | int) -> list[str]:
+        """The strings in the list at `keys`, if there is one."""
+        listed = self.at(*keys)
+        return [item.scalar for item in listed.items if isinstance(item.scalar, str)] if listed else []
+
 
 def node_of(value: object, like: Node, written_as: Mapping[str, str] | None = None) -> Node:
     """Build a node from plain data. Each part is positioned at the same key in `like`, or at its parent."""

@@ -41,6 +41,11 @@ def nearest(key: str, known: Collection[str], at_least: int = 65) -> str | None:
     return match[0] if match else None
 
 
+def did_you_mean(name: str | None) -> str:
+    """A sentence to append to a message, or nothing."""
+    return f" Did you mean {name!r}?" if name else ""
+
+
 TOP_LEVEL = ForeignKeys(
     harmless=frozenset({"$schema", "globalShortcut", "preferences", "warnings"}),
     renamed={"context_servers": "mcpServers"},
@@ -57,6 +62,8 @@ SERVER = ForeignKeys(
     refused={
         "enabled": 'unknown key. Remove it, and write "disabled": true to turn a server off.',
         "auth": 'unknown key. A pre-registered client goes in "oauth", and a fixed token in "headers".',
+        "extension": "a Zed extension provides this server. Add it by its own command or URL instead.",
+        "uses": "names a block of Continue's hub, which is not fetched. Add it by its own command or URL.",
         "authProviderType": 'the gateway cannot sign in with Google\'s own credentials. Use "oauth".',
     },
     renamed={

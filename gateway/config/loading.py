@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 from gateway.config import dialects, jsonc, presets
+from gateway.config.dialects.switches import enablement_files
 from gateway.config.envfile import read_env_file
 from gateway.config.errors import ConfigError, Problem
 from gateway.config.schema import DASHBOARD, Config, Settings, ToolSearchConfig
@@ -18,7 +19,11 @@ from gateway.config.variables import names_in, with_braces
 
 def watched_files(path: Path | None) -> list[Path]:
     """Every file whose change, creation or removal could alter what `load_config(path)` returns."""
-    files = [each for file in candidates(path).values() for each in (file, file.with_name(".env"))]
+    files = [
+        each
+        for file in candidates(path).values()
+        for each in (file, file.with_name(".env"), *enablement_files(file))
+    ]
     targets = [Path(os.path.realpath(file)) for file in files if os.path.islink(file)]  # noqa: PTH114
     return list(dict.fromkeys(files + targets))
 

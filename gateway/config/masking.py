@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
-from gateway.config.credentials import find_secrets, names_a_credential
+from gateway.config.credentials import find_secrets, is_a_setting, names_a_credential
 
 MASK = "***"
 
@@ -45,13 +46,29 @@ def masked(keys: Mapping[str, Any], *, wary: bool = True) -> dict[str, Any]:
 
 def literal_credentials(keys: Mapping[str, Any]) -> list[str]:
     """The keys whose values clearly hold a written-out credential."""
-    places = []
+    places, keys = [], _without_settings(keys)
     for key, value in masked(keys, wary=False).items():
         if isinstance(value, dict):
             places += [f"{key}.{name}" for name in value if value[name] != keys[key][name]]
         elif value != keys[key]:
             places.append(key)
     return places
+
+
+def _without_settings(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Blank out the values that only have a credential's name. They are masked, but draw no warning."""
+    rest = dict(keys)
+    for key in keys.keys() & {"env", "headers"}:
+        rest[key] = {name: "" if is_a_setting(name, value) else value for name, value in keys[key].items()}
+    if args := keys.get("args"):
+        rest["args"] = ["" if _is_setting_argument(*pair) else pair[1] for pair in pairwise(["", *args])]
+    return rest
+
+
+def _is_setting_argument(before: str, arg: str) -> bool:
+    if match := _NAMED_ARGUMENT.fullmatch(arg):
+        return is_a_setting(match[2], match[3])
+    return before.startswith("-") and not arg.startswith("-") and is_a_setting(before, arg)
 
 
 def _mask_all(value: str) -> str:

@@ -33,7 +33,14 @@ from gateway.config.section import (
     without_nulls,
 )
 from gateway.config.team import AuditConfig, AuthConfig, Rule
-from gateway.config.variables import inputs_as_personal, mentions_personal, personal_names_in
+from gateway.config.variables import (
+    PERSON,
+    PERSON_DIR,
+    inputs_as_personal,
+    mentions_personal,
+    person_variables_in,
+    personal_names_in,
+)
 
 MIB = 1024 * 1024
 LEAST_RESULT_TOKENS = 200
@@ -137,6 +144,14 @@ class ServerConfig(Section):
             dict.fromkeys(name for text in texts for name in personal_names_in(inputs_as_personal(text)))
         )
 
+    @property
+    def person_variables(self) -> set[str]:
+        """Which of `person:name` and `person:dir` the server is given."""
+        return person_variables_in(self._texts_for_each_person())
+
+    def _texts_for_each_person(self) -> tuple[str, ...]:
+        return (*self.headers.values(),) if self.url else (self.cwd or "", *self.args, *self.env.values())
+
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, data: object) -> object:
@@ -163,6 +178,22 @@ class ServerConfig(Section):
         is_personal = self.personal_secrets or (self.oauth and not self.oauth.is_for_everyone)
         if is_personal and self.isolation == "shared":
             raise ValueError('takes each person\'s own credentials, so it needs "isolation": "user".')
+        return self
+
+    @model_validator(mode="after")
+    def _check_person_variables(self) -> Self:
+        used, in_oauth = self.person_variables, self.oauth.templates() if self.oauth else ()
+        if not used <= {*PERSON}:
+            raise ValueError("has an unknown ${person:...}. Write ${person:name} or ${person:dir}.")
+        if person_variables_in([self.command or "", self.url or "", *in_oauth]):
+            raise ValueError('has ${person:...} outside "args", "env", "cwd" and "headers". Move it there.')
+        if self.url and PERSON_DIR in used:
+            raise ValueError('has ${person:dir}, a folder on this machine, but a "url". Remove it.')
+        # A preset's folder is then the shared process's own.
+        preset = presets.PRESETS.get(self.preset or "", {})
+        written = set(self._texts_for_each_person()) - {preset.get("cwd"), *preset.get("args", ())}
+        if self.isolation == "shared" and person_variables_in(written):
+            raise ValueError('has ${person:...}, so it needs "isolation": "user".')
         return self
 
     @field_validator("url")

@@ -30,6 +30,9 @@ class Source:
     def line_at(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset)
 
+    def offset_of(self, line: int) -> int:
+        return self._line_starts[min(line, len(self._line_starts)) - 1]
+
     def column_at(self, offset: int) -> int:
         return offset - self._line_starts[self.line_at(offset) - 1] + 1
 

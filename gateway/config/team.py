@@ -11,6 +11,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from gateway.config import values
+from gateway.config.keys import did_you_mean, nearest
 from gateway.config.section import Origin, Patterns, Positive, Section, Switch, Whole
 from gateway.config.variables import Expander
 
@@ -158,4 +159,5 @@ def patterns_without_a_server(access: Mapping[str, Rule], servers: Collection[st
         for pattern in (*rule.allow, *rule.deny):
             named = [server for server, _ in readings(pattern)]
             if "*" not in named and not any(fnmatchcase(s, name) for s in servers for name in named):
-                yield f"access.{group}: {pattern!r} matches no configured server."
+                hint = did_you_mean(nearest(named[0], servers))
+                yield f"access.{group}: {pattern!r} matches no configured server.{hint}"

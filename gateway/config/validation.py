@@ -7,12 +7,13 @@ from typing import get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from gateway.config import keys, presets
+from gateway.config import home_paths, keys, presets
 from gateway.config.errors import ConfigError, KeyPath, Problem
 from gateway.config.jsonc import Document, Node
 from gateway.config.oauth import OAuthConfig
 from gateway.config.schema import ServerConfig, Settings
 from gateway.config.section import Origin, Section
+from gateway.config.variables import with_braces
 
 _LOOKS_LIKE_A_VARIABLE = re.compile(r"(\w+ )?\$[A-Z][A-Z0-9_]{2,}")
 _COPIED_BY_MISTAKE = re.compile(r"[\xa0\u200b\ufeff]|^[\u201c\u2018].*[\u201d\u2019]$")
@@ -59,6 +60,9 @@ def validate(document: Document, origin: Origin) -> tuple[Settings, list[Problem
         raise ConfigError(errors)
     for name, server in settings.servers.items():
         warnings += [document.problem(("mcpServers", name, key), why) for key, why in _warnings(server)]
+        warnings += [
+            document.problem(("mcpServers", name, *at), why) for at, why in _unexpanded_homes(server)
+        ]
     return settings, warnings
 
 
@@ -101,6 +105,18 @@ def misplaced_keys(server: ServerConfig) -> Iterator[tuple[str, str]]:
     for key, value in (("args", server.args), ("env", server.env), ("cwd", server.cwd)):
         if server.url and value:
             yield key, 'has no effect on a server with a "url". Remove it; credentials go in "headers".'
+
+
+def _unexpanded_homes(server: ServerConfig) -> Iterator[tuple[KeyPath, str]]:
+    why = "has ~ or a shell's variable for the home folder, which is passed on as it is. Write ${userHome}."
+    braced = with_braces if server.bare_variables else str
+    args, env = [*map(braced, server.args)], {name: braced(text) for name, text in server.env.items()}
+    for position, arg in enumerate(home_paths.args_with_home(server.command or "", args)):
+        if arg != args[position]:
+            yield ("args", position), why
+    yield from (
+        (("env", name), why) for name, text in home_paths.env_with_home(env).items() if text != env[name]
+    )
 
 
 def _warnings(server: ServerConfig) -> Iterator[tuple[str, str]]:

@@ -2,23 +2,26 @@
 
 `${NAME}` and `${env:NAME}` stand for a variable, and either may end in `:-default`.
 `${user:NAME}`, and VS Code's `${input:NAME}`, stand for a secret of the person whose connection it is.
+`${person:name}` and `${person:dir}` stand for that person's name and their private folder.
 Editors' `${/}` is read as a variable of that name. Anything else is plain text, so
 that a bare `$NAME` or a `${file%.txt}` still reaches the shell script it was written for.
 """
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 PERSONAL = "user:"
 """The prefix of a personal secret's name among an `Expander`'s values."""
 
+PERSON_NAME, PERSON_DIR = PERSON = ("person:name", "person:dir")
+
 _PERSONAL_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 INPUT = re.compile(rf"\$\{{input:({_PERSONAL_NAME})\}}")
 
-_OPENING = re.compile(rf"\$\{{(?:env:)?({PERSONAL}{_PERSONAL_NAME}|{_NAME}|/)(\}}|:-)")
+_OPENING = re.compile(rf"\$\{{(?:env:)?({PERSONAL}{_PERSONAL_NAME}|person:{_NAME}|{_NAME}|/)(\}}|:-)")
 EDITOR_VARIABLE = re.compile(r"\$\{(?:input|file|command|config):(?![-=?+0-9])[^{}]*\}")
 """A reference such as `${command:pick}`, which only the editor that defined it can fill in."""
 
@@ -48,6 +51,11 @@ def names_in(text: str) -> set[str]:
 def personal_names_in(text: str) -> list[str]:
     """The NAME of each well-formed `${user:NAME}`."""
     return re.findall(rf"\$\{{{PERSONAL}({_PERSONAL_NAME})\}}", text)
+
+
+def person_variables_in(texts: Iterable[str]) -> set[str]:
+    """The names that begin with `person:`, whether or not they exist."""
+    return {name for text in texts for name in names_in(text) if name.startswith("person:")}
 
 
 def mentions_personal(text: str) -> bool:

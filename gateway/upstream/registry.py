@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from gateway.access.identity import GATEWAY, LOCAL_USER
 from gateway.config import Config, ExpandedServer, ExpansionError, ServerConfig, expand_server
 from gateway.config.built_in import is_built_in, with_dashboard
 from gateway.config.current import CurrentConfig
+from gateway.config.variables import PERSON_DIR
 from gateway.upstream import names
+from gateway.upstream.folders import PrivateFolders
 from gateway.upstream.requirements import AuthRequirements, requirements_of
 
 
@@ -31,6 +34,8 @@ class ConnectionSpec:
     offers_roots: bool
     requirements: AuthRequirements | None
     entry: ServerConfig = field(compare=False, repr=False)
+    folders: PrivateFolders | None = None
+    """Each owner's folder, if the entry has `${person:dir}`."""
     personal: tuple[str, ...] = field(default=(), repr=False)
     """The owner's secrets to mask in the server's messages, once they are filled into `address`."""
 
@@ -67,11 +72,13 @@ class CurrentRegistry(CurrentConfig):
         self.config, self.registry = registry.config, registry
 
 
-def build_registry(config: Config, environ: Mapping[str, str], in_process: Collection[str]) -> ServerRegistry:
+def build_registry(
+    config: Config, environ: Mapping[str, str], in_process: Collection[str], data_dir: Path
+) -> ServerRegistry:
     """Merge the configured and the built-in servers. This starts and changes nothing."""
     config = with_dashboard(config)
     enabled = [name for name, entry in config.servers.items() if not entry.disabled]
-    specs = {name: _spec(config, name, environ, name in in_process) for name in enabled}
+    specs = {name: _spec(config, name, environ, name in in_process, data_dir) for name in enabled}
     # Disabled servers count too, so that switching one off renames no other.
     prefixes = names.prefixes(config.servers, config.tool_search.max_name_length)
     return ServerRegistry(
@@ -84,7 +91,9 @@ def build_registry(config: Config, environ: Mapping[str, str], in_process: Colle
     )
 
 
-def _spec(config: Config, name: str, environ: Mapping[str, str], in_process: bool) -> ConnectionSpec:
+def _spec(
+    config: Config, name: str, environ: Mapping[str, str], in_process: bool, data_dir: Path
+) -> ConnectionSpec:
     entry = config.servers[name]
     address: ExpandedServer | InProcess | str
     try:
@@ -92,10 +101,13 @@ def _spec(config: Config, name: str, environ: Mapping[str, str], in_process: boo
     except ExpansionError as error:
         address = str(error)
     shared = entry.isolation == "shared"
-    # A server keeps the roots that it is given: a shared one would apply them to everybody, and
-    # a team's child process would open whichever folder of our machine a person named.
-    offers_roots = not shared and not (config.auth.enabled and entry.command)
+    folders = PrivateFolders(data_dir, name) if PERSON_DIR in entry.person_variables else None
+    # A server keeps the roots that it is given: a shared one would apply them to everybody, one with a
+    # private folder would leave it, and a team's child would open whichever folder a person named.
+    offers_roots = not shared and not folders and not (config.auth.enabled and entry.command)
     requirements = requirements_of(name, entry, address) if isinstance(address, ExpandedServer) else None
     limit, keep_alive = config.limits.max_upstream_message_bytes, entry.keep_alive_timeout / 1000
     legacy_only = entry.era == "legacy"
-    return ConnectionSpec(address, shared, limit, keep_alive, legacy_only, offers_roots, requirements, entry)
+    return ConnectionSpec(
+        address, shared, limit, keep_alive, legacy_only, offers_roots, requirements, entry, folders
+    )

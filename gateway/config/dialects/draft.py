@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,12 @@ class Draft:
         self.written_as[ours] = theirs
         return True
 
+    def drop(self, *keys: str) -> None:
+        self.keys = {key: value for key, value in self.keys.items() if key not in keys}
+
+    def rewrite(self, change: Callable[[str], str]) -> None:
+        self.keys = rewritten(self.keys, change)
+
     def add_to(self, key: str, more: dict[str, Any]) -> None:
         """Add members to the object under `key`. Existing members win."""
         present = self.keys.get(key) or {}
@@ -32,3 +39,12 @@ class Draft:
     def extend(self, key: str, more: list[Any]) -> None:
         if more and isinstance(present := self.keys.get(key) or [], list):
             self.keys[key] = [*present, *more]
+
+
+def rewritten(value: Any, change: Callable[[str], str]) -> Any:
+    """The value with `change` applied to every string in it."""
+    if isinstance(value, dict):
+        return {key: rewritten(member, change) for key, member in value.items()}
+    if isinstance(value, list):
+        return [rewritten(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

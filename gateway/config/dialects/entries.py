@@ -1,14 +1,12 @@
 """Translates other clients' keys for a server into ours."""
 
 import re
-from collections.abc import Callable
 from decimal import Decimal, DecimalException
 from pathlib import Path
-from typing import Any
 
-from gateway.config import variables
-from gateway.config.dialects import launchers, oauth_keys
-from gateway.config.dialects.draft import Draft
+from gateway.config import home_paths, variables
+from gateway.config.dialects import clients, launchers, oauth_keys
+from gateway.config.dialects.draft import Draft, rewritten
 from gateway.config.dialects.layouts import Layout
 
 _SYNONYMS = {
@@ -23,7 +21,8 @@ _SYNONYMS = {
 }
 _DENY_LISTS = ("excludeTools", "disabledTools", "disabled_tools")
 _CODEX_SECONDS = {"tool_timeout_sec": "timeout", "startup_timeout_sec": "startupTimeout"}
-_CLINES_LONGEST_SECONDS = 3600
+_COUNT_SECONDS = {"cline": "Cline", "zed": "Zed"}
+_LONGEST_SECONDS = 3600
 _DROPPED = {
     "envFile": "envFile belongs to one machine and was left out. Put its variables in a .env beside the "
     'configuration, and list them in "env" as "NAME": "${NAME}".',
@@ -32,6 +31,9 @@ _DROPPED = {
 
 
 def translate(draft: Draft, layout: Layout, file: Path, *, importing: bool, is_ours: bool) -> None:
+    if reshape := clients.RESHAPE.get(layout.client):
+        reshape(draft)
+    _gemini_tool_arguments(draft)
     _rename_keys(draft)
     _codex_variables(draft)
     _timeouts(draft, layout.client)
@@ -48,6 +50,8 @@ def translate(draft: Draft, layout: Layout, file: Path, *, importing: bool, is_o
     if importing or not had_our_oauth:
         oauth_keys.add_missing_issuer(draft)
 
+    if importing:
+        _home_paths(draft)
     if layout.client == "gemini":
         _gemini_variables(draft)
     _inputs_outside_secrets(draft, layout.input_defaults)
@@ -91,10 +95,13 @@ def _timeouts(draft: Draft, client: str | None) -> None:
     for theirs, ours in _CODEX_SECONDS.items():
         if draft.rename(theirs, ours):
             draft.keys[ours] = _milliseconds(draft.keys[ours]) or draft.keys[ours]
-    milliseconds = _milliseconds(draft.keys.get("timeout")) if client == "cline" else None
-    if milliseconds and milliseconds <= _CLINES_LONGEST_SECONDS * 1000:
+    milliseconds = _milliseconds(draft.keys.get("timeout")) if client in _COUNT_SECONDS else None
+    if milliseconds and milliseconds <= _LONGEST_SECONDS * 1000:
         draft.keys["timeout"] = milliseconds
-        draft.notes.append(f"its timeout was read as seconds, as Cline has it: {milliseconds} milliseconds.")
+        whose = _COUNT_SECONDS[str(client)]
+        draft.notes.append(
+            f"its timeout was read as seconds, as {whose} has it: {milliseconds} milliseconds."
+        )
 
 
 def _milliseconds(seconds: object) -> int | None:
@@ -105,18 +112,33 @@ def _milliseconds(seconds: object) -> int | None:
         return None
 
 
-def _rewrite(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _rewrite(member, change) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_rewrite(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+def _home_paths(draft: Draft) -> None:
+    args, env = draft.keys.get("args"), draft.keys.get("env")
+    if isinstance(args, list) and all(isinstance(arg, str) for arg in args):
+        draft.keys["args"] = home_paths.args_with_home(str(draft.keys.get("command")), args)
+    if isinstance(env, dict):
+        texts = {name: value for name, value in env.items() if isinstance(value, str)}
+        draft.keys["env"] = env | home_paths.env_with_home(texts)
+    if changed := [key for key, before in (("args", args), ("env", env)) if draft.keys.get(key) != before]:
+        draft.notes.append(
+            f"the home folder in {' and '.join(changed)} became ${{userHome}}: no shell expands ~."
+        )
+
+
+def _gemini_tool_arguments(draft: Draft) -> None:
+    """Reduce `run(ls)` to `run`. Gemini offers the whole tool for it, whatever is in the brackets."""
+    tools = draft.keys.get("includeTools")
+    if isinstance(tools, list) and (names := rewritten(tools, lambda tool: tool.partition("(")[0])) != tools:
+        draft.keys["includeTools"] = names
+        draft.notes.append(
+            "the brackets in includeTools were left out. As in Gemini, they limit no arguments."
+        )
 
 
 def _gemini_variables(draft: Draft) -> None:
     if "env" in draft.keys:
-        draft.keys["env"] = _rewrite(draft.keys["env"], lambda text: re.sub(r"^%(\w+)%$", r"${\1}", text))
-    if _rewrite(draft.keys, variables.with_braces) != draft.keys:
+        draft.keys["env"] = rewritten(draft.keys["env"], lambda text: re.sub(r"^%(\w+)%$", r"${\1}", text))
+    if rewritten(draft.keys, variables.with_braces) != draft.keys:
         draft.keys.setdefault("bareVariables", True)
 
 
@@ -131,4 +153,4 @@ def _inputs_outside_secrets(draft: Draft, defaults: dict[str, str]) -> None:
 
     for key in ("command", "args", "cwd", "url", "oauth"):
         if key in draft.keys:
-            draft.keys[key] = _rewrite(draft.keys[key], lambda text: variables.INPUT.sub(as_variable, text))
+            draft.keys[key] = rewritten(draft.keys[key], lambda text: variables.INPUT.sub(as_variable, text))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from gateway.config import keys
 from gateway.config.errors import ConfigError, KeyPath, Problem
@@ -17,14 +18,19 @@ _SECTIONS: tuple[KeyPath, ...] = (
     ("mcp", "servers"),
     ("mcp.servers",),
     ("mcp_servers",),
+    ("context_servers",),
     ("customizations", "vscode", "mcp", "servers"),
 )
+_LISTS: tuple[KeyPath, ...] = ((), ("mcpServers",), ("experimental", "modelContextProtocolServers"))
 _READ_HERE = frozenset({"servers", "mcp.servers", "mcp_servers", "inputs"})
 _REACHES_A_SERVER = frozenset({"command", "url", "serverUrl", "httpUrl", "preset"})
 
 # How to recognise each client: by its file's name, a top-level key, or a key in one of the servers.
 _CLIENT_SIGNS = {
     "codex": (r"\.toml$", "mcp_servers", ""),
+    "zed": (r"(?i)(^|[/.])zed/settings\.json$", "context_servers", ""),
+    "opencode": (r"opencode\.jsonc?$", "", ""),
+    "continue": (r"\.ya?ml$", "", ""),
     "gemini": (
         r"gemini.settings\.json$",
         "ui general security context selectedAuthType contextFileName excludeMCPServers allowMCPServers",
@@ -64,43 +70,26 @@ def detect_layout(document: Document, client: str | None, name: str | None) -> L
     root = document.root
     if loose := _loose_servers(document, name):
         return Layout(loose, {}, document.problems, client or _client(document, loose), is_ours=False)
-    servers = _without_clashes(_sections(root))
-    is_ours = root.members.keys().isdisjoint(_TOP_LEVEL_SIGNS)
     # In a file that was written for the gateway, no key may be ignored.
     has_our_settings = bool(root.members.keys() & set(_OUR_KEYS) - {"mcpServers"})
     is_plainly_ours = has_our_settings or bool(_OUR_FILES.search(document.source.path.as_posix()))
+    listed = [] if is_plainly_ours else list(_listed_servers(root))
+    servers = _without_clashes(chain(_sections(root), listed))
+    is_ours = not listed and root.members.keys().isdisjoint(_TOP_LEVEL_SIGNS)
     is_for_us = is_ours or is_plainly_ours
     settings = {
         key: member
         for key, member in root.members.items()
         if key not in _READ_HERE
         and (is_for_us or _resembles_our_key(key))
-        and (key != "mcpServers" or member.kind != "object")
+        and (key != "mcpServers" or not (listed or member.kind == "object"))
     }
     problems = [problem for problem in document.problems if is_for_us or _is_about_servers(problem, settings)]
     for path in _SECTIONS[1:]:
-        if (section := _at(root, path)) and section.kind not in ("object", "null"):
+        if (section := root.at(*path)) and section.kind not in ("object", "null"):
             problems.append(document.problem(path, 'must be an object, like { "name": { "url": "..." } }.'))
-    client = client or (None if is_plainly_ours else _client(document, servers))
+    client = client or ("continue" if listed else None if is_plainly_ours else _client(document, servers))
     return Layout(servers, settings, tuple(problems), client, is_ours, _input_defaults(root))
-
-
-def filters_for_all(document: Document) -> tuple[Problem, ...]:
-    """Warn of Gemini's file-wide deny lists. They name its own tools too, so we cannot apply them."""
-    why = 'is not applied. If it names tools of these servers, put them in "denyTools".'
-    places = (("excludeTools",), ("tools", "exclude"))
-    return tuple(document.problem(path, why) for path in places if _texts(document.root, *path))
-
-
-def _at(node: Node | None, path: KeyPath) -> Node | None:
-    for key in path:
-        node = node.child(key) if node else None
-    return node
-
-
-def _texts(node: Node, *path: str) -> list[str]:
-    listed = _at(node, path)
-    return [item.scalar for item in listed.items if isinstance(item.scalar, str)] if listed else []
 
 
 def _is_server(node: Node) -> bool:
@@ -110,7 +99,7 @@ def _is_server(node: Node) -> bool:
 def _loose_servers(document: Document, name: str | None) -> list[Found]:
     """The servers of a bare snippet, as from a README: one entry, or several by name, with no wrapper."""
     root = document.root
-    if any(_at(root, path) for path in _SECTIONS) or not root.members.keys().isdisjoint(_OUR_KEYS):
+    if any(root.at(*path) for path in _SECTIONS) or not root.members.keys().isdisjoint(_OUR_KEYS):
         return []
     if _is_server(root):
         own = root.members.get("name")
@@ -126,17 +115,43 @@ def _loose_servers(document: Document, name: str | None) -> list[Found]:
 
 def _sections(root: Node) -> Iterator[tuple[str, Found]]:
     """Each server, with a label for the section or project that holds it."""
-    off = {*_texts(root, "disabledMcpServers"), *_texts(root, "mcp", "excluded")}
-    off.update(_texts(root, "excludeMCPServers"))
-    allowed = _texts(root, "mcp", "allowed") or _texts(root, "allowMCPServers")
+    off = root.texts_at("disabledMcpServers")
+    # Gemini's lists, which ignore case.
+    excluded = {*map(str.lower, root.texts_at("mcp", "excluded") + root.texts_at("excludeMCPServers"))}
+    allowed = {*map(str.lower, root.texts_at("mcp", "allowed") or root.texts_at("allowMCPServers"))}
     for path in _SECTIONS:
-        for name, node in (section.members if (section := _at(root, path)) else {}).items():
-            yield str(path[0]), Found(name, node, name in off or (bool(allowed) and name not in allowed))
+        for name, node in (section.members if (section := root.at(*path)) else {}).items():
+            is_excluded = name.lower() in excluded or (bool(allowed) and name.lower() not in allowed)
+            yield str(path[0]), Found(name, node, name in off or is_excluded)
+    yield from (("mcp", Found(name, node)) for name, node in _opencode_servers(root).items())
     for folder, project in (projects.members if (projects := root.child("projects")) else {}).items():
-        off_here = _texts(project, "disabledMcpServers")
+        off_here = project.texts_at("disabledMcpServers")
         for name, node in (section.members if (section := project.child("mcpServers")) else {}).items():
             found = Found(name, node, name in off_here, (f"came from the project {folder}.",))
             yield re.split(r"[/\\]", folder.rstrip("/\\"))[-1], found
+
+
+def _opencode_servers(root: Node) -> dict[str, Node]:
+    """The servers directly under "mcp", where other clients keep settings."""
+    members = section.members if (section := root.child("mcp")) else {}
+    return {
+        name: node
+        for name, node in members.items()
+        if name != "servers" and (_is_server(node) or node.child("type"))
+    }
+
+
+def _listed_servers(root: Node) -> Iterator[tuple[str, Found]]:
+    """Continue's servers, which are a list and hold their own names."""
+    for path in _LISTS:
+        items = listed.items if (listed := root.at(*path)) else ()
+        if any(item.members.keys() & {"name", "uses", "transport"} for item in items):
+            for number, item in enumerate(items, start=1):
+                name = item.child("name") or item.child("uses")
+                yield (
+                    str(number),
+                    Found(str(name.scalar) if name and name.scalar else f"server-{number}", item),
+                )
 
 
 def _without_clashes(candidates: Iterator[tuple[str, Found]]) -> list[Found]:
@@ -168,6 +183,11 @@ def _is_about_servers(problem: Problem, settings: dict[str, Node]) -> bool:
 def _client(document: Document, servers: list[Found]) -> str | None:
     root, path = document.root, document.source.path.as_posix()
     server_keys = {key for found in servers for key in found.node.members}
+    commands = [found.node.child("command") for found in servers]
+    kinds = [kind.scalar for found in servers if (kind := found.node.child("type"))]
+    has_argument_list = "local" in kinds and any(command and command.kind == "array" for command in commands)
+    if _opencode_servers(root) or has_argument_list or ("remote" in kinds and root.child("mcp")):
+        return "opencode"
     for client, (file_name, top, in_server) in _CLIENT_SIGNS.items():
         if (
             re.search(file_name, path)
@@ -175,14 +195,13 @@ def _client(document: Document, servers: list[Found]) -> str | None:
             or server_keys & {*in_server.split()}
         ):
             return client
-    if _at(root, ("mcp", "excluded")) or _at(root, ("mcp", "allowed")):
+    if root.at("mcp", "excluded") or root.at("mcp", "allowed"):
         return "gemini"
-    types = (found.node.child("type") for found in servers)
-    return "cline" if any(kind and kind.scalar == "streamableHttp" for kind in types) else None
+    return "cline" if "streamableHttp" in kinds else None
 
 
 def _input_defaults(root: Node) -> dict[str, str]:
-    inputs = root.child("inputs") or _at(root, ("mcp", "inputs"))
+    inputs = root.child("inputs") or root.at("mcp", "inputs")
     pairs = [(item.child("id"), item.child("default")) for item in (inputs.items if inputs else ())]
     return {
         str(name.scalar): str(default.scalar)

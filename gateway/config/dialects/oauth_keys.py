@@ -1,7 +1,5 @@
 """Translates other clients' keys for a pre-registered OAuth client into our `oauth` section."""
 
-from urllib.parse import urlsplit
-
 from gateway.config import presets, variables
 from gateway.config.dialects.draft import Draft
 
@@ -58,7 +56,8 @@ def add_missing_issuer(draft: Draft) -> None:
         return
     if draft.keys.get("preset"):
         return
-    if issuer := _issuer_of_a_preset(draft.keys.get("url")):
+    preset = presets.PRESETS.get(presets.of_url(draft.keys.get("url")) or "", {})
+    if issuer := preset.get("oauth", {}).get("issuer"):
         oauth["issuer"] = issuer
         return
     oauth["issuer"] = issuer_placeholder(draft.name)
@@ -70,11 +69,3 @@ def add_missing_issuer(draft: Draft) -> None:
 
 def issuer_placeholder(server: str) -> str:
     return f"${{{variables.name_from(f'{server}_issuer')}}}"
-
-
-def _issuer_of_a_preset(url: object) -> str | None:
-    for preset in presets.PRESETS.values():
-        if "url" in preset and str(url).strip().startswith(f"https://{urlsplit(preset['url']).netloc}/"):
-            issuer: str | None = preset.get("oauth", {}).get("issuer")
-            return issuer
-    return None

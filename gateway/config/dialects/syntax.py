@@ -1,11 +1,13 @@
-"""Parses JSON, a fragment of it, Codex's TOML, or either inside Markdown."""
+"""Parses JSON, a fragment of it, Codex's TOML, Continue's YAML, or any of them inside Markdown."""
 
 import re
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 from typing import NoReturn
 
 from gateway.config import jsonc
+from gateway.config.dialects import yaml_syntax
 from gateway.config.errors import ConfigError, Problem
 from gateway.config.jsonc import CURLY_QUOTES, Document, Node, Span
 from gateway.config.source import LINE_BREAK, Source
@@ -14,6 +16,7 @@ _LINE_START = r"(?:^|(?<=\r))"
 _FENCED = re.compile(rf"(?ms){_LINE_START}[ \t>]*(```+|~~~+)[^\r\n`]*[\r\n](.*?)(?:(?<=[\r\n])[ \t>]*\1|\Z)")
 _LOOKS_LIKE_JSON = re.compile(r"""[\s\u200b\ufeff]*(?:[{"]|/[/*]|\[\s*[\[\]{"])""")
 _LOOKS_LIKE_TOML = re.compile(rf"""(?m){_LINE_START}[ \t\xa0\[]*+["']?mcp_servers["']?\s*[].=]""")
+_LOOKS_LIKE_YAML = re.compile(rf"(?m){_LINE_START}[ \xa0]*+(?:mcpServers:|-[ \xa0]name:)")
 # Odd spaces, as in text copied from a web page. Strings and comments are matched only to skip them.
 _ODD_SPACE_IN_TOML = re.compile(
     r"""(?s)("{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|#[^\n]*)|[\xa0\u200b\u202f\u3000\ufeff]"""
@@ -24,15 +27,24 @@ _ADD_COMMAND = re.compile(r"\b(claude|gemini) mcp add\s")
 
 def parse_any(source: Source) -> tuple[Document, bool]:
     """The document, and whether the file was one whole piece of JSON."""
-    snippet = source if _LOOKS_LIKE_JSON.match(source.text) else _without_markdown(source)
+    # A prompt in a YAML file may hold a code block.
+    is_whole = _LOOKS_LIKE_JSON.match(source.text) or _is_yaml(source.path, _FENCED.sub("", source.text))
+    snippet = source if is_whole else _without_markdown(source)
     if not _LOOKS_LIKE_JSON.match(snippet.text):
         if source.path.suffix.lower() == ".toml" or _LOOKS_LIKE_TOML.search(snippet.text):
             return _toml(snippet), False
+        if _is_yaml(source.path, snippet.text):
+            return yaml_syntax.parse(snippet), False
         if command := _ADD_COMMAND.search(source.text):
             fix = f"Run it with `toolbooth add` in the place of `{command[0].strip()}`."
             _fail(source, source.line_at(command.start()), f"this is a command, not a configuration. {fix}")
     document = jsonc.parse(snippet)
     return document, snippet is source and not document.lacks_braces
+
+
+def _is_yaml(path: Path, text: str) -> bool:
+    is_named_so = path.suffix.lower() in (".yaml", ".yml") and bool(text.strip())
+    return is_named_so or _LOOKS_LIKE_YAML.search(text) is not None
 
 
 def _without_markdown(source: Source) -> Source:

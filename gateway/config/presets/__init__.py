@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 _FOLDER = Path(__file__).parent
 
@@ -15,8 +16,21 @@ def needs_own_client(preset: str | None) -> bool:
     return "issuer" in PRESETS.get(preset or "", {}).get("oauth", {})
 
 
+def of_url(url: object) -> str | None:
+    """The preset whose server has the host of this URL."""
+    for name, preset in PRESETS.items():
+        if "url" in preset and str(url).strip().startswith(f"https://{urlsplit(preset['url']).netloc}/"):
+            return name
+    return None
+
+
+def sets_cwd(preset: str | None, cwd: str | None) -> bool:
+    """Whether an entry's `cwd` is its preset's."""
+    return cwd is not None and cwd == PRESETS.get(preset or "", {}).get("cwd")
+
+
 def applied(entry: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The entry, as written in a file, on top of its preset. Objects merge key by key."""
+    """The entry, as written in a file, on top of its preset. Objects merge, and deny lists add up."""
     preset = dict(PRESETS.get(str(entry.get("preset")).strip().lower(), {}))
     headers = entry.get("headers")
     if isinstance(headers, Mapping) and "authorization" in map(str.lower, headers):
@@ -29,4 +43,6 @@ def applied(entry: Mapping[str, Any]) -> Mapping[str, Any]:
             merged[key] = value
         elif isinstance(value, Mapping) and isinstance(entry.get(key), Mapping):
             merged[key] = {**value, **{k: v for k, v in entry[key].items() if v is not None}}
+    if "denyTools" in preset and isinstance(own := entry.get("denyTools"), list | tuple):
+        merged["denyTools"] = [*own, *(tool for tool in preset["denyTools"] if tool not in own)]
     return merged

@@ -1,5 +1,6 @@
 """Opens a connection from a server's `ConnectionSpec`."""
 
+import asyncio
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -21,6 +22,7 @@ from adapters.transports.websocket import WebSocketTransport
 from gateway import IMPLEMENTATION
 from gateway.config import ExpansionError, expand_server
 from gateway.config.credentials import is_ordinary
+from gateway.config.variables import PERSON_DIR, PERSON_NAME
 from gateway.upstream.credentials import Broker
 from gateway.upstream.registry import ConnectionSpec, InProcess
 
@@ -44,18 +46,26 @@ class Connector:
         self._environ, self._broker, self._in_process = environ, broker, in_process
 
     async def prepare(self, spec: ConnectionSpec, owner: str) -> tuple[ConnectionSpec, Bearer | None]:
-        """Return the spec with the owner's secrets filled in, and the source of the owner's tokens."""
+        """Return the spec with the owner's own values filled in, and the source of the owner's tokens."""
         if spec.requirements is None:
-            return spec, None
+            return await self._for_owner(spec, owner, {}), None
         credentials = await self._broker.credentials(spec.requirements, owner)
-        if credentials.secrets:
-            try:
-                address = expand_server(spec.entry, self._environ, credentials.secrets)
-            except ExpansionError as error:
-                raise UpstreamError(str(error)) from None
-            personal = [value for name, value in credentials.secrets.items() if not is_ordinary(name, value)]
-            spec = replace(spec, address=address, personal=tuple(personal))
-        return spec, credentials.bearer
+        return await self._for_owner(spec, owner, credentials.secrets), credentials.bearer
+
+    async def _for_owner(self, spec: ConnectionSpec, owner: str, own: Mapping[str, str]) -> ConnectionSpec:
+        if not (own or spec.entry.person_variables) or isinstance(spec.address, InProcess):
+            return spec
+        person = {PERSON_NAME: owner} | ({PERSON_DIR: str(spec.folders.of(owner))} if spec.folders else {})
+        try:
+            address = expand_server(spec.entry, self._environ, own, person)
+            if spec.folders:
+                await asyncio.to_thread(spec.folders.create, owner, address.cwd)
+        except ExpansionError as error:
+            raise UpstreamError(str(error)) from None
+        except OSError as error:
+            raise UpstreamError(f"its folder {error.filename} cannot be created: {error.strerror}") from None
+        personal = [value for name, value in own.items() if not is_ordinary(name, value)]
+        return replace(spec, address=address, personal=tuple(personal))
 
     async def connect(
         self,

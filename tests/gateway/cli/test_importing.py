@@ -192,3 +192,12 @@ def test_a_filter_for_all_servers_is_not_lost_in_silence(cli, settings):
     assert 'put them in "denyTools"' in cli("import", "-", input=text).stderr
     Path("settings.json").write_text(text)
     assert 'put them in "denyTools"' in load_config(Path("settings.json")).warnings[0]
+
+
+def test_the_files_of_opencode_zed_and_continue_are_found(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    files = ["opencode.jsonc", ".continue/mcpServers/a.yaml", "~/.config/zed/settings.json"]
+    for file in (Path(name).expanduser() for name in files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    assert f"These are here: {', '.join(files)}\n" in cli("import", ".mcp.json", status=2).stderr

@@ -58,3 +58,51 @@ def test_variables_and_everyday_values_are_shown():
         "headers": {"Authorization": "Bearer ${user:T}", "X-Key": "${input:a-b}", "X-Token": "$TOKEN"},
     }
     assert masked(keys) == keys
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *(
+            "MIN_TOKENS=500",
+            "MAX_OUTPUT_TOKENS=128000",
+            "SUMMARY_TOKENS=500",
+            "TOKEN_LIMIT=8k",
+            "maxTokens=9",
+        ),
+        *("TOKENIZER=cl100k", "TOKEN_TTL=3600", "AUTH=none", "USE_AUTH=yes", "JIRA_PROJECT_KEY=OPS"),
+        *("AUTH_URL=https://id.example.com/start", "SECRET_NAME=prod", "PASSWORD_MIN_LENGTH=12"),
+        *("GOOGLE_APPLICATION_CREDENTIALS=/etc/google.json", "SSH_KEY=~/.ssh/id", "TOKEN=/run/secrets/token"),
+    ],
+)
+def test_a_setting_with_a_credentials_word_in_its_name_draws_no_warning(setting):
+    name, value = setting.split("=")
+    flag = f"--{name.replace('_', '-')}"
+    assert (
+        literal_credentials({"env": {name: value}, "args": [flag, value, f"{flag}={value}", setting]}) == []
+    )
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *("DB_PASSWORD=123456", "ADMIN_TOKENS=abc,def", "MAX_TOKEN=abc", "TOKENIZER_API_KEY=abc"),
+        *(
+            "WORKSPACE_KEY=abc",
+            "AUTH_URL=https://me:pw1234@example.com",
+            f"PROJECT_KEY={TOKEN}",
+            "KEY=/Ab3/x9",
+        ),
+    ],
+)
+def test_a_credential_that_resembles_a_setting_still_does(setting):
+    name, value = setting.split("=")
+    assert literal_credentials({"env": {name: value}, "args": [f"--{name}", value]}) == [
+        f"env.{name}",
+        "args",
+    ]
+
+
+def test_a_number_of_tokens_is_shown():
+    keys = {"url": "https://example.com/?max_tokens=500", "env": {"MIN_TOKENS": "500"}}
+    assert masked(keys) == keys

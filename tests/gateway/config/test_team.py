@@ -46,7 +46,7 @@ def test_a_mistyped_rule_does_not_pass_unnoticed(load, refuse):
             "access": {"*": {"deny": ["githb__*", "git*__x", "*__x"]}},
         }
     )
-    assert config.warnings == ("access.*: 'githb__*' matches no configured server.",)
+    assert config.warnings == ("access.*: 'githb__*' matches no configured server. Did you mean 'github'?",)
 
 
 @pytest.mark.parametrize("model", [AuthConfig, OidcConfig, GitHubConfig, Rule, AuditConfig])

@@ -167,3 +167,18 @@ def test_any_value_under_any_key_is_accepted_or_explained_in_our_words(value, wr
             continue
         assert "hunter2" not in message
         assert "Input should" not in message
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ({"command": "x", "args": ["${person:name}"], "isolation": "shared"}, 'needs "isolation": "user"'),
+        ({"preset": "playwright", "env": {"A": "${person:dir}/a"}, "isolation": "shared"}, '"isolation"'),
+        ({"command": "x", "cwd": "${person:folder}"}, "Write ${person:name} or ${person:dir}"),
+        ({"command": "${person:dir}/run"}, 'outside "args"'),
+        ({"url": "https://example.com/${person:name}"}, 'outside "args"'),
+        ({"url": "https://example.com", "headers": {"A": "${person:dir}"}}, "a folder on this machine"),
+    ],
+)
+def test_a_misplaced_variable_of_the_person_is_refused(refuse, entry, said):
+    assert said in str(refuse({"mcpServers": {"s": entry}}))

@@ -1,0 +1,98 @@
+"""The warnings of `check` and `user` about patterns and groups that match nothing."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from gateway.store import open_store
+from tests.support.scripted import tool
+from tests.support.upstreams import child
+
+TOOLS = {"tools": [tool("delete_repository"), tool("list_issues")]}
+RULES = {"*": {"allow": ["*"]}, "backend": {"allow": ["*"]}}
+OIDC = {"issuer": "https://id.example.com", "clientId": "a", "allow": {"groups": ["staff"]}}
+
+
+def write(cli, servers, **settings):
+    cli.files["project"].write_text(json.dumps({"mcpServers": servers, **settings}))
+
+
+def test_each_pattern_that_matches_nothing_is_named_with_the_nearest_tool(cli):
+    entry = child(
+        TOOLS,
+        allowTools=["*", "gh__list_issues"],
+        denyTools=["delete-*", "delete_*"],
+        readOnlyTools=["lisst_*", "zzz"],
+        alwaysLoad=["listIssues"],
+        searchPhrases={"list_isues": ["bugs"], "list_issues": ["bugs"]},
+    )
+    rule = {"allow": ["*", "gh__list_*", "gh__list_isues", "*__health"], "deny": ["*__Delete_*", "hg__*"]}
+    write(cli, {"gh": entry}, access={"*": rule})
+    none, issues = "matches none of its tools.", "Did you mean 'list_issues'?"
+    assert cli.json("check")["warnings"] == [
+        "access.*: 'hg__*' matches no configured server.",
+        f"mcpServers.gh.allowTools: 'gh__list_issues' {none} {issues}",
+        f"mcpServers.gh.denyTools: 'delete-*' {none} Did you mean 'delete_repository'?",
+        f"mcpServers.gh.readOnlyTools: 'lisst_*' {none} {issues}",
+        f"mcpServers.gh.readOnlyTools: 'zzz' {none}",
+        f"mcpServers.gh.alwaysLoad: 'listIssues' {none} {issues}",
+        f"mcpServers.gh.searchPhrases: 'list_isues' {none} {issues}",
+        "access.*.allow: 'gh__list_isues' matches no tool. Did you mean 'gh__list_issues'?",
+        "access.*.deny: '*__Delete_*' matches no tool. Did you mean 'gh__delete_repository'?",
+    ]
+    said = cli("check").stderr
+    assert "Warning: mcpServers.gh.denyTools: 'delete-*'" in said
+    assert "No faults" not in said
+
+
+def test_a_server_whose_whole_list_is_not_known_is_not_judged(cli):
+    unknown = {
+        "down": {"command": "no-such-program"},
+        "off": child(disabled=True),
+        "locked": child(env={"K": "${user:K}"}),
+        "personal": child(env={"WHO": "${person:name}"}),
+        "cut": child({"page": 1, "paging": "fail"}),
+    }
+    servers = {name: {**entry, "denyTools": ["nothing"]} for name, entry in unknown.items()}
+    deny = [f"{name}__nothing" for name in (*unknown, "*")]
+    write(cli, {**servers, "web": child(preset="playwright")}, auth={}, access={"*": {"deny": deny}})
+    assert cli.json("check", status=1)["warnings"] == []
+    assert cli.json("check", "web")["warnings"] == []
+
+
+@pytest.mark.parametrize("command", ["add", "update"])
+def test_giving_a_group_that_no_rule_names_draws_a_hint(cli, command):
+    write(cli, {}, access=RULES)
+    if command == "update":
+        cli("user", "add", "cy")
+    said = cli("user", command, "cy", "--group", "bakend", "--group", "backend").stderr
+    assert said.count("Warning") == 1
+    assert "cy is in the group 'bakend', which no rule in \"access\" names. Did you mean 'backend'?" in said
+    assert cli.json("user", "list")[0]["groups"] == ["backend", "bakend"]
+
+
+def test_groups_are_compared_with_the_rules_both_ways(cli, tmp_path):
+    write(cli, {}, auth={}, access=RULES)
+    assert cli.json("check", "--no-connect")["warnings"] == []
+    assert not (tmp_path / "home").exists()
+    cli("user", "add", "cy", "--group", "bakend")
+    assert cli.json("check", "--no-connect")["warnings"] == [
+        "cy is in the group 'bakend', which no rule in \"access\" names. Did you mean 'backend'?",
+        "access.backend: nobody is in this group. Did you mean 'bakend'?",
+    ]
+
+
+def test_a_providers_groups_draw_a_warning_only_for_their_case(cli, tmp_path):
+    write(cli, {}, auth={"oidc": OIDC}, access={**RULES, "Acme/Ops": {}})
+    with closing(open_store(tmp_path / "data", None)) as store:
+        store.users.signed_in(OIDC["issuer"], "1", {"groups": ["staff", "backends", "acme/ops"]}, "ann")
+    assert cli.json("check", "--data-dir", tmp_path / "data")["warnings"] == [
+        "access.Acme/Ops: nobody is in this group. Did you mean 'acme/ops'?"
+    ]
+
+
+@pytest.mark.parametrize("content", ["{}", "{ broken"])
+def test_without_rules_to_compare_with_a_group_draws_no_hint(cli, content):
+    cli.files["project"].write_text(content)
+    assert "Warning" not in cli("user", "add", "cy", "--group", "backend").stderr
