@@ -13,6 +13,7 @@ from typing import Literal
 
 from index.documents import Document
 from index.embedders import Embedder, Vector
+from index.embedders.base import NotInstalled
 from index.meaning import Meaning
 from index.model import Model
 from index.queries import Query
@@ -143,6 +144,11 @@ class SemanticIndex:
         while True:
             try:
                 await self._advance(load)
+            except NotInstalled as error:
+                self._failure = Fallback.UNAVAILABLE
+                self._notify()
+                logger.warning("Searching by keywords only, because %s", error)
+                return
             except Exception as error:
                 self._failure = Fallback.FAILED if self._model else Fallback.UNAVAILABLE
                 self._notify()

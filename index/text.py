@@ -4,7 +4,7 @@ import re
 import sys
 import unicodedata
 
-import Stemmer
+import snowballstemmer
 
 # Queries and documents come from strangers, so only this much of a query or a field is read.
 MAX_QUERY_CHARS = 2_000
@@ -50,9 +50,9 @@ def keywords(text: str) -> list[str]:
 
 
 def stems(words: list[str]) -> list[str]:
-    # A stemmer must not be shared between threads, and one without a cache is cheap to make.
+    # A stemmer must not be shared between threads, and is cheap to make.
     # Interned, because thousands of documents hold the same few words.
-    return list(map(sys.intern, Stemmer.Stemmer("english", 0).stemWords(words)))
+    return list(map(sys.intern, snowballstemmer.stemmer("english").stemWords(words)))
 
 
 def terms(text: str) -> list[str]:

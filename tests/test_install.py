@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,35 @@ def installed(source, tmp_path):
         [programs / "pip", "install", "-q", "-c", pins, source(tmp_path)], check=True, cwd=tmp_path
     )
     return programs / "toolbooth"
+
+
+def wheels_for(platform, python):
+    """The pins of an install that compiles nothing, as uv resolves it for another machine."""
+    uv = [Path(sys.executable).with_name("uv"), "pip", "compile", "--quiet", "--no-header", "--no-annotate"]
+    target = ["--python-platform", platform, "--python-version", python, "--only-binary", ":all:"]
+    if "musl" in platform:
+        target += ["--excludes", ROOT / "requirements" / "not-on-musl.txt"]
+    environ = {**os.environ, "MACOSX_DEPLOYMENT_TARGET": "13.0"}
+    return subprocess.check_output([*uv, *target, ROOT / "pyproject.toml"], env=environ, text=True)
+
+
+def test_it_installs_from_wheels_on_other_systems_with_onnxruntime_if_there_is_one():
+    expected = {
+        ("x86_64-manylinux_2_28", "3.14"): True,
+        ("aarch64-manylinux_2_28", "3.11"): True,
+        ("x86_64-manylinux_2_28", "3.15"): False,
+        ("x86_64-unknown-linux-musl", "3.12"): False,
+        ("aarch64-apple-darwin", "3.13"): True,
+        ("aarch64-apple-darwin", "3.15"): False,
+        ("x86_64-apple-darwin", "3.13"): True,
+        ("x86_64-apple-darwin", "3.14"): False,
+        ("x86_64-pc-windows-msvc", "3.14"): True,
+    }
+
+    with ThreadPoolExecutor(len(expected)) as threads:
+        pins = {system: threads.submit(wheels_for, *system) for system in expected}
+
+    assert {system: "onnxruntime==" in each.result() for system, each in pins.items()} == expected
 
 
 def test_a_new_user_follows_the_quick_start(tmp_path):

@@ -13,6 +13,10 @@ class EmbedderError(Exception):
     """A model cannot be loaded or gave unusable output. The message is for the operator."""
 
 
+class NotInstalled(EmbedderError):
+    """The library that runs a model is missing, so another attempt would not help."""
+
+
 class Embedder(Protocol):
     """Turns text into vectors, of any norm. Methods block, and two threads may call them at once."""
 

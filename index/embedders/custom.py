@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from index.embedders.base import EmbedderError, Vector, unit_vectors
+from index.embedders.base import EmbedderError, NotInstalled, Vector, unit_vectors
 from index.embedders.hub import file_digest
 from index.threads import finish_before_exit
 
@@ -39,7 +39,7 @@ _HIGHEST_UNRELATED = 0.99
 class CustomEmbedder:
     def __init__(self, model: str) -> None:
         if find_spec("sentence_transformers") is None:
-            raise EmbedderError(
+            raise NotInstalled(
                 f"the model {model!r} needs the sentence-transformers extra: install"
                 " 'toolbooth[sentence-transformers]', or name no model to use the default"
             )

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from index.embedders.base import Vector
+from index.embedders.base import NotInstalled, Vector
 from index.embedders.hub import fetch
 from index.threads import finish_before_exit
 
@@ -24,6 +25,11 @@ class MiniLmEmbedder:
     unrelated = 0.0
 
     def __init__(self) -> None:
+        if find_spec("onnxruntime") is None:
+            raise NotInstalled(
+                "the default model needs onnxruntime, which is not installed. Install Toolbooth with"
+                " Python 3.13, for which it has a build on macOS, Windows and Linux with glibc"
+            )
         tokenizer = fetch(REPOSITORY, REVISION, *_TOKENIZER)
         weights = fetch(REPOSITORY, REVISION, *_WEIGHTS)
         with finish_before_exit():

@@ -1,6 +1,7 @@
 """The real ONNX model: what it computes, how it arrives, and leaving while it works."""
 
 import sys
+from textwrap import dedent
 
 import numpy as np
 import pytest
@@ -20,6 +21,17 @@ def test_a_vector_does_not_depend_on_its_batch(minilm):
 def test_the_first_256_tokens_are_read(minilm, words, ending_counts):
     cat, dog = minilm.embed_documents(["word " * words + ending for ending in ("cat", "dog")])
     assert np.array_equal(cat, dog) != ending_counts
+
+
+def test_without_onnxruntime_keywords_answer_and_nothing_is_downloaded(tmp_path):
+    code = "import sys; sys.modules['onnxruntime'] = sys.modules['Stemmer'] = None\n" + dedent(SEARCH_ONCE)
+
+    finished = run_python(code, tmp_path, HF_HUB_CACHE=tmp_path / "hub")
+
+    assert finished.stdout.split()[0] == "keyword"
+    assert "needs onnxruntime, which is not installed" in finished.stderr
+    assert "next attempt" not in finished.stderr
+    assert not (tmp_path / "hub").exists()
 
 
 def test_importing_the_package_loads_no_runtime():
