@@ -308,7 +308,9 @@ class EarlyHints(Http10):
 
 
 class OddHeaders(Http10):
-    head = Http10.head[:-2] + b"x-name: caf\xe9\r\nx-empty:\r\nserver: a\r\nserver: b\r\nset-cookie: ;=\r\n\r\n"
+    head = (
+        Http10.head[:-2] + b"x-name: caf\xe9\r\nx-empty:\r\nserver: a\r\nserver: b\r\nset-cookie: ;=\r\n\r\n"
+    )
 
 
 class LengthTwice(Http10):
