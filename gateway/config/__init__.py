@@ -16,9 +16,10 @@ Any value may be a secret, so messages name files, lines, keys and variables, an
 
 from gateway.config.errors import ConfigError, ExpansionError, Problem
 from gateway.config.expansion import ExpandedServer, expand_server
+from gateway.config.limits import Limits
 from gateway.config.loading import load_config, watched_files
 from gateway.config.oauth import OAuthConfig
-from gateway.config.schema import Config, Limits, ServerConfig, ToolSearchConfig
+from gateway.config.schema import Config, ServerConfig, ToolSearchConfig
 from gateway.config.team import AuditConfig, AuthConfig, GitHubConfig, OidcConfig, Rule
 
 __all__ = [

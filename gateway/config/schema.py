@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from gateway.config import presets, values
+from gateway.config.limits import Limits
 from gateway.config.oauth import OAuthConfig
 from gateway.config.section import (
     OptionalText,
@@ -42,7 +43,6 @@ from gateway.config.variables import (
     personal_names_in,
 )
 
-MIB = 1024 * 1024
 LEAST_RESULT_TOKENS = 200
 BYTES_PER_TOKEN = 4
 
@@ -239,21 +239,6 @@ class DashboardConfig(Section):
         default_factory=dict, repr=False
     )
     """Further addresses that the `health` tool may probe, by the name that it shows for each."""
-
-
-class Limits(Section):
-    """Bounds on what clients and upstreams can make the gateway hold. Times are in milliseconds."""
-
-    max_request_bytes: Positive = 16 * MIB
-    max_upstream_message_bytes: Positive = 64 * MIB
-    max_calls_in_flight: Positive = 1000
-    max_open_streams: Positive = 1000
-    max_parked_calls: Positive = 200
-    max_connections: Positive = 200
-    idle_timeout: Positive = 1_800_000
-    question_timeout: Positive = 600_000
-    drain_timeout: Positive = 30_000
-    calls_per_minute: Positive | None = None
 
 
 class Settings(Section):
