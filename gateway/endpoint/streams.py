@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from mcp_types.jsonrpc import INTERNAL_ERROR
+
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.jsonrpc import JsonObject, RequestId
 from gateway.access.identity import User
@@ -15,6 +17,7 @@ from gateway.endpoint.in_flight import busy
 from gateway.endpoint.messages import HttpRpcError
 from gateway.endpoint.response import ResponseWriter
 from gateway.infra.events.bus import EventBus
+from gateway.infra.shares import Tally, has_used_share
 
 MAX_SUBSCRIPTIONS = 100
 """The most resource subscriptions that one legacy session or one listen request can have."""
@@ -46,6 +49,7 @@ class Streams:
     ) -> None:
         self._current, self._catalog, self._list_cache = current, catalog, list_cache
         self._open: set[Stream] = set()
+        self._held = Tally()
         bus.subscribe(CatalogChanged, self._announce_changes)
 
     def __len__(self) -> int:
@@ -55,13 +59,25 @@ class Streams:
     def held(self, stream: Stream) -> Iterator[None]:
         if not stream.response.accepted.events:
             raise HttpRpcError(406, "Changes come as a stream, so Accept must include text/event-stream.")
-        if len(self._open) >= (limit := self._current.config.limits.max_open_streams):
-            raise busy(f"{limit} streams are open (limits.maxOpenStreams).")
+        self._admit(stream.user.id)
         self._open.add(stream)
+        self._held.add(stream.user.id)
         try:
             yield
         finally:
             self._open.remove(stream)
+            self._held.remove(stream.user.id)
+
+    def _admit(self, user: str) -> None:
+        """Raise unless the user may open another stream. Without sign-in, nobody else needs room."""
+        limits, is_team = self._current.config.limits, self._current.config.auth.enabled
+        held, total = self._held.of(user), self._held.total
+        if total >= limits.max_open_streams:
+            raise busy(f"{limits.max_open_streams} streams are open (limits.maxOpenStreams).")
+        if held >= limits.max_streams_per_user and (is_team or limits.is_set("max_streams_per_user")):
+            raise _too_many(f"You have {held} streams open (limits.maxStreamsPerUser).")
+        if is_team and has_used_share(held, total, limits.max_open_streams):
+            raise _too_many(f"You have {held} streams open, which is your share of limits.maxOpenStreams.")
 
     def follow(self, stream: Stream, kinds: Collection[str]) -> None:
         """From now on, tell `stream` when a list of these kinds changes."""
@@ -85,3 +101,7 @@ class Streams:
 
     def reaches(self, stream: Stream, server: str) -> bool:
         return stream.variant.route.covers(server) and server in self._catalog.for_user(stream.user).servers
+
+
+def _too_many(text: str) -> HttpRpcError:
+    return HttpRpcError(429, f"{text} Close one first.", INTERNAL_ERROR, headers={"retry-after": "1"})
