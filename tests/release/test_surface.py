@@ -11,6 +11,9 @@ from tests.release.surface import breaks, members
 SAMPLES = {"server": "personal", "provider": "oidc", "issuer_hash": "cimd", "path": "/mcp"}
 """For the parameters in routes."""
 
+UNLISTED = re.compile(r" dashboard__toolbooth_\w+")
+"""An App's own tools under prefixed names. A host would let any view call them, so they only answer."""
+
 
 @pytest.fixture
 def pinned(release):
@@ -54,7 +57,8 @@ def test_keys_and_spellings_that_the_schema_leaves_out_still_load(cli):
 @pytest.mark.parametrize("mode", surface.MODES)
 async def test_routes_answer_and_tools_keep_their_parameters(pinned, gateway, mode):
     gw, headers = await surface.serve(gateway, mode)
-    assert breaks(pinned[f"{mode} tools"], await surface.tools(gw, headers)) == []
+    listed = {name: tool for name, tool in pinned[f"{mode} tools"].items() if not UNLISTED.search(name)}
+    assert breaks(listed, await surface.tools(gw, headers)) == []
     session = await gw.client("legacy", headers=headers)  # a GET on an MCP route needs one
 
     async def is_served(method, route):
@@ -65,6 +69,16 @@ async def test_routes_answer_and_tools_keep_their_parameters(pinned, gateway, mo
     routes = [(method, route) for route, methods in pinned[f"{mode} routes"].items() for method in methods]
     assert [route for route in routes if not await is_served(*route)] == []
     assert (await is_served("GET", "/nowhere"), await is_served("PUT", "/healthz")) == (False, False)
+
+
+async def test_the_tools_that_are_no_longer_listed_still_answer(pinned, gateway):
+    gw, headers = await surface.serve(gateway, "local")
+    unlisted = [name.split() for name in pinned["local tools"] if UNLISTED.search(name) and "." not in name]
+    assert len(unlisted) == 6
+    for path, name in unlisted:
+        client = await gw.client(path=path, capabilities=surface.APPS, headers=headers)
+        result = await client.call(name, **({"server": "s"} if name.endswith("details") else {}))
+        assert result["structuredContent"], result
 
 
 async def test_events_between_replicas_keep_their_tags_and_fields(pinned, gateway):
