@@ -64,6 +64,7 @@ services:
     restart: unless-stopped
     ports: ["443:443"]
     volumes:
+      - ./nginx.conf:/etc/nginx/nginx.conf:ro
       - ../nginx/toolbooth.conf:/etc/nginx/conf.d/default.conf:ro
       - ./proxy:/etc/nginx/toolbooth:ro
     networks:

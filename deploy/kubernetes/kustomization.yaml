@@ -10,6 +10,7 @@ resources:
   - disruption-budget.yaml
   - service.yaml
   - route.yaml
+  - traffic-policy.yaml
 images:
   - name: toolbooth
     newName: registry.example.com/toolbooth

@@ -35,8 +35,8 @@ def container(template):
 
 def test_they_fit_the_schemas_of_kubernetes(built, tmp_path):
     validate = needs.program("kubernetes-validate", "PyPI has it under that name")
-    # The Gateway API is an add-on, whose schemas this tool lacks.
-    built_in = [each for each in yaml.safe_load_all(built) if each["kind"] != "HTTPRoute"]
+    add_ons = ("HTTPRoute", "BackendTrafficPolicy")  # whose schemas this tool lacks
+    built_in = [each for each in yaml.safe_load_all(built) if each["kind"] not in add_ons]
     (file := tmp_path / "all.yaml").write_text(yaml.safe_dump_all(built_in))
     said = output_of(validate, "--strict", file)
     assert said.count("passed for resource") == len(built_in), said
@@ -90,3 +90,15 @@ def test_the_route_leads_to_the_pods_except_for_metrics(of_kind, template):
     assert backends == {"/": [backend], "/metrics": None}
     assert service["spec"]["selector"] == template["metadata"]["labels"]
     assert route["hostnames"] == [urlsplit(load_config(CONFIG_FILE).public_url).hostname]
+
+
+def test_the_route_keeps_a_client_on_one_pod_and_repeats_only_what_was_never_sent(of_kind):
+    [route], policy = of_kind("HTTPRoute"), of_kind("BackendTrafficPolicy")[0]["spec"]
+    assert [(each["kind"], each["name"]) for each in policy["targetRefs"]] == [
+        (route["kind"], route["metadata"]["name"])
+    ]
+    assert policy["loadBalancer"]["consistentHash"]["headers"] == [{"name": "Authorization"}]
+    assert policy["retry"]["retryOn"]["triggers"] == ["connect-failure"]
+    limits = load_config(CONFIG_FILE).limits
+    each_pod = limits.max_open_streams + limits.max_calls_in_flight
+    assert min(policy["circuitBreaker"].values()) >= of_kind("Deployment")[0]["spec"]["replicas"] * each_pod

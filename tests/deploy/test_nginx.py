@@ -1,6 +1,7 @@
 """The nginx example, run by real nginx. Only its addresses and its log's place are changed."""
 
 import asyncio
+import json
 import shutil
 from contextlib import suppress
 from types import SimpleNamespace
@@ -9,14 +10,16 @@ import pytest
 import trustme
 from aiohttp import web
 
+from gateway.access.identity.tokens import KEY, mint
 from tests.deploy.files import DEPLOY, output_of, replace_once
 from tests.interop.nginx import HOST, Site
 from tests.support import needs
 from tests.support.clients import RawClient, text_of
 from tests.support.harness import free_port, until
-from tests.support.signin import bearer
+from tests.support.signin import Browser, OAuthClient, bearer
+from tests.support.upstreams import child
 
-_TEMP_PATHS = (f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+_TEMP_PATHS = [f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")]
 _MAIN = f"""
 daemon off; master_process off; pid nginx.pid; error_log stderr notice;
 events {{}}
@@ -37,6 +40,7 @@ def site(tmp_path):
     (folder / "nginx.conf").write_text(_MAIN)
     return SimpleNamespace(
         command=[needs.program("nginx", "put it on PATH"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"],
+        folder=folder,
         url=f"https://{HOST}:{port}",
         replicas=own / "replicas.conf",
         log=folder / "access.log",
@@ -93,26 +97,72 @@ def test_nginx_accepts_it(site, folder):
     assert output_of(*site.command, "-t", "-q") == ""
 
 
-async def test_calls_alternate_between_replicas_and_streams_flow(
-    site, balance, gateway, upstream, postgres_url
-):
-    servers = {"lab": (await upstream()).entry()}
-    environ = {"TOOLBOOTH_DATABASE_URL": postgres_url, "TOOLBOOTH_SECRET_KEY": "k" * 32}
-    settings = {"team": True, "environ": environ, "publicUrl": site.url}
-    one, two = [await gateway(servers, folder=name, **settings) for name in ("one", "two")]
+def test_nginx_accepts_the_main_file_of_compose(site):
+    shutil.copy(DEPLOY / "compose" / "proxy" / "replicas.conf", site.replicas)
+    moves = {"user nginx;": "pid nginx.pid;", "/var/log/nginx/": "", "conf.d/*.conf;": "site.conf;"}
+    main = replace_once((DEPLOY / "compose" / "nginx.conf").read_text(), moves)
+    (site.folder / "nginx.conf").write_text(main.replace("http {", "http { " + " ".join(_TEMP_PATHS)))
+    assert output_of(*site.command, "-t", "-q") == ""
+
+
+@pytest.fixture
+def replicas(site, gateway, postgres_url):
+    """`await replicas(servers)` starts two gateways on one database."""
+
+    async def start(servers):
+        environ = {"TOOLBOOTH_DATABASE_URL": postgres_url, "TOOLBOOTH_SECRET_KEY": "k" * 32}
+        settings = {"team": True, "environ": environ, "publicUrl": site.url}
+        return [await gateway(servers, folder=name, **settings) for name in ("one", "two")]
+
+    return start
+
+
+async def test_streams_and_large_calls_flow(site, balance, replicas, upstream):
+    one, two = await replicas({"lab": (await upstream()).entry()})
     http = await balance(one.url, two.url)
     client = await RawClient(http, f"{site.url}/mcp", "legacy", {}, bearer(one.key("ann")), "raw").open()
 
     held = await client.start_call("lab__hold")
     async with asyncio.timeout(10):
         assert (await held.next())["method"] == "notifications/progress"
-    for _ in (one, two):  # each has a session of its own with the upstream
-        await client.call("lab__release")
+    await client.call("lab__release")
     assert text_of((await held.rest())[-1]["result"]) == "released"
     assert text_of(await client.call("lab__progress", message="x" * 2_000_000)) == "done"
 
-    await until(lambda: len(site.log.read_text().splitlines()) == 6)
-    assert {f"http://{line.split()[-1]}" for line in site.log.read_text().splitlines()} == {one.url, two.url}
+
+async def test_a_client_keeps_its_process_through_refreshes_until_its_replica_is_gone(
+    site, balance, replicas
+):
+    one, two = await replicas({"lab": child()})
+    http = await balance(one.url, two.url)
+    signing_in = OAuthClient(SimpleNamespace(url=site.url, http=http, key=one.key), Browser(http))
+    await signing_in.register()
+    tokens = await signing_in.sign_in()
+
+    async def process():
+        client = await RawClient(http, f"{site.url}/mcp", "modern", {}, bearer(tokens), "raw").open()
+        return json.loads(text_of(await client.call("lab__process")))["pid"]
+
+    before = set()
+    for _ in range(12):
+        before.add(await process())
+        tokens = (await signing_in.refresh(tokens)).data
+    assert len(before) == 1
+
+    [serving] = [each for each in (one, two) if each.gateway.pool.existing("lab", "ann")]
+    await serving.stop()
+    after = {await process() for _ in range(4)}
+    assert (len(after), after & before) == (1, set())
+
+
+async def test_clients_spread_over_the_replicas_and_each_stays_on_its_own(site, balance, stand_in):
+    first, second = [], []
+    http = await balance(await stand_in(first), await stand_in(second))
+    keys = [bearer(mint(KEY)) for _ in range(41)]  # an odd number, or round robin would pass too
+    for key in keys * 2:
+        await http.post(f"{site.url}/mcp", json={}, headers=key)
+    here, there = ({request.headers["authorization"] for request in each} for each in (first, second))
+    assert (bool(here), bool(there), here & there) == (True, True, set())
 
 
 @pytest.mark.parametrize("earlier", [0, 2], ids=["new connection", "kept connection"])

@@ -97,7 +97,8 @@ class TokenEndpoint:
         return answer
 
     def _new_tokens(self, grant: Grant, family: str) -> tuple[JsonObject, NewTokens]:
-        access, refresh, now = tokens.mint(tokens.ACCESS), tokens.mint(f"{family}."), time.time()
+        # A grant's access tokens all begin alike, so that a proxy can keep its client on one replica.
+        access, refresh, now = tokens.mint(tokens.ACCESS + grant.id), tokens.mint(f"{family}."), time.time()
         seconds = min(self._current.config.auth.access_token_lifetime / 1000, grant.expires - now)
         answer = {
             "access_token": access,
