@@ -29,7 +29,7 @@ async def url(tmp_path_factory, files, everything_web):
     }
 
     async def all_listed():
-        return {name.partition("__")[0] for name in await watcher.tools()} == servers.keys()
+        return {name.partition("__")[0] for name in await watcher.tools()} >= servers.keys()
 
     try:
         await serve.start(servers)

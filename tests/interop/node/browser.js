@@ -51,8 +51,9 @@ try {
     // Answers with what is on the clipboard.
     async copy({ button }) {
       await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
-      await page.getByRole("button", { name: button }).click();
-      await page.getByText("Copied").waitFor();
+      const copier = page.getByRole("button", { name: button });
+      await copier.click();
+      await copier.getByText("Copied").waitFor();
       return page.evaluate(() => navigator.clipboard.readText());
     },
     press: ({ button }) => leaveBy(() => page.getByRole("button", { name: button }).click()),
