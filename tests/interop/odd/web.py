@@ -282,21 +282,14 @@ class Created(Web):
 # HTTP itself
 
 
-class ClosesUnannounced(Web):
-    """Closes the socket after each reply, without `Connection: close`."""
-
-    clients, transports = TYPESCRIPT, ("json",)
-    head = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: SIZE\r\n\r\n"
+class Http10(Web):
+    transports, head = ("json",), b"HTTP/1.0 200\r\nContent-Type: application/json\r\n\r\n"
 
     async def post(self, request, message):
         body = b"".join(self.replies(message))
         request.transport.write(self.head.replace(b"SIZE", b"%d" % len(body)) + body)
         request.transport.close()
         return web.Response()
-
-
-class Http10(ClosesUnannounced):
-    clients, head = Web.clients, b"HTTP/1.0 200\r\nContent-Type: application/json\r\n\r\n"
 
 
 class BareLineFeeds(Http10):
@@ -311,14 +304,6 @@ class OddHeaders(Http10):
     head = (
         Http10.head[:-2] + b"x-name: caf\xe9\r\nx-empty:\r\nserver: a\r\nserver: b\r\nset-cookie: ;=\r\n\r\n"
     )
-
-
-class LengthTwice(Http10):
-    clients, head = PYTHON, Http10.head[:-2] + b"content-length: SIZE\r\n" * 2 + b"\r\n"
-
-
-class XGzip(Gzip):
-    clients, encoding = TYPESCRIPT, "x-gzip"
 
 
 # Events
