@@ -5,7 +5,8 @@ returns a `Store`. That holds one small repository per table; repositories take 
 reach the database through `Database`. `tables` defines the current schema, and the scripts in
 `migrations/` bring a database up to it.
 
-Everything here blocks, may be called from any thread, and fails with `StoreError`.
+Repositories block, may be called from any thread, and fail with `StoreError`. Every wait has a bound. The
+event loop calls them through `Workers`, such as `Store.reading` and `Store.writing`.
 """
 
 from gateway.store.audit import AuditFilter
@@ -18,6 +19,7 @@ from gateway.store.opening import Store, open_store
 from gateway.store.secret_key import derive_key, load_secret_key, secret_keys
 from gateway.store.users import Account
 from gateway.store.vault import Vault
+from gateway.store.workers import Workers
 
 __all__ = [
     "BROWSER_ID",
@@ -31,6 +33,7 @@ __all__ = [
     "Store",
     "StoreError",
     "Vault",
+    "Workers",
     "default_data_dir",
     "derive_key",
     "load_secret_key",

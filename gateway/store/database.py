@@ -1,23 +1,40 @@
 """The interface between repositories and the two kinds of database."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, Self
 
-from sqlalchemy import Connection, Engine, Executable, Row, Table
+from sqlalchemy import ColumnElement, Connection, Engine, Executable, Row, Table, delete, select, tuple_
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from gateway.store.errors import StoreError
+
+STATEMENT_SECONDS = 30.0
+POOL_SECONDS = 5.0
+_KEPT_CONNECTIONS, _FURTHER_CONNECTIONS = 8, 10
+_DELETED_AT_ONCE = 2_000
 
 
 class Database(ABC):
     """Transactions that commit on success and turn the driver's failures into `StoreError`."""
 
-    def __init__(self, engine: Engine, name: str) -> None:
-        self._engine = engine
+    def __init__(self, name: str) -> None:
         self.name = name
+        self._engine = self._pooled_engine(_KEPT_CONNECTIONS, _FURTHER_CONNECTIONS, STATEMENT_SECONDS)
+
+    def apart(self, connections: int, statement_seconds: float) -> Self:
+        """The same database over connections of its own, which other work cannot use up. Close it too."""
+        other = copy.copy(self)
+        other._engine = self._pooled_engine(connections, 0, statement_seconds)
+        return other
+
+    def _pooled_engine(self, kept: int, further: int, statement_seconds: float) -> Engine:
+        pool = {"pool_size": kept, "max_overflow": further, "pool_timeout": POOL_SECONDS}
+        return self._create_engine(statement_seconds, **pool, pool_use_lifo=True, hide_parameters=True)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -45,6 +62,13 @@ class Database(ABC):
         with self.write() as connection:
             return connection.execute(statement).rowcount
 
+    def delete_some(self, table: Table, which: ColumnElement[bool], *, lock: str | None = None) -> bool:
+        """Delete one batch of the matching rows, so that other writers get a turn. True if it was full."""
+        batch = select(*table.primary_key).where(which).limit(_DELETED_AT_ONCE)
+        with self.write(lock=lock) as connection:
+            statement = delete(table).where(tuple_(*table.primary_key).in_(batch), which)
+            return connection.execute(statement).rowcount == _DELETED_AT_ONCE
+
     def upsert(self, table: Table, /, **row: object) -> Executable:
         """A statement that inserts the row, or updates the one with its primary key."""
         insert = dialect_insert(self._engine.dialect.name, table).values(row)
@@ -65,6 +89,12 @@ class Database(ABC):
     def back_up(self, revision: str) -> None:  # noqa: B027
         """Copy the data before a migration. Only SQLite does: a server's backups are its operator's job."""
 
+    def be_patient(self, connection: Connection) -> None:  # noqa: B027
+        """Let this transaction's statements, and the pauses between them, take long. SQLite always does."""
+
+    @abstractmethod
+    def _create_engine(self, statement_seconds: float, **options: Any) -> Engine: ...
+
     @abstractmethod
     def _begin(self, connection: Connection, *, writing: bool, lock: str | None = None) -> None:
         """Start the transaction, if the driver does not, and take the lock."""
@@ -78,6 +108,10 @@ class Database(ABC):
         try:
             with self._engine.connect() as connection:
                 yield connection
+        except PoolTimeout:
+            raise StoreError(
+                f"Cannot use {self.name}: all connections to it were busy for {POOL_SECONDS:g} s."
+            ) from None
         except SQLAlchemyError as error:
             cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
             # Not chained, since a traceback would print the driver's unredacted message.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, delete, func, select, update
+from sqlalchemy import ColumnElement, and_, delete, func, select, tuple_, update
 
 from gateway.store.catalogs import CachedCatalog
 from gateway.store.database import Repository
@@ -28,6 +28,7 @@ class AccountRow:
     created: float
 
 
+_LISTINGS_AT_ONCE = 50
 _KEY = tuple(connections.c[name] for name in AccountKey._fields)
 _CHECKSUM = select(func.count(), func.coalesce(func.sum(connections.c.stamp), 0))  # polled, so built once
 
@@ -55,10 +56,11 @@ class LinkedAccounts(Repository):
 
     def listings(self) -> Iterator[tuple[AccountKey, CachedCatalog]]:
         query = select(*_KEY, connections.c.fingerprint, connections.c.listing)
-        query = query.where(connections.c.listing.is_not(None)).execution_options(yield_per=20)
-        with self._database.read() as connection:
-            for row in connection.execute(query):
-                yield AccountKey(*row[:3]), CachedCatalog(row.fingerprint, row.listing)
+        query = query.where(connections.c.listing.is_not(None)).order_by(*_KEY).limit(_LISTINGS_AT_ONCE)
+        rows = self._database.rows(query)
+        while rows:  # in no transaction, which the server would end if the caller were slow
+            yield from ((AccountKey(*row[:3]), CachedCatalog(row.fingerprint, row.listing)) for row in rows)
+            rows = self._database.rows(query.where(tuple_(*_KEY) > tuple(rows[-1][:3])))
 
     def save_listing(self, key: AccountKey, fingerprint: str, listing: bytes) -> None:
         """Cache what the server listed for this account. Does nothing if it is no longer linked."""

@@ -3,8 +3,6 @@
 import time
 from pathlib import Path
 
-from sqlalchemy import delete
-
 from gateway.store import tables
 from gateway.store.audit import AuditRows
 from gateway.store.catalogs import Catalogs
@@ -21,6 +19,10 @@ from gateway.store.rollups import Rollups
 from gateway.store.sqlite import SqliteDatabase
 from gateway.store.tickets import Tickets
 from gateway.store.users import Users
+from gateway.store.workers import Workers
+
+_THREADS, _WAIT_SECONDS = 4, 30.0
+_LAST_WRITES_SECONDS = 3.0
 
 
 class Store:
@@ -28,6 +30,9 @@ class Store:
 
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.reading = Workers("store-reading", _THREADS, _WAIT_SECONDS)
+        """Runs reads for the event loop. They have their own threads, since writes can wait for locks."""
+        self.writing = Workers("store-writing", _THREADS, _WAIT_SECONDS)
         self.catalogs = Catalogs(database)
         self.users = Users(database)
         self.keys = Keys(database)
@@ -42,8 +47,13 @@ class Store:
     def delete_expired(self) -> None:
         """Delete expired rows. This only frees space, since every reader checks the expiry itself."""
         for table in tables.metadata.sorted_tables:
-            if "expires" in table.c:
-                self.database.execute(delete(table).where(table.c.expires < time.time()))
+            while "expires" in table.c and self.database.delete_some(table, table.c.expires < time.time()):
+                pass
+
+    def begin_closing(self) -> None:
+        """Give the work of `reading` and `writing` a moment to finish. After that it fails at once."""
+        for workers in (self.reading, self.writing):
+            workers.close_in(_LAST_WRITES_SECONDS)
 
     def close(self) -> None:
         self.database.close()

@@ -2,11 +2,13 @@
 
 import logging
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 
 from gateway.store.database import Database
 from gateway.store.errors import StoreError
@@ -14,21 +16,35 @@ from gateway.store.files import restrict, startup_lock, writing_atomically
 
 BUSY_TIMEOUT_SECONDS = 15
 _IDLE_WAIT_SECONDS = 1.0  # long enough for a command that has the database open for a moment
+_BUSY_FIX = "Close the other program that is writing to it."
 
 logger = logging.getLogger(__name__)
 
 
 class SqliteDatabase(Database):
     def __init__(self, path: Path) -> None:
+        self._path, self._writing = path, threading.Lock()
+        super().__init__(f"the database {path}")
+
+    def _create_engine(self, statement_seconds: float, **options: Any) -> Engine:
+        # Left to itself the driver begins no transaction for a read or a schema change.
+        arguments = {"timeout": min(BUSY_TIMEOUT_SECONDS, statement_seconds), "isolation_level": None}
         engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            # Left to itself the driver begins no transaction for a read or a schema change.
-            connect_args={"timeout": BUSY_TIMEOUT_SECONDS, "isolation_level": None},
-            hide_parameters=True,
+            URL.create("sqlite", database=str(self._path)), connect_args=arguments, **options
         )
         event.listen(engine, "connect", lambda driver, _: driver.execute("PRAGMA foreign_keys = ON"))
-        super().__init__(engine, f"the database {path}")
-        self._path = path
+        return engine
+
+    @contextmanager
+    def write(self, *, lock: str | None = None) -> Iterator[Connection]:
+        # SQLite's own waiters poll, so a busy thread could starve them, and each would hold a connection.
+        if not self._writing.acquire(timeout=BUSY_TIMEOUT_SECONDS):
+            raise StoreError(f"Cannot use {self.name}: database is locked. {_BUSY_FIX}")
+        try:
+            with super().write() as connection:
+                yield connection
+        finally:
+            self._writing.release()
 
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
@@ -84,5 +100,5 @@ class SqliteDatabase(Database):
         if code.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
             return f"{error}. Restore it from a backup, or move it away to start with an empty one."
         if code.startswith("SQLITE_BUSY"):
-            return f"{error}. Close the other program that is writing to it."
+            return f"{error}. {_BUSY_FIX}"
         return f"{error}. Check that you may write to it and that its disk has room."

@@ -56,6 +56,7 @@ def restore_backup(
             "connect their servers again."
         )
     with database.migrating() as connection:
+        database.be_patient(connection)
         _clear(database, connection, schemas, overwrite=overwrite)
         schemas.upgrade(connection, revision)
         _load(connection, schemas.tables(connection, revision), archive, restored)

@@ -27,6 +27,7 @@ def save_backup(database: Database, file: IO[bytes], *, migrations: Path = MIGRA
         if connection.dialect.name == "postgresql":
             # By default each statement would see a later state. SQLite's transactions have one snapshot.
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        database.be_patient(connection)  # whoever reads the file may be slow
         revision = schemas.revision_of(database, connection, if_newer="Back it up with that release.")
         if revision is None:
             raise StoreError(
