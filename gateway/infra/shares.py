@@ -1,6 +1,5 @@
 """Counts who holds how much of a shared resource, so that nobody can use up what others need."""
 
-from collections import Counter
 from collections.abc import Hashable
 
 
@@ -9,25 +8,27 @@ class Tally:
 
     def __init__(self) -> None:
         self.total = 0
-        self._held: Counter[Hashable] = Counter()
+        self._held: dict[Hashable, int] = {}
 
     def of(self, holder: Hashable) -> int:
-        return self._held[holder]
+        return self._held.get(holder, 0)
 
     def add(self, holder: Hashable, amount: int = 1) -> None:
         self.total += amount
-        self._held[holder] += amount
+        self._held[holder] = self._held.get(holder, 0) + amount
 
     def remove(self, holder: Hashable, amount: int = 1) -> None:
-        self.add(holder, -amount)
-        if not self._held[holder]:
-            del self._held[holder]
+        self.total -= amount
+        if left := self._held.pop(holder, 0) - amount:
+            self._held[holder] = left
 
 
 def has_used_share(held: int, total: int, limit: int) -> bool:
     """Whether one who holds `held` of the `total` in use must be refused more of `limit`.
 
-    A holder gets no more than is left for the others. One alone can take half, two a third each, and so
-    on, so there is room for a newcomer until the holders are about as many as the limit.
+    One holder alone can take half, and one who holds nothing is refused only when nothing is left. The
+    share shrinks with the square of what is free. If it were half of what is free, a dozen holders who
+    came one after another would use up a limit of 4,000; this way it takes over eighty.
     """
-    return held >= limit - total
+    free = limit - total
+    return free <= 0 or held * limit >= 2 * free * free
