@@ -5,10 +5,13 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.support import needs
 from tests.test_docs import blocks, commands
@@ -66,6 +69,15 @@ def test_it_installs_from_wheels_on_other_systems_with_onnxruntime_if_there_is_o
         pins = {system: threads.submit(wheels_for, *system) for system in expected}
 
     assert {system: "onnxruntime==" in each.result() for system, each in pins.items()} == expected
+
+
+def test_the_pins_name_every_dependency():
+    def names(requirements):
+        return {canonicalize_name(Requirement(each).name) for each in requirements}
+
+    needed = names(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    for pins in ("runtime.txt", "dev.txt", "sentence-transformers.txt"):
+        assert needed - names((ROOT / "requirements" / pins).read_text().splitlines()) == set(), pins
 
 
 def test_a_new_user_follows_the_quick_start(tmp_path):
