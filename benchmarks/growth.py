@@ -25,19 +25,14 @@ GROWN = {name: USUAL._replace(**{name: 10 * count}) for name, count in USUAL._as
 SERVERS_PER_USER = 4
 MOST_MEGABYTES, COST_ALLOWANCE = 300, 1.2
 
-# At one rate of calls, ten times the users call a tenth as often. With the default, their sockets alone
-# would close between calls on a slow machine.
-_KEEP_ALIVE_MS = 55_000
-
 Cost = dict[Size, list[float]]
 """A call's CPU over that at the usual size, for each round."""
 
 
 async def deploy(bench: Bench, echo: Program, size: Size) -> Subject:
     """Every user and every server takes part, and each pair that does has a connection of its own."""
-    entries = many_servers(echo, size.servers, size.tools)
-    servers = {name: {**entry, "keepAliveTimeout": _KEEP_ALIVE_MS} for name, entry in entries.items()}
-    gateway = await Deployment(bench, size.users).serve(servers, limits={"maxConnections": 5_000})
+    servers = many_servers(echo, size.servers, size.tools)
+    gateway = await Deployment(bench, size.users).serve(servers)
     await gateway.indexed()
     users, names = list(gateway.keys), list(servers)
     pairs = range(size.users * SERVERS_PER_USER)

@@ -4,8 +4,10 @@ import asyncio
 import html
 import json
 import re
+import secrets
 import sqlite3
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
@@ -20,12 +22,16 @@ from gateway.store import open_store
 
 STDIO_ENTRY = {"command": sys.executable, "args": [str(STDIO_ECHO)]}
 
-_ACCESS = {
+ACCESS = {
     "*": {"allow": ["dashboard__*"], "readOnly": True},
     "staff": {"allow": ["*"], "deny": ["*__purge_*", "payroll__*"]},
     "finance": {"allow": ["payroll__*"]},
 }
-_INDEXING_SECONDS, _SETTLING_SECONDS = 900, 30
+KEYWORDS_ONLY: dict[str, Any] = {"toolSearch": {"model": "keyword"}}
+"""Settings for a quick run, which neither loads the model nor embeds any tool."""
+
+_INDEXING_SECONDS, _SETTLING_SECONDS, _RELOAD_SECONDS = 900, 60, 120
+_SECRET_KEY = secrets.token_urlsafe(32)  # the same for all, since replicas must share it
 
 
 def many_servers(echo: Program, servers: int, tools: int) -> dict[str, Any]:
@@ -35,26 +41,49 @@ def many_servers(echo: Program, servers: int, tools: int) -> dict[str, Any]:
 
 
 class Deployment(Program):
-    def __init__(self, bench: Bench, users: int = 1) -> None:
+    """Each user is in the group `staff`, and in a group of their own that has their name."""
+
+    def __init__(self, bench: Bench, users: int = 1, database_url: str = "") -> None:
         super().__init__(bench)
+        self.database_url = database_url
         self.keys = {f"user{n}": tokens.mint(tokens.KEY) for n in range(users)}
-        with closing(open_store(self.folder, None)) as store:
+        with closing(open_store(self.folder, database_url)) as store:
             for user, key in self.keys.items():
-                store.users.add(user, ["staff"])
+                store.users.add(user, ["staff", user])
                 store.keys.add(user, tokens.digest(key))
 
-    async def serve(self, servers: dict[str, Any], **settings: object) -> Self:
-        file = self.folder / "toolbooth.json"
-        config = {"mcpServers": servers, "auth": {"enabled": True}, "access": _ACCESS, **settings}
-        file.write_text(json.dumps(config))
+    async def serve(self, servers: dict[str, Any], under: Sequence[str] = (), **settings: object) -> Self:
+        """`under` is a command that runs the gateway's, in the same process."""
+        self._config: dict[str, Any] = {
+            "mcpServers": servers,
+            "auth": {"enabled": True},
+            "access": ACCESS,
+            **settings,
+        }
+        file = self._save_config()
         self._first_server = next(iter(servers))
         options = ["--port", self.port, "--config", file, "--data-dir", self.folder]
         command = Path(sys.executable).with_name("toolbooth")
-        return await self.start(command, "serve", *options, environ={"TOOLBOOTH_DATABASE_URL": ""})
+        environ = {"TOOLBOOTH_DATABASE_URL": self.database_url, "TOOLBOOTH_SECRET_KEY": _SECRET_KEY}
+        return await self.start(*under, command, "serve", *options, environ=environ)
 
-    def client(self, user: str = "user0", server: str | None = None) -> Client:
+    def _save_config(self) -> Path:
+        file = self.folder / "toolbooth.json"
+        file.write_text(json.dumps(self._config))
+        return file
+
+    async def reload(self, servers: dict[str, Any]) -> None:
+        """Save the configuration with these servers added or replaced, and wait until it is in force."""
+        reloads = self.log().count("Reloaded")
+        self._config["mcpServers"] = {**self._config["mcpServers"], **servers}
+        self._save_config()
+        async with asyncio.timeout(_RELOAD_SECONDS):
+            while self.log().count("Reloaded") == reloads:
+                await asyncio.sleep(0.05)
+
+    def client(self, user: str = "user0", server: str | None = None, route: str = "mcp") -> Client:
         headers = {"authorization": f"Bearer {self.keys[user]}"}
-        return Client(self.bench.http, self.url / "mcp", server or self._first_server, headers)
+        return Client(self.bench.http, self.url / route, server or self._first_server, headers, name=user)
 
     async def search_mode(self) -> str:
         async with self.bench.http.get(self.url / "readyz") as response:
@@ -65,24 +94,31 @@ class Deployment(Program):
         async with asyncio.timeout(_INDEXING_SECONDS):
             while (mode := await self.search_mode()) == "indexing":
                 await asyncio.sleep(0.5)
-        if mode != "hybrid":
-            raise RuntimeError(f"The model did not load:\n{(self.folder / 'log').read_text()}")
+        if mode != "hybrid" and "toolSearch" not in self._config:
+            raise RuntimeError(f"The model did not load:\n{self.log()}")
         return self
 
     async def connect(self, server: str, user: str = "user0") -> None:
         """Do in a browser's place what a person does: sign in, and go to the provider and back."""
-        async with aiohttp.ClientSession(
-            cookie_jar=aiohttp.CookieJar(unsafe=True), raise_for_status=True
-        ) as browser:
-            page = await (await browser.get(self.url / "connect" / server)).text()
-            form = {
-                "flow": _found(r'name="flow" value="(.*?)"', page),
-                "choice": "key",
-                "key": self.keys[user],
-            }
-            page = await (await browser.post(_found(r'action="(.*?)"', page), data=form)).text()
+        async with _browser() as browser:
+            page = await self._sign_in(browser, user, server)
             link = _found(r'href="([^"]*)" rel="noreferrer">Continue', page)
             await (await browser.get(URL(link, encoded=True))).read()
+
+    async def give_secret(self, user: str, servers: Sequence[str], name: str, address: str) -> None:
+        """Enter a personal secret for each server. Sign-ins are limited by their source `address`."""
+        async with _browser(address) as browser:
+            page = await self._sign_in(browser, user, servers[0])
+            token = _found(r'name="form_token" value="(.*?)"', page)
+            form = {"form_token": token, f"secret.{name}": secrets.token_hex(16)}
+            for server in servers:
+                await (await browser.post(self.url / "connect" / server, data=form)).read()
+
+    async def _sign_in(self, browser: aiohttp.ClientSession, user: str, server: str) -> str:
+        """Returns the server's connect page."""
+        page = await (await browser.get(self.url / "connect" / server)).text()
+        form = {"flow": _found(r'name="flow" value="(.*?)"', page), "choice": "key", "key": self.keys[user]}
+        return await (await browser.post(_found(r'action="(.*?)"', page), data=form)).text()
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         with closing(sqlite3.connect(self.folder / "toolbooth.db")) as database:
@@ -99,6 +135,11 @@ class Deployment(Program):
         async with asyncio.timeout(_SETTLING_SECONDS):
             while self.query("SELECT 1 FROM audit WHERE id > (SELECT last_id FROM tallied) LIMIT 1"):
                 await asyncio.sleep(0.5)
+
+
+def _browser(address: str = "127.0.0.1") -> aiohttp.ClientSession:
+    connector, cookies = aiohttp.TCPConnector(local_addr=(address, 0)), aiohttp.CookieJar(unsafe=True)
+    return aiohttp.ClientSession(connector=connector, cookie_jar=cookies, raise_for_status=True)
 
 
 def _found(pattern: str, page: str) -> str:

@@ -1,4 +1,7 @@
-"""A cheap MCP server of both eras. As a program it speaks stdio, and `echo_web` puts it on HTTP."""
+"""A cheap MCP server of both eras. As a program it speaks stdio, and `echo_web` puts it on HTTP.
+
+With an argument, the program lives on for so many seconds after its input has ended.
+"""
 
 import random
 import sys
@@ -36,20 +39,19 @@ def _encoded_rows() -> Raw:
     return Raw(json.encode({"rows": rows()}))
 
 
-def _tool(name: str, description: str, **more: dict[str, str]) -> dict[str, Any]:
+def tool(name: str, description: str, **more: dict[str, Any]) -> dict[str, Any]:
     schema = {"type": "object", "properties": {"text": {"type": "string"}, **more}, "required": ["text"]}
     return {"name": name, "description": description, "inputSchema": schema}
 
 
 _TOOLS = [
-    _tool("echo", "Returns the text."),
-    _tool("rows", "Returns the text, and a table."),
-    _tool("slow", "Reports progress, and returns the text a moment later."),
+    tool("echo", "Returns the text."),
+    tool("rows", "Returns the text, and a table."),
+    tool("slow", "Reports progress, and returns the text a moment later."),
 ]
 
 
-@cache
-def _made_up_tools(server: str, count: int) -> Raw:
+def made_up_tools(server: str, count: int) -> list[dict[str, Any]]:
     """Each is about 900 bytes and unlike any other, so that none shares an embedding. All of them echo."""
     choose = random.Random(server).choice
 
@@ -59,9 +61,14 @@ def _made_up_tools(server: str, count: int) -> Raw:
     def made_up(number: int) -> dict[str, Any]:
         options = {f"option_{n}": {"type": "string", "description": f"How to {phrase()}."} for n in range(6)}
         description = f"Use it to {phrase()}, or to {phrase()}. It can also {phrase()} and {phrase()}."
-        return _tool(f"{choose(VERBS)}_{choose(NOUNS)}_{number}", description, **options)
+        return tool(f"{choose(VERBS)}_{choose(NOUNS)}_{number}", description, **options)
 
-    return Raw(json.encode([_TOOLS[0], *map(made_up, range(1, count))]))
+    return [_TOOLS[0], *map(made_up, range(1, count))]
+
+
+@cache
+def _encoded_tools(server: str, count: int) -> Raw:
+    return Raw(json.encode(made_up_tools(server, count)))
 
 
 def answers(data: bytes, server: str = "", tools: int = 0) -> Iterator[bytes]:
@@ -80,7 +87,7 @@ def answers(data: bytes, server: str = "", tools: int = 0) -> Iterator[bytes]:
             progress = {"progressToken": meta["progressToken"], "progress": 1}
             yield json.encode({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress})
     elif method == "tools/list":
-        result = {"tools": _made_up_tools(server, tools) if tools else _TOOLS}
+        result = {"tools": _encoded_tools(server, tools) if tools else _TOOLS}
     elif method == "initialize":
         result = {"protocolVersion": LEGACY, "capabilities": {"tools": {}}, "serverInfo": info}
     elif method == "server/discover":
@@ -103,3 +110,4 @@ if __name__ == "__main__":
                 time.sleep(SLOW_SECONDS)
             sys.stdout.buffer.write(answer + b"\n")
             sys.stdout.buffer.flush()
+    time.sleep(float(sys.argv[1]) if sys.argv[1:] else 0)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from benchmarks.load.client import Client, open_http
 ROOT = Path(__file__).parents[2]
 STDIO_ECHO = ROOT / "benchmarks" / "load" / "echo.py"
 
-_START_SECONDS = 120
+_START_SECONDS, _STOP_SECONDS = 120, 60
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Bench:
 
 @asynccontextmanager
 async def open_bench() -> AsyncIterator[Bench]:
+    with suppress(ValueError):  # macOS has no hard limit, and refuses that as a soft one
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     async with AsyncExitStack() as stack, open_http() as http:
         yield Bench(stack, http)
 
@@ -52,8 +56,7 @@ class Program:
         return self
 
     async def start_again(self) -> None:
-        log = self.folder / "log"
-        with log.open("ab") as output:
+        with (self.folder / "log").open("ab") as output:
             self.process = psutil.Popen(
                 self._command,
                 stdin=subprocess.DEVNULL,
@@ -62,13 +65,16 @@ class Program:
                 env=self._environ,
                 cwd=ROOT,
             )
-        self.bench.stack.callback(_end, self.process)
+        self.bench.stack.push_async_callback(asyncio.to_thread, _end, self.process)
         async with asyncio.timeout(_START_SECONDS):
             while self.process.poll() is None:
                 with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
                     return
                 await asyncio.sleep(0.05)
-        raise RuntimeError(f"{self._command[0]} did not start:\n{log.read_text()}")
+        raise RuntimeError(f"{self._command[0]} did not start:\n{self.log()}")
+
+    def log(self) -> str:
+        return (self.folder / "log").read_text(errors="replace")
 
     def kill(self) -> None:
         self.process.kill()
@@ -92,7 +98,11 @@ class Program:
 def _end(process: psutil.Popen) -> None:
     if process.poll() is None:
         process.terminate()
-        process.wait()
+        try:
+            process.wait(_STOP_SECONDS)
+        except psutil.TimeoutExpired:
+            process.kill()
+            process.wait()
 
 
 async def start_echo(bench: Bench) -> Program:
