@@ -12,6 +12,7 @@ from adapters.client.caller import Caller
 from adapters.client.handshake import ClientInfo, ServerInfo, envelope, routing_headers
 from adapters.client.incoming import IncomingRouter, OnNotification
 from adapters.client.rpc import JsonRpcClient, Pending
+from adapters.pacing import turn
 from adapters.protocol import mcp
 from adapters.protocol.errors import (
     HttpRefusal,
@@ -304,7 +305,12 @@ class Connection:
                 pause = max(pause, error.pause)
             after_gap = True
             await asyncio.sleep(pause)
+            await turn("listen")  # a server that restarts breaks all its streams at once
             pause = min(pause * 2, _LONGEST_RELISTEN_SECONDS)
+
+    @property
+    def has_calls(self) -> bool:
+        return any(each.caller and not each.outcome.done() for each in self._rpc.pending.values())
 
     async def close_after_calls(self) -> None:
         """Wait for the requests under way, each of which has its own timeout, and then close."""
@@ -316,7 +322,10 @@ class Connection:
         finally:
             await self.close()
 
-    async def close(self) -> None:
+    async def close(self, *, politely: bool = True) -> None:
+        """`politely` tells a remote server that its session has ended, which costs a request."""
+        if not politely:
+            self._rpc.transport.session_lost()
         try:
             await self._tasks.cancel()
             if successor := self.take_successor():

@@ -45,7 +45,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         labels = ["server", "state"]
         connections = GaugeMetricFamily("toolbooth_upstream_connections", "By their state.", labels=labels)
-        states = collections.Counter((each.server, each.status().state) for each in self._pool.connections())
+        states = collections.Counter((each.server, each.state) for each in self._pool.connections())
         for values, count in states.items():
             connections.add_metric(values, count)
         yield connections

@@ -20,7 +20,7 @@ from adapters.transports.sse import SseTransport
 from adapters.transports.stdio import StdioTransport
 from adapters.transports.websocket import WebSocketTransport
 from gateway import IMPLEMENTATION
-from gateway.config import ExpansionError, expand_server
+from gateway.config import ExpandedServer, ExpansionError, expand_server
 from gateway.config.credentials import is_ordinary
 from gateway.config.variables import PERSON_DIR, PERSON_NAME
 from gateway.upstream.credentials import Broker
@@ -35,6 +35,11 @@ _WEB_TRANSPORTS: dict[str, tuple[type[WebTransport], ...]] = {
     "ws": (WebSocketTransport,),
     "auto": (HttpTransport, SseTransport),
 }
+
+
+def launches(spec: ConnectionSpec) -> bool:
+    """Whether each connection to this server is a child process."""
+    return isinstance(spec.address, ExpandedServer) and spec.address.command is not None
 
 
 class Connector:

@@ -4,18 +4,21 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 from adapters.client.connection import Connection
+from adapters.pacing import turn
 from adapters.protocol.errors import NotDelivered, NotRun, Unauthorized, UpstreamError
 from adapters.protocol.jsonrpc import JsonObject
 from adapters.tasks import Tasks, first_of
 from gateway.infra.events.bus import EventBus
-from gateway.upstream.pool.connector import Connector
+from gateway.upstream.pool.capacity import RECENT_SECONDS, Capacity
+from gateway.upstream.pool.connector import Connector, launches
 from gateway.upstream.pool.events import Connected, Failed, Notified
 from gateway.upstream.pool.failures import AuthRequired, Failure, Unavailable
+from gateway.upstream.pool.process_slots import ProcessSlots
 from gateway.upstream.pool.stderr import StderrTail, scrub
 from gateway.upstream.registry import ConnectionSpec
 
@@ -24,6 +27,7 @@ T = TypeVar("T")
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 30.0
 _STABLE_SECONDS = 10.0
+_RESTARTS_SECONDS = 60.0
 _RETRYING = "The gateway is retrying now."
 
 
@@ -37,9 +41,25 @@ def _asked_wait(error: UpstreamError) -> str:
     return f"It asks to wait {math.ceil(seconds)} s before trying again." if seconds else ""
 
 
+State = Literal["connecting", "up", "down", "locked", "idle"]
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the pool gives to all its connections."""
+
+    connector: Connector
+    bus: EventBus
+    slots: ProcessSlots
+    shared_owner: str
+    retire: Callable[["SupervisedConnection"], None]
+    fragile: set[str] = field(default_factory=set)
+    """The servers whose children start without the era probe."""
+
+
 @dataclass(frozen=True)
 class ConnectionStatus:
-    state: Literal["connecting", "up", "down", "locked"]
+    state: State
     transport: str | None
     revision: str | None
     stderr: list[str]
@@ -51,20 +71,23 @@ class SupervisedConnection:
         server: str,
         owner: str,
         spec: ConnectionSpec,
-        connector: Connector,
-        bus: EventBus,
-        fragile: set[str],
+        pool: Surroundings,
+        capacities: Sequence[Capacity["SupervisedConnection"]],
     ) -> None:
-        """`fragile`, which all connections share, names the children that start without the era probe."""
+        self.capacities = capacities
+        """The limits that it counts against."""
+        self.is_retired = False
         self.server, self.owner, self.spec = server, owner, spec
         self.last_used = time.monotonic()
         self._secrets = spec.secrets  # the owner's personal secrets are added on connecting
         self._auth_refusals = 0
-        self._wanted = asyncio.Event()  # clear while the owner lacks credentials and nobody has asked again
-        self._wanted.set()
+        self._wanted: asyncio.Future[None] | None = None  # set while the next start waits for a use
+        self._is_locked = False
+        self._has_been_called = False
         self._has_served = False  # an answered call shows that a later exit is no crash loop
-        self._connector, self._bus, self._fragile = connector, bus, fragile
-        self._holders = 0
+        self._pool, self._bus, self._fragile = pool, pool.bus, pool.fragile
+        self._holders = self._waiters = 0
+        self._is_child = launches(spec)
         self._connection: Connection | None = None
         self._successor: Connection | None = None
         self._down_because: Failure | None = None
@@ -83,14 +106,25 @@ class SupervisedConnection:
     def busy(self) -> bool:
         return self._holders > 0
 
+    @property
+    def in_recent_use(self) -> bool:
+        """Whether ending it would lose a session that somebody is likely to miss."""
+        is_recent = time.monotonic() - self.last_used < RECENT_SECONDS
+        return is_recent and self._has_been_called and self.open_connection is not None
+
     def __enter__(self) -> "SupervisedConnection":
         """Hold the connection. It is not stopped while anybody holds it."""
+        if not self._holders:
+            for capacity in self.capacities:
+                capacity.held(self)
         self._holders += 1
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._holders -= 1
         if not self._holders:
+            for capacity in self.capacities:
+                capacity.released(self)
             self._announce()
 
     @property
@@ -102,13 +136,18 @@ class SupervisedConnection:
         if connection := self.open_connection:
             return connection
         refusals = self._auth_refusals
-        self._wanted.set()
-        while (connection := self.open_connection) is None:
-            if self._auth_refusals > refusals:
-                raise AuthRequired(self.server)
-            if outage := self.outage():
-                raise Unavailable(outage)
-            await self._changed.wait()
+        if self._wanted and not self._wanted.done():
+            self._wanted.set_result(None)
+        self._waiters += 1
+        try:
+            while (connection := self.open_connection) is None:
+                if self._auth_refusals > refusals:
+                    raise AuthRequired(self.server)
+                if outage := self.outage():
+                    raise Unavailable(outage)
+                await self._changed.wait()
+        finally:
+            self._waiters -= 1
         return connection
 
     async def use(self, work: Callable[[Connection], Awaitable[T]]) -> T:
@@ -130,7 +169,9 @@ class SupervisedConnection:
                 advice = f"The call may have run, so it was not repeated. {_asked_wait(error)}".rstrip()
                 raise Unavailable(self.explain("gave no answer", error, advice)) from None
             finally:
-                self.last_used = time.monotonic()
+                self.last_used, self._has_been_called = time.monotonic(), True
+                for capacity in self.capacities:
+                    capacity.used(self)
             self._has_served = True
             return outcome
 
@@ -147,14 +188,19 @@ class SupervisedConnection:
         reason = scrub(str(error), self._secrets)[:500].rstrip(".")  # cutting first could split a secret
         return Failure(self.server, problem, reason, error.kind, advice)
 
+    @property
+    def state(self) -> State:
+        if self.open_connection:
+            return "up"
+        if self._wanted and not self._wanted.done():
+            return "locked" if self._is_locked else "idle"
+        return "down" if self._down_because else "connecting"
+
     def status(self) -> ConnectionStatus:
         if connection := self.open_connection:
             revision = connection.server_info.revision
             return ConnectionStatus("up", connection.kind, revision, self._stderr.lines())
-        if not self._wanted.is_set():
-            return ConnectionStatus("locked", None, None, [])
-        state: Literal["down", "connecting"] = "down" if self._down_because else "connecting"
-        return ConnectionStatus(state, None, None, self._stderr.lines())
+        return ConnectionStatus(self.state, None, None, [] if self._wanted else self._stderr.lines())
 
     async def _supervise(self) -> None:
         failures = 0
@@ -162,7 +208,8 @@ class SupervisedConnection:
             try:
                 connection = await self._connect()
             except Unauthorized:
-                await self._wait_until_wanted()
+                self._auth_refusals += 1
+                await self._wait_until_wanted(locked=True)  # without credentials, a retry is pointless
                 continue
             except UpstreamError as error:
                 failures += 1
@@ -179,30 +226,51 @@ class SupervisedConnection:
                 failures += 1
             self._report_failure(failure, pause)
             await asyncio.sleep(pause)
+            if not self._is_worth_restarting():
+                await self._wait_until_wanted(locked=False)
 
-    async def _wait_until_wanted(self) -> None:
-        """Wait for the next use. Without credentials, retrying on a timer would be pointless."""
-        self._down_because = None
-        self._auth_refusals += 1
-        self._wanted.clear()
+    def _is_worth_restarting(self) -> bool:
+        """A person's connection that has not been used for a while starts again only when it is."""
+        if self._waiters or self.is_retired:
+            return self._waiters > 0
+        is_recent = time.monotonic() - self.last_used < _RESTARTS_SECONDS
+        return is_recent or self.busy or self.owner == self._pool.shared_owner
+
+    async def _wait_until_wanted(self, *, locked: bool) -> None:
+        self._down_because, self._is_locked = None, locked
+        self._wanted = asyncio.get_running_loop().create_future()
         self._announce()
-        await self._wanted.wait()
+        try:
+            await self._wanted
+        finally:
+            self._wanted = None
 
     async def _connect(self) -> Connection:
         if successor := self._successor:
             self._successor = None
             return successor
+        await turn(("start", self.server, self._waiters > 0))
+        if not self._is_child:
+            return await self._open(skip_probe=False)
+        await self._pool.slots.acquire()
+        try:
+            return await self._launch()
+        except BaseException:
+            self._pool.slots.release()  # a connection that fails to open has ended its child
+            raise
+
+    async def _launch(self) -> Connection:
         skip_probe = self.server in self._fragile
         try:
             connection = await self._open(skip_probe=skip_probe)
         except UpstreamError as error:
             # A child that stays silent may have choked on the probe, so every other start is without it.
-            if error.kind == "timeout" and self.spec.entry.command and not skip_probe:
+            if error.kind == "timeout" and not skip_probe:
                 self._fragile.add(self.server)
             elif skip_probe:
                 self._fragile.discard(self.server)
             raise
-        if connection.skipped_probe and self.spec.entry.command:
+        if connection.skipped_probe:
             self._fragile.add(self.server)
         return connection
 
@@ -210,10 +278,10 @@ class SupervisedConnection:
         stderr = StderrTail(self._secrets)
         try:
             async with asyncio.timeout(self.startup_seconds):
-                spec, bearer = await self._connector.prepare(self.spec, self.owner)
+                spec, bearer = await self._pool.connector.prepare(self.spec, self.owner)
                 self._secrets, stderr = spec.secrets, StderrTail(spec.secrets)
                 spec = replace(spec, legacy_only=True) if skip_probe else spec
-                return await self._connector.connect(spec, bearer, self._notified, stderr.write)
+                return await self._pool.connector.connect(spec, bearer, self._notified, stderr.write)
         except TimeoutError:
             text = f"it did not answer within {self.startup_seconds:g} s of starting"
             raise UpstreamError(text, "timeout") from None
@@ -232,8 +300,15 @@ class SupervisedConnection:
         self._announce()
         await first_of(connection.failure)
         self._connection, self._successor = None, connection.take_successor()
-        self._closing.spawn(connection.close_after_calls())
+        self._close_in_background(connection.close_after_calls())
+        if self._is_child and connection.has_calls:
+            self._pool.retire(self)  # the child lives on for them, so another needs a place of its own
         return self.explain("is down", connection.failure.result())
+
+    def _close_in_background(self, closing: Coroutine[object, object, None]) -> None:
+        task = self._closing.spawn(closing)
+        if self._is_child:
+            task.add_done_callback(lambda _: self._pool.slots.release())
 
     def _report_failure(self, failure: Failure, pause: float) -> None:
         if failure != self._down_because:
@@ -252,8 +327,11 @@ class SupervisedConnection:
         self._changed.set()
         self._changed.clear()
 
-    async def stop(self) -> None:
-        """Wait until nobody holds the connection, and then close it for good."""
+    async def stop(self, *, politely: bool = True) -> None:
+        """Wait until nobody holds the connection, and then close it for good.
+
+        `politely` tells a remote server that its session has ended.
+        """
         while self.busy:
             await self._changed.wait()
         await self._supervisor.cancel()
@@ -262,4 +340,5 @@ class SupervisedConnection:
         self._announce()
         await self._closing.cancel()
         if connection:
-            await connection.close()
+            self._close_in_background(connection.close(politely=politely))
+            await self._closing.join()
