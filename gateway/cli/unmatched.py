@@ -98,5 +98,5 @@ def unmatched_groups(config: Config, accounts: Collection[Account]) -> Iterator[
             continue
         in_other_case = next((other for other in sorted(unused) if other.lower() == group.lower()), None)
         if in_other_case or not more_may_come:
-            hint = did_you_mean(in_other_case or nearest(group, unused))
-            yield f"access.{group}: nobody is in this group.{hint}"
+            # Another spelling has had its own warning above, which points to this rule.
+            yield f"access.{group}: nobody is in this group.{did_you_mean(in_other_case)}"

@@ -79,7 +79,7 @@ def test_groups_are_compared_with_the_rules_both_ways(cli, tmp_path):
     cli("user", "add", "cy", "--group", "bakend")
     assert cli.json("check", "--no-connect")["warnings"] == [
         "cy is in the group 'bakend', which no rule in \"access\" names. Did you mean 'backend'?",
-        "access.backend: nobody is in this group. Did you mean 'bakend'?",
+        "access.backend: nobody is in this group.",
     ]
 
 
