@@ -21,6 +21,7 @@ from adapters.protocol.errors import (
     TimedOut,
     Unauthorized,
     UpstreamError,
+    is_sign_of_life,
 )
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
 from adapters.tasks import Tasks, first_of
@@ -188,12 +189,8 @@ class Connection:
 
     async def ping(self, timeout: float) -> None:
         """Raise `UpstreamError` unless the server answers. Any answer is a sign of life."""
-        method = "server/discover" if self.server_info.modern else self._client_info.ping_method
-        error = await self._error_of(method, timeout)
-        if not isinstance(error, UpstreamError) or error.kind == "bad_answer":
-            return
-        # A proxy answers with these for a server that does not.
-        if isinstance(error, Unauthorized) or not error.refusal or error.refusal.status in (502, 503, 504):
+        error = await self._error_of(self.server_info.ping_method, timeout)
+        if error and not is_sign_of_life(error):
             raise error
 
     async def _give_up_if_frozen(self) -> None:

@@ -13,17 +13,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mcp.shared.inbound import NAME_BEARING_METHODS, encode_header_value
-from mcp_types.jsonrpc import HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION
+from mcp_types.jsonrpc import INVALID_REQUEST, METHOD_NOT_FOUND
 
+from adapters.client.initialize import has_no_handshake, initialize
 from adapters.client.rpc import JsonRpcClient
 from adapters.protocol import jsonrpc, mcp
-from adapters.protocol.errors import NotRun, RpcError, TimedOut, UpstreamError
+from adapters.protocol.errors import NotRun, RequestError, RpcError, UpstreamError, is_busy, is_sign_of_life
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
-from adapters.transports.base import Frame
 
 PROBE_PATIENCE_SECONDS = 3.0
 _SETTLING_SECONDS = 1.0
-_HAS_NO_HANDSHAKE = (UNSUPPORTED_PROTOCOL_VERSION, METHOD_NOT_FOUND, HEADER_MISMATCH)
 _LEGACY_COMPLAINT = re.compile("session|version", re.IGNORECASE)
 
 
@@ -62,6 +61,8 @@ class ServerInfo:
     capabilities: JsonObject
     instructions: str
     survives_cancellation: bool = True
+    ping_method: str = "server/discover"
+    """The request that gets a sign of life from it."""
 
     @property
     def modern(self) -> bool:
@@ -96,11 +97,16 @@ async def negotiate(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
         server_info = await _initialize_then_probe(rpc, ours)
     else:
         server_info = await _probe_then_initialize(rpc, ours)
-    if not server_info.modern:
-        await _settle(rpc, ours)
-        if rpc.failure.done() and not ours.legacy_only:
+    if server_info.modern:
+        return server_info
+    ping_method = await _settle(rpc, ours)
+    if rpc.failure.done():  # it has crashed: on the probe, on the ping, or for being refused its roots
+        if not ours.legacy_only:
             raise StartOver(replace(ours, legacy_only=True))
-    return server_info
+        if "roots" in ours.capabilities:
+            others = {name: value for name, value in ours.capabilities.items() if name != "roots"}
+            raise StartOver(replace(ours, capabilities=others))
+    return replace(server_info, ping_method=ping_method)
 
 
 async def _probe_then_initialize(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
@@ -133,9 +139,9 @@ async def _initialize_then_probe(rpc: JsonRpcClient, ours: ClientInfo) -> Server
     try:
         server_info = await _initialize(rpc, ours)
     except UpstreamError as error:
-        if _is_busy(error):
+        if is_busy(error):
             raise
-        found = await (_discover(rpc, ours) if _has_no_handshake(error.__cause__) else probe())
+        found = await (_discover(rpc, ours) if has_no_handshake(error.__cause__) else probe())
         if isinstance(found, ServerInfo):
             return found
         # A modern server may turn `initialize` away before it looks at credentials or at its load.
@@ -155,20 +161,27 @@ async def _is_safe_to_probe(rpc: JsonRpcClient, ours: ClientInfo, timeout: float
     """Send methods that every legacy server knows, as modern requests, and see what the server makes of them.
 
     One that serves them as legacy requests would let the probe in as well. One that refuses them either
-    is modern, where there is no `ping`, or will refuse the probe in the same way.
+    is modern, or will refuse the probe in the same way. `ping` goes first only because it costs less.
     """
-    try:
-        for method in ("ping", "tools/list"):
+    for method in ("ping", "tools/list"):
+        try:
             if "resultType" in await _modern_request(rpc, ours, method, timeout):
                 return True
-    except (RpcError, UpstreamError) as error:
-        if (refusal := error.refusal) is None or (
-            isinstance(error, RpcError) and error.code == METHOD_NOT_FOUND
-        ):
-            return isinstance(error, RpcError)
-        is_legacy = refusal.status != 404 and _LEGACY_COMPLAINT.search(refusal.reason)
-        return 400 <= refusal.status < 500 and not (is_legacy or refusal.is_temporary)
+        except (RpcError, UpstreamError) as error:
+            if is_busy(error) or rpc.failure.done():
+                return False
+            if error.refusal and 400 <= error.refusal.status < 500:
+                return not _is_legacy_complaint(error)
+            if method == "tools/list":
+                return isinstance(error, RpcError) and error.refusal is None
     return False
+
+
+def _is_legacy_complaint(error: RequestError) -> bool:
+    """Whether an HTTP refusal is about a session or a revision. A modern server has no `ping`, and says 404."""
+    if error.refusal is None or (isinstance(error, RpcError) and error.code == METHOD_NOT_FOUND):
+        return False
+    return error.refusal.status != 404 and _LEGACY_COMPLAINT.search(error.refusal.reason) is not None
 
 
 async def _discover(
@@ -190,82 +203,25 @@ async def _modern_request(rpc: JsonRpcClient, ours: ClientInfo, method: str, tim
     )
 
 
-def _has_no_handshake(error: BaseException | None) -> bool:
-    return isinstance(error, RpcError) and error.code in _HAS_NO_HANDSHAKE
-
-
-def _is_busy(error: RpcError | UpstreamError) -> bool:
-    return error.refusal is not None and error.refusal.is_temporary
-
-
 async def _initialize(rpc: JsonRpcClient, ours: ClientInfo) -> ServerInfo:
-    try:
-        result = await _offer_capabilities(rpc, ours)
-    except RpcError as cause:
-        error = UpstreamError(f"it refused the handshake: {cause.message}")
-        error.refusal = cause.refusal
-        raise error from cause
-    revision = jsonrpc.member(result, "protocolVersion")
-    if revision not in mcp.LEGACY_REVISIONS:
-        raise UpstreamError(f"it speaks a protocol revision that is not supported: {revision!r}")
-    rpc.transport.session_started(revision)
-    try:
-        await rpc.transport.send(Frame(jsonrpc.notification("notifications/initialized")))
-    except RpcError:
-        pass
-    except UpstreamError as error:
-        if error.refusal is None or error.refusal.status == 401 or _is_busy(error):
-            raise  # any other refusal comes from a server that has no use for notifications
-    rpc.transport.listen()
-    return _server_info(revision, result)
+    return _server_info(*await initialize(rpc, ours.info, ours.capabilities))
 
 
-async def _offer_capabilities(rpc: JsonRpcClient, ours: ClientInfo) -> Result:
-    """Send `initialize`, and offer less while it is refused. Some servers fail on members that are new."""
-    offers = _ever_less(ours.capabilities)
-    errors: list[Exception] = []
-    while True:
-        params = {"protocolVersion": mcp.LEGACY, "capabilities": offers.pop(0), "clientInfo": ours.info}
-        try:
-            return await rpc.request(rpc.prepare(), "initialize", params)
-        except (RpcError, UpstreamError) as error:
-            if not _may_dislike_the_offer(error):
-                raise
-            if not errors and error.refusal and error.refusal.status == 500:
-                offers.insert(0, ours.capabilities)  # a passing fault must not cost the capabilities
-            errors.append(error)
-            if not offers:
-                raise errors[0] from None
+async def _settle(rpc: JsonRpcClient, ours: ClientInfo) -> str:
+    """Try `ping` while no call is at stake, and return the method that gets a sign of life.
 
-
-def _ever_less(capabilities: JsonObject) -> list[JsonObject]:
-    """The capabilities in full, then as revision 2025-06-18 had them, and then none."""
-    older: JsonObject = {name: value if name == "roots" else {} for name, value in capabilities.items()}
-    older.pop("extensions", None)
-    return [capabilities, older, {}] if capabilities else [{}]
-
-
-def _may_dislike_the_offer(error: RpcError | UpstreamError) -> bool:
-    if isinstance(error, RpcError):
-        return not (_has_no_handshake(error) or _is_busy(error))
-    if error.refusal is None:
-        return error.kind == "bad_answer"
-    return error.refusal.status in (400, 422, 500) and error.kind != "credentials_refused"
-
-
-async def _settle(rpc: JsonRpcClient, ours: ClientInfo) -> None:
-    """Make two round trips, so that a request for roots that follows the handshake has arrived.
-
-    Some servers make one, to replace the folders that the operator gave them. It must not be attributed
-    to the first call.
+    If roots are on offer there are two round trips, so that a request for them that follows the handshake
+    has arrived. Some servers make one, to replace the folders that the operator gave them. It must not be
+    attributed to the first call.
     """
-    for _ in range(2 if "roots" in ours.capabilities else 0):
+    method = "tools/list" if ours.legacy_only else "ping"  # a server that the probe crashes may know no ping
+    for _ in range(2 if "roots" in ours.capabilities else int(method == "ping")):
         try:
-            await rpc.request(rpc.prepare(), ours.ping_method, {}, timeout=_SETTLING_SECONDS)
-        except TimedOut:
-            return
-        except (RpcError, UpstreamError):
-            pass  # any answer will do
+            await rpc.request(rpc.prepare(), method, {}, timeout=_SETTLING_SECONDS)
+        except (RpcError, UpstreamError) as error:
+            if not is_sign_of_life(error):
+                return "tools/list"
+    return method
 
 
 def _server_info(revision: str, result: Result) -> ServerInfo:

@@ -6,9 +6,17 @@ the session is gone if `tools/list` fails in the same way, and works after a new
 
 from mcp_types.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY
 
-from adapters.protocol.errors import NotRun, RpcError, Unauthorized, UpstreamError, says_session_is_gone
+from adapters.protocol.errors import (
+    NotRun,
+    RequestError,
+    RpcError,
+    Unauthorized,
+    UpstreamError,
+    is_busy,
+    says_session_is_gone,
+)
 
-Error = RpcError | UpstreamError
+Error = RequestError
 
 _ABOUT_THE_REQUEST = (METHOD_NOT_FOUND, INVALID_PARAMS, MISSING_REQUIRED_CLIENT_CAPABILITY)
 
@@ -17,13 +25,14 @@ def proves_loss(error: Error) -> bool:
     """Whether a legacy server has turned a request away, and said clearly that the session is the cause."""
     if not isinstance(error, NotRun) or isinstance(error, Unauthorized) or error.refusal is None:
         return False
-    return not error.refusal.is_temporary and (error.refusal.status == 404 or _names_the_session(error))
+    is_clear = error.refusal.status == 404 or _names_the_session(error)
+    return is_clear and error.refusal.in_session and not is_busy(error)
 
 
 def suggests_loss(error: Error) -> bool:
     """Whether the error is worth the test."""
     refusal = error.refusal
-    if refusal and refusal.is_temporary:
+    if is_busy(error):
         return False
     if _names_the_session(error):
         return True

@@ -48,6 +48,8 @@ class HttpRefusal:
     retry_after: float | None = None
     """The seconds that it asked us to wait."""
     has_challenge: bool = False
+    in_session: bool = False
+    """Whether the request had a session header."""
 
     @property
     def is_temporary(self) -> bool:
@@ -121,3 +123,20 @@ class NotRun(UpstreamError):
 
 class Unauthorized(NotRun):
     """The server wants credentials that only a person can give."""
+
+
+RequestError = RpcError | UpstreamError
+"""Whatever a request to an upstream can raise."""
+
+
+def is_busy(error: RequestError) -> bool:
+    return error.refusal is not None and error.refusal.is_temporary
+
+
+def is_sign_of_life(error: RequestError) -> bool:
+    """Whether the server itself has answered, however oddly, and wants no credentials."""
+    if isinstance(error, RpcError) or error.kind == "bad_answer":
+        return True
+    if error.refusal is None or isinstance(error, Unauthorized):
+        return False
+    return error.refusal.status not in (502, 503, 504)  # a proxy says these for a server that is silent

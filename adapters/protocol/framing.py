@@ -106,7 +106,7 @@ class EventParser:
             self._data.append(value)
         elif field == b"event":
             self._name = value
-        elif field == b"id" and (text := value.decode(errors="replace")).isprintable():
+        elif field == b"id" and (text := value.decode(errors="replace")).expandtabs().isprintable():
             self._id = text
         elif field == b"retry" and value.isdigit() and len(value) < 10:
             self.retry_seconds = int(value) / 1000

@@ -51,8 +51,10 @@ class HttpTransport(WebTransport):
         return {**headers, SESSION_HEADER: self._session_id} if self._session_id else headers
 
     async def send(self, frame: Frame) -> None:
-        # Neither a modern request, which brings its own headers, nor `initialize` belongs to a session.
-        own = frame.headers or (self._session_headers() if self._revision else {})
+        # All but `initialize` goes in the session. So does the check of the era: a request without one
+        # can break a legacy server, and a modern one ignores it.
+        in_session = self._revision or frame.request_id is None
+        own = {**self._session_headers(), **frame.headers} if in_session else frame.headers
         try:
             with self._translating_errors():
                 response = await self._http.post(self._url, data=frame.data, headers={**_POST_HEADERS, **own})

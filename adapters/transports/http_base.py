@@ -23,6 +23,7 @@ from adapters.tasks import Tasks
 from adapters.transports.base import Receiver, Transport
 from adapters.transports.bearer import Authorizer, Bearer
 from adapters.transports.refusals import error_for, seconds_to_wait
+from adapters.transports.sockets import ForgivingConnector
 
 logger = logging.getLogger(__name__)
 
@@ -123,14 +124,14 @@ class WebTransport(Transport):
         if proxy := proxy_for(str(self._url)):
             self._proxy = URL(proxy)
             middlewares.append(self._via_proxy)
-        uses_tls = _origin(self._url)[0] or (self._proxy and _origin(self._proxy)[0])
+        uses_tls = _origin(self._url)[0] or self._url.port == 80 or (self._proxy and _origin(self._proxy)[0])
         tls = await asyncio.to_thread(trusted_authorities) if uses_tls else True
         if self._bearer:
             # The GET and the DELETE of Streamable HTTP are optional, and not worth a new token.
             authorizer = Authorizer(self._bearer, receiver, retries_only_posts=self.stream_per_request)
             self._receiver, middlewares = authorizer, [*middlewares, authorizer.send]
         self._http = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=self._keep_alive_seconds, ssl=tls),
+            connector=ForgivingConnector(limit=0, keepalive_timeout=self._keep_alive_seconds, ssl=tls),
             cookie_jar=_VerbatimCookies(unsafe=True),
             headers=self._headers,
             middlewares=middlewares,
@@ -140,6 +141,7 @@ class WebTransport(Transport):
             max_field_size=_MAX_HEADER_BYTES,
             max_headers=_MAX_HEADERS,
         )
+        self._http.headers.setdefault("user-agent", "toolbooth")  # firewalls take aiohttp's for a crawler
         self._opened = True
 
     async def close(self) -> None:
@@ -152,7 +154,10 @@ class WebTransport(Transport):
     ) -> aiohttp.ClientResponse:
         """Refuse a request to another origin, such as a redirect: the headers hold this one's credentials."""
         if request.url is not self._url and _origin(request.url) != _origin(self._url):
-            raise NotRun(_elsewhere(self._url, request.url))
+            if (self._url.port, _origin(request.url)) != (80, (True, self._url.raw_host, 443)):
+                raise NotRun(_elsewhere(self._url, request.url))
+            if credentials := self._http.headers.get("authorization"):  # aiohttp drops it on the way to https
+                request.headers["authorization"] = credentials
         response = await send(request)
         if response.status == HTTPStatus.SEE_OTHER:  # unlike other redirects, it says that the request ran
             target = request.url.join(URL(response.headers.get("location", "")))

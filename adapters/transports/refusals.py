@@ -68,7 +68,11 @@ def refusal_of(response: aiohttp.ClientResponse, body: bytes, masked: Masker) ->
         reason = reason.replace(secret, "***")
     wait = seconds_to_wait(response.headers.get("retry-after", ""), time.time())
     return HttpRefusal(
-        response.status, " ".join(reason.split()), wait, "www-authenticate" in response.headers
+        response.status,
+        " ".join(reason.split()),
+        wait,
+        has_challenge="www-authenticate" in response.headers,
+        in_session=SESSION_HEADER in response.request_info.headers,
     )
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import re
+import string
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 from weakref import WeakSet
 
 import aiohttp
@@ -15,7 +17,8 @@ _LONGEST_MENDED_HEAD = 1 << 16
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _LENGTH = re.compile(rb"\ncontent-length:([^\n]*)", re.IGNORECASE)
 _CHUNKED = re.compile(rb"\ntransfer-encoding:[ \t]*chunked\r?(?=\n)", re.IGNORECASE)
-_X_GZIP = re.compile(rb"(\ncontent-encoding:[ \t]*)x-gzip", re.IGNORECASE)
+_ENCODING = re.compile(rb"(?<=\ncontent-encoding:)[^\r\n]*", re.IGNORECASE)
+_LOCATION = re.compile(rb"(?<=\nlocation:)[^\r\n]*", re.IGNORECASE)
 
 
 class ForgivingConnector(aiohttp.TCPConnector):
@@ -65,7 +68,10 @@ class _MendingHandler(ResponseHandler):
         if self._head is not None:
             data, self._head = self._head + data, None
             if end := _END_OF_HEAD.search(data):
-                if (mended := mend_head(head := data[: end.end()])) is not head:
+                if _promises_a_body_in_vain(head := data[: end.end()]):
+                    self.force_close()  # the body may yet come, and be taken for the next head
+                    data = head
+                if (mended := mend_head(head)) is not head:
                     data = mended + data[end.end() :]
             elif b"HTTP/".startswith(data[:5]) and len(data) < _LONGEST_MENDED_HEAD:
                 self._head = data
@@ -74,13 +80,32 @@ class _MendingHandler(ResponseHandler):
 
 
 def mend_head(head: bytes) -> bytes:
-    """Say once how long the body is, and call gzip by that name. Lengths that disagree stay, and fail."""
+    """Rewrite what an official client reads and aiohttp does not. Returns `head` itself if there is none."""
     lowered = head.lower()
     if lowered.count(b"\ncontent-length:") + lowered.count(b"\ntransfer-encoding:") > 1:
-        chunked, lengths = _CHUNKED.findall(head), _LENGTH.findall(head)
-        if chunked:
-            head = _LENGTH.sub(b"", head)
-            head = _CHUNKED.sub(b"", head, len(chunked) - 1) if chunked[1:] else head
-        elif lengths[1:] and len(set(map(bytes.strip, lengths))) == 1:
-            head = _LENGTH.sub(b"", head, len(lengths) - 1)
-    return _X_GZIP.sub(rb"\1gzip", head) if b"x-gzip" in lowered else head
+        head = _with_one_length(head)
+    if b"\ncontent-encoding:" in lowered:
+        head = _ENCODING.sub(lambda match: _plain_encoding(match[0]), head)
+    if head[9:10] == b"3":
+        head = _LOCATION.sub(lambda match: quote(match[0].strip(), string.punctuation).encode(), head)
+    return head
+
+
+def _promises_a_body_in_vain(head: bytes) -> bool:
+    """Whether this is a 204 with a length. HTTP allows it no body, but some frameworks send one."""
+    return head[9:12] == b"204" and any(length.strip() != b"0" for length in _LENGTH.findall(head))
+
+
+def _with_one_length(head: bytes) -> bytes:
+    """Say only once how long the body is. Lengths that disagree stay, and fail."""
+    chunked, lengths = _CHUNKED.findall(head), _LENGTH.findall(head)
+    if chunked:
+        head = _LENGTH.sub(b"", head)
+        return _CHUNKED.sub(b"", head, len(chunked) - 1) if chunked[1:] else head
+    agree = lengths[1:] and len(set(map(bytes.strip, lengths))) == 1
+    return _LENGTH.sub(b"", head, len(lengths) - 1) if agree else head
+
+
+def _plain_encoding(value: bytes) -> bytes:
+    names = (name.strip().removeprefix(b"x-") for name in value.lower().split(b","))
+    return b", ".join(name for name in names if name != b"identity")

@@ -4,11 +4,15 @@ import asyncio
 import json
 import sys
 
+import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
 
-from tests.interop.odd import messages, web
+from tests.interop.odd import bodies, headers, messages, statuses, streams
+from tests.interop.odd.messages import Child, Plain
+from tests.interop.odd.site import Site, Web
 from tests.interop.programs import driven
 from tests.support.harness import InProcess
 
@@ -16,15 +20,14 @@ TEXTS = ["café", "again"]
 
 
 def oddities(module):
-    kinds = [
-        each for each in vars(module).values() if isinstance(each, type) and issubclass(each, messages.Plain)
-    ]
-    return [each for each in kinds if each not in (messages.Plain, messages.Child, web.Web)]
+    kinds = [each for each in vars(module).values() if isinstance(each, type)]
+    return [each for each in kinds if issubclass(each, Plain) and each not in (Plain, Child, Web)]
 
 
 ROWS = {
     f"{oddity.__name__}-{transport}": (oddity, transport)
-    for oddity in (*oddities(messages), *oddities(web), *web.BY_STATUS)
+    for kinds in (*map(oddities, (messages, headers, bodies, streams, statuses)), statuses.BY_STATUS)
+    for oddity in kinds
     for transport in oddity.transports
 }
 
@@ -39,7 +42,7 @@ async def new_entry():
             return {"command": sys.executable, "args": ["-I", "-S", messages.__file__, oddity.__name__]}
         return {"type": "sse" if transport == "sse" else "http", "url": site.url_of_new(oddity, transport)}
 
-    async with web.Site().serving() as site:
+    async with Site().serving() as site:
         yield entry
 
 
@@ -54,17 +57,26 @@ async def gw(new_entry, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-async def direct():
+async def use():
+    """`await use[client](entry)` lists a server's tools and calls `echo`, with that official client."""
     async with driven("direct.js") as send:
         yield {"typescript": lambda entry: send("use", entry=entry, texts=TEXTS), "python": use_with_python}
 
 
+def http_client(**options):
+    """The SDK's own would load the system's certificates each time, which costs more than the test."""
+    return httpx2.AsyncClient(**{"timeout": 10, **options}, verify=False, trust_env=False)
+
+
 async def use_with_python(entry):
+    http = http_client()
     if "command" in entry:
         server = StdioServerParameters(**entry)
+    elif entry["type"] == "sse":
+        server = sse_client(entry["url"], httpx_client_factory=http_client)
     else:
-        server = sse_client(entry["url"]) if entry["type"] == "sse" else entry["url"]
-    async with asyncio.timeout(10), Client(server) as client:
+        server = streamable_http_client(entry["url"], http_client=http)
+    async with asyncio.timeout(10), http, Client(server) as client:
         names, cursor = [], None
         while True:
             page = await client.list_tools(cursor=cursor)
@@ -76,16 +88,23 @@ async def use_with_python(entry):
 
 
 def essence(names, results):
-    return names, [
+    outcomes = [
         (each["content"], each.get("structuredContent"), each.get("isError", False)) for each in results
     ]
+    return set(names), outcomes
 
 
 @pytest.mark.parametrize("row", ROWS)
-async def test_the_gateway_answers_as_the_official_clients_do(gw, new_entry, direct, row):
-    expected = [essence(*await direct[name](new_entry(row))) for name in ROWS[row][0].clients]
-    assert expected[0][0] == ["echo"]
+async def test_an_official_client_gets_the_same_through_the_gateway(gw, new_entry, use, row):
+    clients = [use[name] for name in ROWS[row][0].clients]
+    directly = [essence(*await client(new_entry(row))) for client in clients]
+    assert "echo" in directly[0][0]
 
-    client = await gw.client(path=f"/mcp/servers/{row}")
-    results = [await client.call("echo", text=text) for text in TEXTS]
-    assert [essence(list(await client.tools()), results)] * len(expected) == expected
+    # The gateway's own traffic must do no harm: it has made the handshake and listed, and now it pings.
+    with gw.gateway.pool.get(row, gw.gateway.registry.shared_owner) as supervised:
+        connection = await supervised.connection()
+    await connection.ping(10)
+
+    route = {"type": "http", "url": f"{gw.url}/mcp/servers/{row}"}
+    assert [essence(*await client(route)) for client in clients] == directly
+    assert supervised.open_connection is connection

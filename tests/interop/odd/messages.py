@@ -9,6 +9,7 @@ import json
 import sys
 
 TYPESCRIPT, PYTHON = ("typescript",), ("python",)
+MODERN = "2026-07-28"
 
 
 class Plain:
@@ -171,6 +172,59 @@ class LineSeparators(Ordinary):
         return super().call(f"a\u2028b\u0085{text}")
 
 
+class ExtremeNumbers(Plain):
+    def call(self, text):
+        return {**super().call(text), "structuredContent": {"n": [10**40, -0.0, 1e-320]}}
+
+
+class KeysTwice(Plain):
+    def encode(self, reply):
+        return b'{"id": null, "result": {}, ' + super().encode(reply)[1:]
+
+
+class NoContent(Plain):
+    clients = TYPESCRIPT
+
+    def call(self, text):
+        return {"structuredContent": {"text": text}}
+
+
+class NullsInResults(Plain):
+    clients = PYTHON
+
+    def call(self, text):
+        block = {"type": "text", "text": text, "annotations": None, "_meta": None}
+        return {"content": [block], "structuredContent": None, "_meta": None}
+
+
+class ErrorFlagAsText(Plain):
+    clients = PYTHON
+
+    def call(self, text):
+        return {**super().call(text), "isError": "true"}
+
+
+class OwnResultType(Plain):
+    def call(self, text):
+        return {**super().call(text), "resultType": "rows"}
+
+
+class OddNotifications(Plain):
+    transports = ("http", "stdio")
+
+    def replies(self, message):
+        odd = [
+            {"method": "notifications/progress", "params": {"progressToken": {}, "progress": "half"}},
+            {"method": "notifications/message", "params": {"level": ["loud"]}},
+            {"method": "notifications/cancelled", "params": {"requestId": message.get("id")}},
+            {"method": "notifications/resources/updated", "params": {"uri": {}}},
+            {"method": "vendor/news"},
+            {"method": "vendor/question", "id": 0},
+        ]
+        is_call = message.get("method") == "tools/call"
+        return [self.encode({"jsonrpc": "2.0", **each}) for each in odd if is_call] + super().replies(message)
+
+
 # The handshake and the lists
 
 
@@ -243,6 +297,79 @@ class EmptyCursorAtTheEnd(Plain):
         return {**super().page(cursor), "nextCursor": ""}
 
 
+class RefusesItsEmptyCursor(EmptyCursorAtTheEnd):
+    def outcome(self, method, params):
+        return error(-32602, "Bad cursor") if "cursor" in params else super().outcome(method, params)
+
+
+class SameCursorForEachPage(Plain):
+    """As a database's scroll id is."""
+
+    def page(self, cursor):
+        self.left = self.left[1:] if cursor else ["first", "second", "echo"]
+        return {"tools": [tool(self.left[0])], **({"nextCursor": "scroll"} if self.left[1:] else {})}
+
+
+class OddNames(Plain):
+    def page(self, cursor):
+        return {"tools": [*map(tool, ["echo", "echo", "Echo", "a b", "a.b/c", "a__b", "天気", "x" * 200])]}
+
+
+class NullsInDefinitions(Plain):
+    clients = PYTHON
+
+    def page(self, cursor):
+        nulls = dict.fromkeys(["title", "description", "annotations", "outputSchema", "icons", "_meta"])
+        return {"tools": [{**tool("echo"), **nulls}]}
+
+
+class OddSchemas(Plain):
+    def page(self, cursor):
+        text = {"type": "str", "required": True, "pattern": "(?<a", "$ref": "#/nowhere", "format": "mine"}
+        schema = {"$schema": "urn:mine", "type": "object", "properties": {"text": text}}
+        return {"tools": [{"name": "echo", "inputSchema": schema}]}
+
+
+class SaysItsListChangedAtEachListing(Plain):
+    capabilities = {"tools": {"listChanged": True}}  # noqa: RUF012
+
+    def replies(self, message):
+        changed = self.encode({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+        return [changed] * (message.get("method") == "tools/list") + super().replies(message)
+
+
+class FailsItsOtherLists(AnnouncesWhatItLacks):
+    def unknown(self, method):
+        return error(-32603, "TypeError")
+
+
+# The modern era
+
+
+class Modern(Plain):
+    clients, transports, revision = PYTHON, ("http", "stdio"), MODERN
+    marks = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}  # noqa: RUF012
+
+    def outcome(self, method, params):
+        if method == "server/discover":
+            return {
+                "result": {"supportedVersions": [MODERN], "capabilities": self.capabilities, **self.marks}
+            }
+        if not method.startswith("tools/"):
+            return self.unknown(method)
+        return {"result": {**super().outcome(method, params)["result"], **self.marks}}
+
+    def unknown(self, method):
+        return error(-32601, "Method not found")
+
+
+class ModernThatAnswersAnything(Modern):
+    transports = ("http",)
+
+    def unknown(self, method):
+        return {"result": {}}
+
+
 # Child processes
 
 
@@ -260,6 +387,33 @@ class ExitsOnUnknownMethods(Child):
 class ExitsOnPing(Child):
     def unknown(self, method):
         return sys.exit("KeyError: ping") if method == "ping" else super().unknown(method)
+
+
+class ExitsIfRefusedItsRoots(Child):
+    """As a Node.js server does that asks for roots and catches no error."""
+
+    has_roots = False
+
+    def replies(self, message):
+        if "error" in message:
+            sys.exit("Unhandled rejection")
+        self.has_roots |= "roots" in message.get("params", {}).get("capabilities", {})
+        if self.has_roots and message.get("method") == "notifications/initialized":
+            return [self.encode({"jsonrpc": "2.0", "id": 0, "method": "roots/list"})]
+        return super().replies(message)
+
+
+class AnswersUnknownMethodsWithoutAnId(Child):
+    clients = TYPESCRIPT
+
+    def encode(self, reply):
+        return super().encode({**reply, "id": None} if "error" in reply else reply)
+
+
+class FloodsStderr(Child):
+    def line(self, data):
+        sys.stderr.write("." * 70_000)
+        return super().line(data)
 
 
 class AnswersNotifications(Child):
