@@ -1,10 +1,13 @@
 """Running a gateway on a socket."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -13,14 +16,20 @@ from adapters.tasks import first_of
 from gateway.app import Environment, Gateway, running
 from gateway.config import Config
 from gateway.config.values import is_loopback
+from gateway.infra import descriptors
 from gateway.infra.web.http_protocol import HttpProtocol
+from gateway.infra.web.listener import Listener
 from gateway.infra.web.urls import Urls
+
+logger = logging.getLogger(__name__)
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # and how this machine reaches it
 _BACKLOG = 2048
 _LAST_WRITES_SECONDS = 2
 # Longer than clients and balancers keep an idle connection, so that it is they who close it.
 _KEEP_ALIVE_SECONDS = 75
+_OWN_DESCRIPTORS = 100  # for the database, the model and the logs
+_CALLS_OF_ONE_PERSON = 200
 
 
 class UnsafeConfig(Exception):
@@ -48,6 +57,25 @@ def check_exposure(config: Config, host: str) -> None:
         raise UnsafeConfig(f"publicUrl is not a loopback address. {why}, or remove publicUrl.")
 
 
+def descriptors_needed(config: Config) -> int:
+    """How many files are open when the limits are reached. One person stays far below the defaults."""
+    limits, is_team = config.limits, config.auth.enabled
+    calls, streams = limits.max_calls_in_flight, limits.max_open_streams
+    connections, processes = limits.max_connections, limits.process_cap
+    if not is_team:
+        calls = calls if limits.is_set("max_calls_in_flight") else _CALLS_OF_ONE_PERSON
+        streams = streams if limits.is_set("max_open_streams") else 0
+        connections = processes = len(config.servers)
+    # A call has a socket on each side, and a child has three pipes.
+    return _OWN_DESCRIPTORS + 2 * calls + streams + connections + 3 * processes
+
+
+def _provide_descriptors(config: Config) -> None:
+    if (limit := descriptors.raise_limit(needed := descriptors_needed(config))) < needed:
+        text = "The limit of %d open files is too low: at the configured limits, %d would be open. %s"
+        logger.warning(text, limit, needed, descriptors.HOW_TO_RAISE)
+
+
 @dataclass(frozen=True)
 class Served:
     gateway: Gateway
@@ -59,18 +87,21 @@ class Served:
         if (config.auth.enabled, config.public_url) != (before.auth.enabled, before.public_url):
             raise UnsafeConfig("Switching sign-in on or off, or changing publicUrl, needs a restart.")
         self.gateway.reload(config)
+        if descriptors_needed(config) > descriptors_needed(before):
+            _provide_descriptors(config)
 
 
 @asynccontextmanager
 async def serving(config: Config, env: Environment, host: str, port: int) -> AsyncIterator[Served]:
     """Serve for the length of the block, then drain. Port 0 takes any free one."""
     check_exposure(config, host)
+    _provide_descriptors(config)
     with _listen(host, port) as listener:
         name = _EVERY_ADDRESS.get(host) or (f"[{host}]" if ":" in host else host)
         url = f"http://{name}:{listener.getsockname()[1]}"
         async with running(config, env, Urls(config.public_url or url)) as gateway:
-            server = _Server(gateway)
-            task = asyncio.create_task(server.serve([listener]))
+            server = _Server(gateway, listener)
+            task = asyncio.create_task(server.serve([]))
             try:
                 await first_of(task, server.listening)
                 if task.done():
@@ -98,7 +129,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, listening: socket.socket) -> None:
         config = uvicorn.Config(
             gateway.asgi,
             interface="asgi3",
@@ -109,11 +140,13 @@ class _Server(uvicorn.Server):
             access_log=False,
             server_header=False,
             proxy_headers=False,
-            backlog=_BACKLOG,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=_LAST_WRITES_SECONDS,
+            timeout_graceful_shutdown=_LAST_WRITES_SECONDS + 1,
         )
         super().__init__(config)
+        self._connections = cast(set[HttpProtocol], self.server_state.connections)
+        protocol = partial(HttpProtocol, config, self.server_state, {})
+        self._listener = Listener(listening, protocol, self._connections)
         self.listening: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -123,10 +156,21 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        self._listener.start()
         self.listening.set_result(None)
 
     async def main_loop(self) -> None:
-        """Renew the Date header once a second. uvicorn's own loop wakes ten times as often."""
+        """Renew the Date header and keep house once a second. uvicorn's own loop wakes ten times as often."""
         while not self.stopping.done():
             await self.on_tick(0)
+            self._listener.keep_house()
             await first_of(self.stopping, timeout=1)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Give the last responses a moment, and then drop the clients that are still sending or reading."""
+        await self._listener.close()
+        stopping = asyncio.ensure_future(super().shutdown(sockets))
+        await first_of(stopping, timeout=_LAST_WRITES_SECONDS)
+        for connection in list(self._connections):
+            connection.transport.abort()
+        await stopping
