@@ -65,7 +65,8 @@ class SessionStates:
 
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
-        self._states: OrderedDict[tuple[str, str], SessionState] = OrderedDict()  # least recently seen first
+        self._states: dict[tuple[str, str], SessionState] = {}
+        self._by_user: dict[str, OrderedDict[str, SessionState]] = {}  # least recently seen first
         bus.subscribe(ForSession, self._deliver)
         bus.subscribe(SessionChanged, self._apply)
 
@@ -78,16 +79,22 @@ class SessionStates:
     def keep(self, user: User, client_id: str) -> SessionState:
         if (state := self.find(user, client_id)) is None:
             if len(self._states) >= MAX_KEPT:
-                streamless = (key for key, kept in self._states.items() if not kept.stream)
-                self._forget(next(streamless, next(iter(self._states))))
+                self._make_room()
             state = self._states[user.id, client_id] = SessionState(user, client_id)
+            self._by_user.setdefault(user.id, OrderedDict())[client_id] = state
         return state
+
+    def _make_room(self) -> None:
+        """Forget the oldest session of the user who has the most, if possible one without a stream."""
+        states = max(self._by_user.values(), key=len).values()
+        oldest = next((state for state in states if not state.stream), next(iter(states)))
+        self._forget((oldest.user.id, oldest.client_id))
 
     def stream_of(self, user: str, client_id: str) -> Stream | None:
         return state.stream if (state := self._states.get((user, client_id))) else None
 
     def of(self, user: str) -> list[SessionState]:
-        return [state for (owner, _), state in self._states.items() if owner == user]
+        return list(self._by_user[user].values()) if user in self._by_user else []
 
     def send(self, state: SessionState, method: str, params: JsonObject) -> None:
         if state.stream:
@@ -113,7 +120,7 @@ class SessionStates:
 
     def _seen(self, state: SessionState) -> None:
         state.last_seen = time.monotonic()
-        self._states.move_to_end((state.user.id, state.client_id))
+        self._by_user[state.user.id].move_to_end(state.client_id)
 
     def expire(self) -> None:
         for key, state in list(self._states.items()):
@@ -127,7 +134,10 @@ class SessionStates:
             self._forget(key)
 
     def _forget(self, key: tuple[str, str]) -> None:
-        state = self._states.pop(key)
+        state, (user, client_id) = self._states.pop(key), key
+        del self._by_user[user][client_id]
+        if not self._by_user[user]:
+            del self._by_user[user]
         state.forgotten = True
         for unsubscribe in state.subscriptions.values():
             unsubscribe()

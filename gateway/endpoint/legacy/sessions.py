@@ -8,7 +8,7 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.endpoint.call import Client, client_name
 from gateway.endpoint.signing import Signer
 
-_CACHED_IDS = 128
+_CACHED_IDS = 2_048
 _LONGEST_ID = 2_048  # none of ours is as long
 _FLAGS = {
     "e": ("elicitation",),
