@@ -1,11 +1,13 @@
 """Reads an HTTP request on an MCP route, and hands its message to the handler of its era."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
 from mcp_types.jsonrpc import HEADER_MISMATCH
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from adapters.deadline import Deadline
@@ -13,13 +15,18 @@ from adapters.protocol import jsonrpc, mcp
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.accept import accepted
 from gateway.endpoint.authenticate import RequestAuthenticator
+from gateway.endpoint.in_flight import InFlightCalls, busy
 from gateway.endpoint.legacy.handler import Legacy
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse
 from gateway.endpoint.modern.handler import Modern
 from gateway.endpoint.modern.replica_forwarding import FORWARDED, ReplicaForwarder, WrongReplica
 from gateway.endpoint.response import STALLED_SECONDS, ResponseWriter
-from gateway.infra.web.urls import is_mcp_route
+from gateway.infra.turns import MAX_WAITING, Turns
+from gateway.infra.web.urls import client_address, is_mcp_route
 from gateway.upstream.pool.connector import VIA_HEADER
+
+BRIEF_ARRIVAL_SECONDS = 1.0
+_TOO_MANY_WAITING = "Too many of your requests wait for their turn. Nothing ran; try again."
 
 
 class Endpoint:
@@ -34,31 +41,34 @@ class Endpoint:
         modern: Modern,
         forwarder: ReplicaForwarder,
         instance: str,
+        in_flight: InFlightCalls,
     ) -> None:
         self._others, self._current, self._authenticator = others, current, authenticator
         self._legacy, self._modern, self._instance = legacy, modern, instance
-        self._forwarder = forwarder
+        self._forwarder, self._in_flight, self._turns = forwarder, in_flight, Turns()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"].removesuffix("/")
         if scope["type"] != "http" or not is_mcp_route(path):
-            await self._others(scope, receive, send)
+            await self._serve_other(scope, receive, send)
             return
-        response, message = ResponseWriter(receive, send), None
+        response, message, incoming = ResponseWriter(receive, send), None, None
+        peer = (scope.get("client") or [""])[0]
         try:
             headers = _headers(scope["headers"])
             response.accepted = accepted(headers.get("accept", ""))
             if headers.get(VIA_HEADER) == self._instance:
                 raise HttpRpcError(508, "This gateway is configured as its own upstream.")
-            admit = partial(self._authenticator.admit, path, headers, (scope.get("client") or [""])[0])
+            admit = partial(self._authenticator.admit, path, headers, peer)
             epoch, incoming = self._authenticator.epoch(), await admit()
+            await self._take_turn(incoming.user.id)
             if scope["method"] == "POST":
-                parsed = parse(body := await self._read_body(incoming, receive))
+                parsed = parse(body := await self._receive(incoming, receive))
                 message = None if isinstance(parsed, list) else parsed
-                if self._authenticator.epoch() != epoch:  # access may have ended while the body arrived
+                if self._authenticator.epoch() != epoch:  # access may have ended meanwhile
                     incoming = await admit()
                 if isinstance(parsed, list):
-                    await self._legacy.post_batch(incoming, parsed, response)
+                    await self._legacy.post_batch(incoming, parsed, response, self._turns)
                     return
                 if not _is_modern(incoming, message := parsed):
                     await self._legacy.post(incoming, message, response)
@@ -66,7 +76,9 @@ class Endpoint:
                 try:
                     await self._modern.post(incoming, message, response, here=FORWARDED in scope)
                 except WrongReplica as wrong:
-                    if not await self._forwarder.forward(wrong.replica, scope, body, receive, send):
+                    with self._in_flight.slot_to_forward(incoming.user.id):
+                        is_answered = await self._forwarder.forward(wrong.replica, scope, body, receive, send)
+                    if not is_answered:
                         await self._modern.post(await admit(), message, response, here=True)
             elif scope["method"] == "GET" and not _is_modern(incoming, None):
                 await receive()  # the empty body
@@ -75,10 +87,37 @@ class Endpoint:
                 text = "Use POST. Sessions hold nothing, so there is nothing to delete."
                 raise HttpRpcError(405, text, headers={"allow": "GET, POST"})
         except HttpRpcError as error:
+            if incoming is None:
+                await self._turns.take(("refused", peer))
             response.add_headers(error.headers)
             request_id = message.id if message else error.request_id
             response.finish(jsonrpc.error_reply(request_id, error.to_json()), error.status)
             await response.deliver()
+
+    async def _serve_other(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Pass on a request for a page. Who sent it is not known yet, so its address takes the turn."""
+        peer, proxies = (scope.get("client") or [""])[0], self._current.config.auth.trusted_proxies
+        hops = dict(scope["headers"]).get(b"x-forwarded-for", b"").decode("latin-1")
+        has_turn = await self._turns.take(("page", client_address(peer, hops, proxies)))
+        app = self._others if has_turn else PlainTextResponse(_TOO_MANY_WAITING, 429, {"retry-after": "1"})
+        await app(scope, receive, send)
+
+    async def _take_turn(self, user: str) -> None:
+        if not await self._turns.take(
+            user, max(MAX_WAITING, self._current.config.limits.max_calls_in_flight)
+        ):
+            raise busy(_TOO_MANY_WAITING, 429)
+
+    async def _receive(self, incoming: AuthenticatedRequest, receive: Receive) -> bytes:
+        """Read the body. If the user has too many on their way, this one must come at once."""
+        if slot := self._in_flight.slot_to_arrive(incoming.user.id):
+            with slot:
+                return await self._read_body(incoming, receive)
+        try:
+            async with asyncio.timeout(BRIEF_ARRIVAL_SECONDS):
+                return await self._read_body(incoming, receive)
+        except TimeoutError:
+            raise self._in_flight.too_many_arriving(incoming.user.id) from None
 
     async def _read_body(self, incoming: AuthenticatedRequest, receive: Receive) -> bytes:
         # A web page can send other content types without a CORS preflight.

@@ -23,6 +23,19 @@ class Tally:
             self._held[holder] = left
 
 
+class Held:
+    """Counts one for a holder for the length of a `with` block."""
+
+    def __init__(self, tally: Tally, holder: Hashable) -> None:
+        self._tally, self._holder = tally, holder
+
+    def __enter__(self) -> None:
+        self._tally.add(self._holder)
+
+    def __exit__(self, *exception: object) -> None:
+        self._tally.remove(self._holder)
+
+
 def has_used_share(held: int, total: int, limit: int) -> bool:
     """Whether one who holds `held` of the `total` in use must be refused more of `limit`.
 

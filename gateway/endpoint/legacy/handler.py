@@ -40,6 +40,7 @@ from gateway.endpoint.response import Responder, ResponseWriter
 from gateway.endpoint.results import for_legacy
 from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
 from gateway.infra.events.bus import EventBus
+from gateway.infra.turns import Turns
 from gateway.pipeline.ask import Prompt, UrlElicitationRequired
 from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import Pipeline
@@ -111,7 +112,7 @@ class Legacy:
             self._hear(incoming.user, client, message, response)
             await response.deliver()
             return
-        with self._in_flight.slot():
+        with self._in_flight.slot(incoming.user.id):
             call = self._start(incoming, client, message, response)
             try:
                 # In this era a dropped connection cancels nothing, so the call keeps its slot.
@@ -121,7 +122,7 @@ class Legacy:
                 self._forget(call)
 
     async def post_batch(
-        self, incoming: AuthenticatedRequest, batch: Batch, response: ResponseWriter
+        self, incoming: AuthenticatedRequest, batch: Batch, response: ResponseWriter, turns: Turns
     ) -> None:
         """Serve each message of a batch as `post` would, side by side and on one response."""
         client, whole = self._client(incoming), BatchResponse(response, len(batch))
@@ -136,11 +137,11 @@ class Legacy:
                     self._hear(incoming.user, client, message, part)
                 else:
                     try:
-                        held.enter_context(self._in_flight.slot())
+                        held.enter_context(self._in_flight.slot(incoming.user.id))
                     except HttpRpcError as busy:
                         part.finish(jsonrpc.error_reply(message.id, busy.to_json()))
                     else:
-                        calls.append(call := self._start(incoming, client, message, part))
+                        calls.append(call := self._start(incoming, client, message, part, turns))
                         held.callback(self._forget, call)
             if not await response.deliver() and calls:
                 await asyncio.wait([call.task for call in calls])
@@ -153,8 +154,14 @@ class Legacy:
         response.finish(status=202)
 
     def _start(
-        self, incoming: AuthenticatedRequest, client: Client, message: Message, response: Responder
+        self,
+        incoming: AuthenticatedRequest,
+        client: Client,
+        message: Message,
+        response: Responder,
+        turns: Turns | None = None,
     ) -> LegacyCall:
+        """Start to answer a request. With `turns`, the work waits for a turn of its own."""
         assert message.method is not None
         user = incoming.user
         state = self.states.find(user, client.id)
@@ -162,7 +169,7 @@ class Legacy:
         call = LegacyCall(user, client, message, response, log_level, self._pending)
         variant = ListVariant(incoming.route, client.shows_apps, modern=False)
         request = Request(user, client.name, variant, call, message.method, without_envelope(message))
-        self._in_flight.start(call, self._answer(request, call))
+        self._in_flight.start(call, self._answer(request, call, turns))
         self._calls[user.id, client.id, call.request_id] = call
         return call
 
@@ -188,7 +195,9 @@ class Legacy:
                 if supervised.owner == user and (connection := supervised.open_connection):
                     connection.roots_changed(source)
 
-    async def _answer(self, request: Request, call: LegacyCall) -> None:
+    async def _answer(self, request: Request, call: LegacyCall, turns: Turns | None) -> None:
+        if turns:
+            await turns.take(request.user.id)
         try:
             answer = jsonrpc.reply(call.request_id, await self._result(request, call))
         except UrlElicitationRequired as required:

@@ -48,7 +48,7 @@ class Modern:
     ) -> None:
         self._replica = replica
         self._signer = Signer(key, "request state")
-        self._lot = ParkingLot(current)
+        self._lot = ParkingLot(current, in_flight.parked)
         self._current, self._methods, self._pipeline = current, methods, pipeline
         self._streams, self._in_flight = streams, in_flight
 
@@ -72,7 +72,8 @@ class Modern:
             await self._listen(request, message.id, response)
             return
         parked = self._take_state(request, state, here)
-        with self._in_flight.slot(resuming=parked is not None):
+        admit = self._in_flight.slot_to_resume if parked else self._in_flight.slot
+        with admit(incoming.user.id):
             if parked:
                 call = parked
                 call.answer_on(message, response, log_level)

@@ -26,6 +26,7 @@ from gateway.endpoint.call import Call, Client
 from gateway.endpoint.modern.request_state import RequestState
 from gateway.endpoint.response import ResponseWriter
 from gateway.endpoint.results import for_modern
+from gateway.infra.shares import Tally, has_used_share
 
 _STATUS = {
     METHOD_NOT_FOUND: 404,
@@ -41,8 +42,8 @@ Reply = Callable[[RequestId], tuple[bytes, int]]
 class ParkingLot:
     """Holds parked calls by handle. A handle is random, expires, and works once and only for its user."""
 
-    def __init__(self, current: CurrentConfig) -> None:
-        self._current = current
+    def __init__(self, current: CurrentConfig, tally: Tally) -> None:
+        self._current, self._tally = current, tally
         self._parked: dict[tuple[str, str], tuple[ParkableCall, asyncio.TimerHandle]] = {}
 
     def park(self, call: "ParkableCall") -> str:
@@ -50,6 +51,11 @@ class ParkingLot:
         if len(self._parked) >= limits.max_parked_calls:
             text = f"{limits.max_parked_calls} calls are waiting for answers (limits.maxParkedCalls)."
             raise RpcError(INTERNAL_ERROR, text)
+        held, is_team = self._tally.of(call.user.id), self._current.config.auth.enabled
+        if is_team and has_used_share(held, self._tally.total, limits.max_parked_calls):
+            text = f"{held} of this person's calls wait for answers, a full share of limits.maxParkedCalls."
+            raise RpcError(INTERNAL_ERROR, text)
+        self._tally.add(call.user.id)
         handle, seconds = secrets.token_urlsafe(16), limits.question_timeout / 1000
         expiry = asyncio.get_running_loop().call_later(seconds, self._expire, call.user.id, handle)
         self._parked[call.user.id, handle] = call, expiry
@@ -59,6 +65,7 @@ class ParkingLot:
         call, expiry = self._parked.pop((user, handle), (None, None))
         if expiry:
             expiry.cancel()
+            self._tally.remove(user)
         return call
 
     def _expire(self, user: str, handle: str) -> None:
