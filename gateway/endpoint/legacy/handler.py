@@ -191,8 +191,8 @@ class Legacy:
             source = OutsideAnyCall(
                 stream.user, client.id, client.capabilities, stream.response, self._pending
             )
-            for supervised in self._pool.connections():
-                if supervised.owner == user and (connection := supervised.open_connection):
+            for supervised in self._pool.connections_of(user):
+                if connection := supervised.open_connection:
                     connection.roots_changed(source)
 
     async def _answer(self, request: Request, call: LegacyCall, turns: Turns | None) -> None:
