@@ -57,6 +57,7 @@ from gateway.pipeline.steps.gateway_tools import GatewayTools
 from gateway.pipeline.steps.playwright import confine_browser
 from gateway.pipeline.steps.record import record, trace
 from gateway.pipeline.steps.resolve import Resolver, parse, relist_on_header_mismatch
+from gateway.pipeline.steps.server_share import ServerShares
 from gateway.pipeline.telemetry.logs import log_record
 from gateway.pipeline.telemetry.metrics import Gauges, Metrics
 from gateway.pipeline.telemetry.request_ids import with_request_ids
@@ -138,12 +139,15 @@ class Gateway:
         modern = Modern(key, current, methods, pipeline, streams, in_flight, bus.replica)
         authenticator = RequestAuthenticator(current, urls, self.authenticator, catalog, self._record)
         pages, forwarder = self._pages(outbound), ReplicaForwarder(bus)
-        endpoint = Endpoint(pages, current, authenticator, legacy, modern, forwarder, connector.instance)
+        endpoint = Endpoint(
+            pages, current, authenticator, legacy, modern, forwarder, connector.instance, in_flight
+        )
         self._forwarded = ForwardedRequests(bus, endpoint)
         self.asgi = with_request_ids(under_prefix(HostGuard(endpoint, current), urls.prefix))
 
     def _steps(self, resolver: Resolver, gateway_tools: GatewayTools, large: LargeResults) -> list[Step]:
         """The steps of every call, in order. The result comes back through them from last to first."""
+        shares = ServerShares(self.current, self.catalog)
         return [
             *([partial(trace, self._tracing)] if self._tracing else []),
             partial(record, self.current, self._record),
@@ -152,8 +156,10 @@ class Gateway:
             partial(relist_on_header_mismatch, self.refresher),
             parse,
             gateway_tools.answer,
+            shares.by_name,
             resolver.resolve,
             partial(authorize, self.current),
+            shares.by_destination,
             validate_arguments,
             drop_bound_domain,
             partial(truncate, large),
