@@ -23,7 +23,7 @@ from adapters.tasks import Tasks
 from adapters.transports.base import Receiver, Transport
 from adapters.transports.bearer import Authorizer, Bearer
 from adapters.transports.refusals import error_for, seconds_to_wait
-from adapters.transports.sockets import ForgivingConnector
+from adapters.transports.socket_pools import SocketLease
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class _VerbatimCookies(aiohttp.CookieJar):
 
 
 class WebTransport(Transport):
-    """The base of the network transports. Each has its own HTTP client, to share no sockets or cookies."""
+    """The base of the network transports. Each has its own HTTP client, to share no cookies or tokens."""
 
     is_remote = True
 
@@ -130,8 +130,10 @@ class WebTransport(Transport):
             # The GET and the DELETE of Streamable HTTP are optional, and not worth a new token.
             authorizer = Authorizer(self._bearer, receiver, retries_only_posts=self.stream_per_request)
             self._receiver, middlewares = authorizer, [*middlewares, authorizer.send]
+        self._sockets = SocketLease(self._url, self._keep_alive_seconds, tls)
         self._http = aiohttp.ClientSession(
-            connector=ForgivingConnector(limit=0, keepalive_timeout=self._keep_alive_seconds, ssl=tls),
+            connector=self._sockets.connector,
+            connector_owner=False,
             cookie_jar=_VerbatimCookies(unsafe=True),
             headers=self._headers,
             middlewares=middlewares,
@@ -147,7 +149,9 @@ class WebTransport(Transport):
     async def close(self) -> None:
         await self._tasks.cancel()
         if self._opened:
+            self._opened = False
             await self._http.close()
+            await self._sockets.end()
 
     async def _stay_on_origin(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -158,7 +162,7 @@ class WebTransport(Transport):
                 raise NotRun(_elsewhere(self._url, request.url))
             if credentials := self._http.headers.get("authorization"):  # aiohttp drops it on the way to https
                 request.headers["authorization"] = credentials
-        response = await send(request)
+        self._sockets.watch(response := await send(request))
         if response.status == HTTPStatus.SEE_OTHER:  # unlike other redirects, it says that the request ran
             target = request.url.join(URL(response.headers.get("location", "")))
             if _origin(target) != _origin(self._url):

@@ -39,6 +39,7 @@ def health(report: Health) -> str:
     return document(
         "## Health",
         f"{'!' if report.troubled else '✓'} {report.summary}.",
+        *(f"! {warning}" for warning in report.warnings),
         table(["Server", "State", "Transport", latency, "Tools"], rows, right=[3, 4]),
         "### Needs attention" if report.troubled else "",
         "\n".join(map(_trouble, report.troubled)),

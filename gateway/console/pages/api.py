@@ -55,7 +55,14 @@ class Api:
             for server in self._parts.reports.servers.usable_by(user)
         ]
         version, search = IMPLEMENTATION["version"], self._parts.search.mode
-        return {"version": version, "search": search, "user": user.id, "servers": servers}
+        warnings = self._parts.reports.servers.warnings(user)
+        return {
+            "version": version,
+            "search": search,
+            "user": user.id,
+            "servers": servers,
+            "warnings": warnings,
+        }
 
     async def _connection(self, user: User, request: Request) -> JsonObject:
         server = requirements_for(self._parts, user, request.path_params["server"]).server

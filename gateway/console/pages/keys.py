@@ -1,7 +1,5 @@
 """The page of a person's keys and signed-in clients. The store knows them only by their ids."""
 
-import asyncio
-
 from gateway.access.audit import AuditRecord
 from gateway.console.pages.page import Action, Page, Parts, Values
 from gateway.console.pages.site import Visit
@@ -10,8 +8,8 @@ from gateway.store import Store
 
 
 async def _show(parts: Parts, visit: Visit) -> Values:
-    keys = await asyncio.to_thread(parts.store.keys.all, visit.user.id)
-    grants = await asyncio.to_thread(parts.store.grants.all, visit.user.id)
+    keys = await parts.store.reading.run(parts.store.keys.all, visit.user.id, owner=visit.user.id)
+    grants = await parts.store.reading.run(parts.store.grants.all, visit.user.id, owner=visit.user.id)
     return {"keys": keys, "grants": grants[::-1]}
 
 
@@ -26,7 +24,7 @@ def _revoke_own(store: Store, user: str, credential: str) -> None:
 
 async def _revoke(parts: Parts, visit: Visit) -> None:
     credential = visit.fields.get("id", "")
-    await asyncio.to_thread(_revoke_own, parts.store, visit.user.id, credential)
+    await parts.store.writing.run(_revoke_own, parts.store, visit.user.id, credential, owner=visit.user.id)
     parts.record(AuditRecord("sign-in", "revoke", "ok", detail=credential).by(visit.user))
     await parts.authenticator.catch_up()
 

@@ -1,7 +1,7 @@
 """The admins' page of everybody's groups, credentials and calls."""
 
-import asyncio
 from collections import Counter
+from functools import partial
 
 from gateway.access.identity.admission import groups_of, may_enter
 from gateway.console.pages.page import Page, Parts, Values
@@ -10,13 +10,14 @@ from gateway.console.reports import UsageQuery
 
 
 async def _show(parts: Parts, visit: Visit) -> Values:
-    accounts = await asyncio.to_thread(parts.store.users.all)
+    read = partial(parts.store.reading.run, owner=visit.user.id)
+    accounts = await read(parts.store.users.all)
     usage = await parts.reports.usage(visit.user, UsageQuery("7d", "person", limit=len(accounts) + 2))
     auth = parts.current.config.auth
     return {
         "people": [(account, sorted(groups_of(account)), may_enter(auth, account)) for account in accounts],
-        "keys": Counter(key.user for key in await asyncio.to_thread(parts.store.keys.all)),
-        "clients": Counter(grant.user for grant in await asyncio.to_thread(parts.store.grants.all)),
+        "keys": Counter(key.user for key in await read(parts.store.keys.all)),
+        "clients": Counter(grant.user for grant in await read(parts.store.grants.all)),
         "calls": {row.name: row for row in usage.rows},
     }
 

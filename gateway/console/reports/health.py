@@ -9,6 +9,7 @@ from gateway.config.built_in import is_built_in
 from gateway.console.reports.report import Report
 from gateway.upstream.credentials import Broker
 from gateway.upstream.pool import Pool, SupervisedConnection
+from gateway.upstream.pool.evictions import ended
 from gateway.upstream.registry import CurrentRegistry
 
 State = Literal["up", "idle", "starting", "unconnected", "down"]
@@ -30,6 +31,8 @@ class Health(Report, frozen=True):
     servers: list[ServerHealth]
     probed: bool
     """Whether the latencies were measured just now. Otherwise they are the medians of a day's calls."""
+    warnings: list[str] = []
+    """What is wrong with the gateway as a whole, and what to do about it."""
 
     @property
     def troubled(self) -> list[ServerHealth]:
@@ -73,6 +76,11 @@ class Servers:
             return self.usable_by(user)
         return [self.one(server, user) for server in sorted(self._current.registry.specs, key=str.lower)]
 
+    def warnings(self, user: User) -> list[str]:
+        step = "Raise" if user.admin else "Ask an admin to raise"
+        evictions = self._pool.evictions.in_last_hour().items()
+        return [f"{ended(count)} in the last hour. {step} {setting}." for setting, count in evictions]
+
     def owner_to_ask(self, server: str, user: User) -> str:
         """Return whose connection shows the server's health. None is started for a user if any will do."""
         own = self._current.registry.owner(server, user.id)
@@ -86,7 +94,7 @@ class Servers:
         listing = upstream.listing if upstream else self._catalog.listing(server)
         tools = len(upstream.model_tools) if upstream else len(listing.tools)
         supervised = self._pool.existing(server, self.owner_to_ask(server, user))
-        status = supervised.status().state if supervised else None
+        status = supervised.state if supervised else None
         transport = self._transport(server, supervised)
         problem = supervised.outage() if supervised else None
         if status != "up" or not tools:
@@ -96,7 +104,7 @@ class Servers:
             return ServerHealth(server, "down", transport, tools, None, shown, step_when_down(user))
         if listing.needs_auth or status == "locked":
             return self._needs_auth(server, transport, user, may_use=upstream is not None)
-        state: State = "up" if status == "up" else "starting" if status else "idle"
+        state: State = "up" if status == "up" else "idle" if status in (None, "idle") else "starting"
         return ServerHealth(server, state, transport, tools)
 
     def _needs_auth(self, server: str, transport: str, user: User, *, may_use: bool) -> ServerHealth:

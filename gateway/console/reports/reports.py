@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import TypeVar, TypeVarTuple
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
@@ -29,12 +29,13 @@ from gateway.console.reports.savings import ListCost, Savings, compute_savings, 
 from gateway.console.reports.usage import Usage, UsageQuery, read_usage
 from gateway.console.reports.visibility import AuditVisibility
 from gateway.infra.rate_limit import RateLimiter
-from gateway.store import AuditFilter, Store, StoreError
+from gateway.store import AuditFilter, Store, StoreError, Workers
 
 PROBES_PER_MINUTE = 12
-_READERS = 2  # more would take the threads and database connections that sign-ins need
+_READERS = 2  # more would take the database connections that sign-ins need
+_READ_SECONDS = 35.0
 
-P = ParamSpec("P")
+Args = TypeVarTuple("Args")
 T = TypeVar("T")
 
 
@@ -56,17 +57,16 @@ class Reports:
         self._current, self._store, self._audit = current, store, audit
         self._catalog, self._lists, self._prober = catalog, lists, prober
         self._inventories, self._probes = InventoryCache(), RateLimiter()
-        self._readers = asyncio.Semaphore(_READERS)
+        self._readers = Workers("reports", _READERS, _READ_SECONDS)
         self._costs: WeakKeyDictionary[UserCatalog, ListCost] = WeakKeyDictionary()
 
     def _visibility(self, user: User) -> AuditVisibility:
         runs = is_built_in(self._current.config.servers.get(DASHBOARD))
         return AuditVisibility(user, self._catalog.for_user(user), DASHBOARD if runs else None)
 
-    async def _read(self, read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        async with self._readers:
-            await self._audit.settle()
-            return await asyncio.to_thread(read, *args, **kwargs)
+    async def _read(self, user: User, read: Callable[[*Args], T], *args: *Args) -> T:
+        await self._audit.settle()
+        return await self._readers.run(read, *args, owner=user.id)
 
     async def health(self, user: User, *, probe: bool = False, only: str | None = None) -> Health:
         try:
@@ -88,19 +88,23 @@ class Reports:
                 raise ReportError(f"You have probed too often. Try again in {math.ceil(seconds)} s.")
             probes = [self._prober.server(server, user) for server in servers]
             probes += (self._prober.url(name, url) for name, url in urls.items())
-            return Health(list(await asyncio.gather(*probes)), probed=True)
+            return Health(
+                list(await asyncio.gather(*probes)), probed=True, warnings=self.servers.warnings(user)
+            )
         medians = {row.name: row.p50_ms for row in busy}
         servers = [replace(server, latency_ms=medians.get(server.name)) for server in servers]
-        return Health(servers, probed=False)
+        return Health(servers, probed=False, warnings=self.servers.warnings(user))
 
     async def usage(self, user: User, query: UsageQuery) -> Usage:
-        return await self._read(read_usage, self._store.rollups, self._visibility(user), query, time.time())
+        return await self._read(
+            user, read_usage, self._store.rollups, self._visibility(user), query, time.time()
+        )
 
     async def logs(
         self, user: User, period: PeriodName, severity: Severity | None, server: str | None, limit: int
     ) -> Logs:
         visibility, span = self._visibility(user), Period(period, time.time())
-        return await self._read(read_logs, self._store, visibility, span, severity, server, limit)
+        return await self._read(user, read_logs, self._store, visibility, span, severity, server, limit)
 
     async def audit(
         self, user: User, wanted: AuditFilter, count: int, after: tuple[float, int] | None
@@ -109,7 +113,7 @@ class Reports:
         if not user.admin:
             raise ReportError("Only an admin sees the audit trail.")
         visibility = self._visibility(user)
-        rows = await self._read(self._store.audit.page, wanted, count, after)
+        rows = await self._read(user, self._store.audit.page, wanted, count, after)
         return [(row["id"], event_of(row, visibility)) for row in rows]
 
     def inventory(self, user: User, server: str | None = None, limit: int | None = None) -> Inventory:
@@ -130,10 +134,10 @@ class Reports:
     async def savings(self, user: User, period_name: PeriodName, person: str | None = None) -> Savings:
         visibility, period = self._visibility(user), Period(period_name, time.time())
         person = visibility.whose(person)
-        activity = await self._read(read_activity, self._store.rollups, visibility, period, person)
+        activity = await self._read(user, read_activity, self._store.rollups, visibility, period, person)
         costs = {user.id: self._cost(user)}
         if others := {name for name, _ in activity.conversations} - {user.id}:
-            for account in await asyncio.to_thread(self._store.users.all):
+            for account in await self._store.reading.run(self._store.users.all, owner=user.id):
                 if account.name in others:
                     costs[account.name] = self._cost(User(account.name, groups_of(account)))
                     await asyncio.sleep(0)  # building a user's catalogue takes a moment, and calls go first

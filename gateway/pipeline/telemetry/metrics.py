@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from gateway.access.audit import AuditRecord
@@ -49,6 +49,13 @@ class Metrics(Collector):
         for values, count in states.items():
             connections.add_metric(values, count)
         yield connections
+        meaning = "Children that run or have yet to exit."
+        yield GaugeMetricFamily("toolbooth_upstream_processes", meaning, self._pool.slots.taken)
+        meaning, labels = "Sessions in recent use that were ended to make room.", ["server", "limit"]
+        evictions = CounterMetricFamily("toolbooth_upstream_evictions", meaning, labels=labels)
+        for values, count in self._pool.evictions.totals.items():
+            evictions.add_metric(values, count)
+        yield evictions
         for name, (meaning, read) in self._gauges.items():
             yield GaugeMetricFamily(f"toolbooth_{name}", meaning, read())
 

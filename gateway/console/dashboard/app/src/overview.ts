@@ -151,7 +151,7 @@ export class Overview {
       ...usageTiles(usage),
       tile(label, compact(Math.abs(savings.tokensSaved)), note, savings.method),
     );
-    this.#servers.show(health.servers);
+    this.#servers.show(health.servers, health.warnings);
   }
 
   #showDetails({ name, subject }: Selection, usage: Usage): void {

@@ -46,7 +46,7 @@ export interface Usage {
 export interface Snapshot {
   view: "overview";
   summary: string;
-  health: { servers: ServerHealth[] };
+  health: { servers: ServerHealth[]; warnings: string[] };
   usage: Usage;
   savings: { tokensSaved: number; searches: number; method: string };
 }

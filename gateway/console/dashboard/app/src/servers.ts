@@ -45,14 +45,15 @@ export class Servers {
     this.element = h("section", {}, heading, this.#table.element);
   }
 
-  show(servers: ServerHealth[]): void {
+  show(servers: ServerHealth[], warnings: string[]): void {
     this.#slowest = Math.max(0, ...servers.map((server) => server.latencyMs ?? 0));
     this.#table.show(servers);
     const troubled = servers.filter((server) => server.problem);
     // Left alone while unchanged, so that a refresh takes neither the focus nor a shown link away.
-    if (this.#troubleShown === JSON.stringify(troubled)) return;
-    this.#troubleShown = JSON.stringify(troubled);
-    fill(this.troubles, ...troubled.map((server) => this.#trouble(server)));
+    if (this.#troubleShown === JSON.stringify([warnings, troubled])) return;
+    this.#troubleShown = JSON.stringify([warnings, troubled]);
+    const general = warnings.map((text) => h("div", { className: "trouble warning" }, h("p", {}, text)));
+    fill(this.troubles, ...general, ...troubled.map((server) => this.#trouble(server)));
   }
 
   #trouble({ name, state, problem, nextStep, connectUrl }: ServerHealth): HTMLElement {
