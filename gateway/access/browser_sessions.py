@@ -4,7 +4,6 @@ A browser's session is a grant like a client's, for a resource that is no MCP ro
 revoked and ended with its key or its user in the same way, and neither kind of token works as the other.
 """
 
-import asyncio
 import hmac
 import re
 import secrets
@@ -92,9 +91,8 @@ class Browsers:
             now + seconds,
         )
         family = tokens.digest(tokens.mint())  # a grant needs a refresh token family, though unused here
-        await asyncio.to_thread(
-            self._store.grants.add, grant, family, NewTokens(tokens.digest(token), None, grant.expires)
-        )
+        new = NewTokens(tokens.digest(token), None, grant.expires)
+        await self._store.writing.run(self._store.grants.add, grant, family, new, owner=user)
         return self._set(response, self._session_cookie, token)
 
     async def sign_out(self, user: User, response: Response) -> Response:
@@ -103,7 +101,7 @@ class Browsers:
         return response
 
     async def _end(self, user: User) -> None:
-        await asyncio.to_thread(self._store.grants.revoke, user.credential.id)
+        await self._store.writing.run(self._store.grants.revoke, user.credential.id, owner=user.id)
         await self._authenticator.catch_up()
 
     def form_token(self, visitor: Visitor) -> str:

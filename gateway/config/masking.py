@@ -13,7 +13,11 @@ MASK = "***"
 _SYNTAX = re.compile(r"(\$\{[\w/]+(?::\w[\w.-]*)?(?:\}|:-)|\}|(?<![^\s=:])\$[A-Z][A-Z0-9_]{2,}$)")
 _SCHEME = re.compile(r"(?i)(?:[\w-]*bearer|basic|token) +")
 # People leave a / ? or # in a password unescaped. Only after a port do those start the path.
-_PASSWORD_IN_URL = re.compile(r"(://[^/?#\s:@\[]*:)([^/?#\s]+|(?!(?:\d+|\$\{[^}]*\})[/?#])[^@\s]+)(@)")
+_PASSWORD_IN_URL = re.compile(
+    r"(://[^/?#\s:@\[]*+:)([^/?#\s]+|(?!(?:\d++|\$\{[^}]{0,200}+\})[/?#])[^@\s]++)(@)"
+)
+# The only stretches in which that pattern is tried. Where no @ follows, each try would read on to the end.
+_UP_TO_AN_AT = re.compile(r"(?<!\S)\S*@")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NAMED_VALUE = re.compile(r"""(?<![\w.-])([\w.-]++)(?:=|": ?")""")
 _VALUE = re.compile(r"""[^&;\s"]+""")
@@ -98,12 +102,22 @@ def _arguments(args: list[str]) -> Iterator[str]:
 
 def _mask_parts(text: str) -> str:
     """Mask the parts of `text` that are credentials by their position or their shape."""
-    text = _PASSWORD_IN_URL.sub(lambda match: match[1] + _mask_all(match[2]) + match[3], text)
-    for pair in reversed(list(_NAMED_VALUE.finditer(text))):  # from the end, so that positions hold
-        if names_a_credential(pair[1]) and (value := _VALUE.match(text, pair.end())):
-            text = text[: value.start()] + _mask_all(value[0]) + text[value.end() :]
+    text = _mask_named_values(_UP_TO_AN_AT.sub(lambda stretch: _mask_passwords(stretch[0]), text))
     found = find_secrets(variables={}, args=text.split())
     for secret in sorted(found, key=len, reverse=True):
         if "$" not in secret and MASK not in secret:
             text = text.replace(secret, MASK)
     return text
+
+
+def _mask_passwords(text: str) -> str:
+    return _PASSWORD_IN_URL.sub(lambda match: match[1] + _mask_all(match[2]) + match[3], text)
+
+
+def _mask_named_values(text: str) -> str:
+    parts, done = [], 0
+    for pair in _NAMED_VALUE.finditer(text):
+        if pair.end() >= done and names_a_credential(pair[1]) and (value := _VALUE.match(text, pair.end())):
+            parts += text[done : value.start()], _mask_all(value[0])
+            done = value.end()
+    return "".join(parts) + text[done:]

@@ -10,6 +10,7 @@ event loop calls them through `Workers`, such as `Store.reading` and `Store.writ
 """
 
 from gateway.store.audit import AuditFilter
+from gateway.store.batching import BatchedLookup
 from gateway.store.clients import Client
 from gateway.store.errors import StoreError
 from gateway.store.files import default_data_dir
@@ -27,6 +28,7 @@ __all__ = [
     "AccountKey",
     "AccountRow",
     "AuditFilter",
+    "BatchedLookup",
     "Client",
     "Grant",
     "NewTokens",

@@ -1,5 +1,6 @@
 """The audit trail's rows."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -22,10 +23,11 @@ from sqlalchemy import (
     update,
 )
 
-from gateway.store.database import Repository
-from gateway.store.tables import audit, tallied
+from gateway.store.database import Repository, dialect_insert
+from gateway.store.tables import audit, audit_writers, tallied
 
 _BATCH = 2_000
+_WRITER_SECONDS = 30 * 86_400  # longer than any outage after which a writer would try again
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,30 @@ def _insert_from_json(dialect: str) -> Executable:
     return insert(audit).from_select(given, values)
 
 
+@cache
+def _claim_batch(dialect: str) -> Executable:
+    """A statement that notes a writer's batch, and returns no row if it was noted before."""
+    claim = dialect_insert(dialect, audit_writers)
+    return claim.on_conflict_do_update(
+        index_elements=[audit_writers.c.id],
+        set_={name: claim.excluded[name] for name in ("last_batch", "expires")},
+        where=audit_writers.c.last_batch < claim.excluded.last_batch,
+    ).returning(audit_writers.c.id)
+
+
 class AuditRows(Repository):
-    def add(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Insert rows. The database assigns their ids, and no text may hold a NUL."""
+    def add(self, rows: Sequence[Mapping[str, Any]], batch: tuple[str, int] | None = None) -> None:
+        """Insert rows. The database assigns their ids, and no text may hold a NUL.
+
+        `batch` is the writer's id and a rising number. With it, repeating a write that failed is safe,
+        though that may have committed after all. Writers share no lock.
+        """
         text = msgspec.json.encode(rows).decode()
-        # Ids must commit in their order, or the rollups would skip a row for good.
-        with self._database.write(lock="audit") as connection:
+        with self._database.write() as connection:
+            if batch:
+                claim = {"id": batch[0], "last_batch": batch[1], "expires": time.time() + _WRITER_SECONDS}
+                if not connection.execute(_claim_batch(connection.dialect.name), claim).all():
+                    return
             connection.execute(_insert_from_json(connection.dialect.name), {"rows": text})
 
     def latest(self, wanted: AuditFilter, count: int) -> list[dict[str, Any]]:
@@ -91,7 +111,7 @@ class AuditRows(Repository):
         query = query.where(*wanted.conditions()).order_by(audit.c.time.desc(), audit.c.id.desc())
         if after:
             query = query.where(audit.c.time <= after[0], (audit.c.time < after[0]) | (audit.c.id < after[1]))
-        return self._dicts(query.limit(count))
+        return [row._asdict() for row in self._database.rows(query.limit(count))]
 
     def every(self, wanted: AuditFilter) -> Iterator[dict[str, Any]]:
         """All matching rows, oldest first. Read in short transactions, so a slow reader blocks nothing."""
@@ -103,15 +123,19 @@ class AuditRows(Repository):
             rows = self._dicts(query.where(later))
         yield from rows
 
-    def delete_before(self, time: float) -> bool:
+    def delete_before(self, before: float) -> bool:
         """Delete one batch of old rows, so that other writers get their turn. True if there may be more."""
-        old = select(audit.c.id).where(audit.c.time < time).limit(_BATCH)
+        old = select(audit.c.id).where(audit.c.time < before).limit(_BATCH)
         with self._database.write() as connection:
             deleted = connection.execute(delete(audit).where(audit.c.id.in_(old))).rowcount
-            # SQLite reuses the ids of the newest rows once they are gone, so the rollups' cursor goes back.
-            newest = select(func.coalesce(func.max(audit.c.id), 0)).scalar_subquery()
-            connection.execute(update(tallied).where(tallied.c.last_id > newest).values(last_id=newest))
+            if connection.dialect.name == "sqlite":
+                # It reuses the ids of the newest rows once they are gone, so the rollups' cursor goes back.
+                newest = select(func.coalesce(func.max(audit.c.id), 0)).scalar_subquery()
+                connection.execute(update(tallied).where(tallied.c.last_id > newest).values(last_id=newest))
             return deleted == _BATCH
 
     def _dicts(self, query: Executable) -> list[dict[str, Any]]:
-        return [row._asdict() for row in self._database.rows(query)]
+        """Run a command's query, whose filter may have to go through millions of rows."""
+        with self._database.read() as connection:
+            self._database.be_patient(connection)
+            return [row._asdict() for row in connection.execute(query)]

@@ -1,6 +1,7 @@
 """OAuth clients that registered themselves."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import delete, func, insert, select, update
@@ -34,10 +35,11 @@ class Clients(Repository):
             row = {**asdict(client), "used": False, "expires": time.time() + UNUSED_SECONDS}
             connection.execute(insert(clients).values(row))
 
-    def find(self, client_id: str) -> Client | None:
-        query = select(clients).where(clients.c.id == client_id, clients.c.expires > time.time())
-        row = self._database.first(query)
-        return Client(row.id, row.name, row.redirect_uris, row.digest) if row else None
+    def by_ids(self, ids: Sequence[str]) -> dict[str, Client]:
+        rows = self._database.rows(
+            select(clients).where(clients.c.id.in_(ids), clients.c.expires > time.time())
+        )
+        return {row.id: Client(row.id, row.name, row.redirect_uris, row.digest) for row in rows}
 
     def in_use_until(self, client_id: str, when: float) -> None:
         kept = update(clients).where(clients.c.id == client_id)

@@ -2,11 +2,11 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, Engine, Executable, Row, Table, delete, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Engine, Executable, Row, Table, delete, func, select, tuple_
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -49,13 +49,12 @@ class Database(ABC):
             self._begin(connection, writing=True, lock=lock)
             yield connection
 
-    def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+    def rows(
+        self, query: Executable, values: Mapping[str, object] | None = None
+    ) -> Sequence[Row[*tuple[Any, ...]]]:
         """Run one query, which needs no transaction around it."""
         with self._connect() as connection:
-            return connection.execute(query).all()
-
-    def first(self, query: Executable) -> Row[*tuple[Any, ...]] | None:
-        return next(iter(self.rows(query)), None)
+            return connection.execute(query, values).all()
 
     def execute(self, statement: Executable) -> int:
         """Run one write in a transaction of its own. Returns how many rows it updated or deleted."""
@@ -91,6 +90,11 @@ class Database(ABC):
 
     def be_patient(self, connection: Connection) -> None:  # noqa: B027
         """Let this transaction's statements, and the pauses between them, take long. SQLite always does."""
+
+    def last_settled_id(self, table: Table) -> int:
+        """The highest id of the table, once no row with a lower one can appear any more."""
+        [(last,)] = self.rows(select(func.coalesce(func.max(table.c.id), 0)))
+        return int(last)
 
     @abstractmethod
     def _create_engine(self, statement_seconds: float, **options: Any) -> Engine: ...

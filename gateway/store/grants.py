@@ -5,10 +5,11 @@ replay of an old token is traced to its grant, with no need to keep every old on
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
 
 from gateway.store import revocations
 from gateway.store.database import Repository
@@ -23,6 +24,12 @@ MAX_GRANTS_PER_USER = 100
 MAX_TOKENS_PER_GRANT = 60
 
 _ACCESS, _REFRESH, _SPENT = "access", "refresh", "spent"
+_BY_ACCESS_TOKENS = (
+    select(grants, users, tokens.c.digest.label("token"), tokens.c.expires.label("until"))
+    .join_from(tokens, grants)
+    .join(users)
+    .where(tokens.c.digest.in_(bindparam("digests")), tokens.c.kind == _ACCESS)
+)
 
 
 @dataclass(frozen=True)
@@ -74,16 +81,20 @@ class Grants(Repository):
             end_grants(connection, grants.c.id.in_(oldest))
             return True
 
-    def by_access_token(self, digest: str) -> tuple[Grant, Account, float] | None:
-        """The token's grant, its user's account and its expiry, which the caller must check."""
-        query = select(grants, users, tokens.c.expires.label("until")).join_from(tokens, grants).join(users)
-        row = self._database.first(query.where(tokens.c.digest == digest, tokens.c.kind == _ACCESS))
-        return (_grant_in(row), account_in(row), row.until) if row else None
+    def by_access_tokens(self, digests: Sequence[str]) -> dict[str, tuple[Grant, Account, float]]:
+        """Each access token's grant, its user's account and its expiry, which the caller must check."""
+        rows = self._database.rows(_BY_ACCESS_TOKENS, {"digests": digests})
+        return {row.token: (_grant_in(row), account_in(row), row.until) for row in rows}
 
-    def by_family(self, digest: str) -> tuple[Grant, Account] | None:
-        query = select(grants, users).join_from(grants, users)
-        row = self._database.first(query.where(grants.c.digest == digest, grants.c.expires > time.time()))
-        return (_grant_in(row), account_in(row)) if row else None
+    def by_families(self, digests: Sequence[str]) -> dict[str, tuple[Grant, Account]]:
+        query = select(grants, users).join_from(grants, users).where(grants.c.expires > time.time())
+        rows = self._database.rows(query.where(grants.c.digest.in_(digests)))
+        return {row.digest: (_grant_in(row), account_in(row)) for row in rows}
+
+    def by_ids(self, ids: Sequence[str]) -> dict[str, Grant]:
+        return {
+            row.id: _grant_in(row) for row in self._database.rows(select(grants).where(grants.c.id.in_(ids)))
+        }
 
     def rotate(self, grant: Grant, refresh_digest: str, grace_seconds: float, new: NewTokens) -> bool:
         """Trade a refresh token for new tokens. One spent too long ago ends the grant, and returns False."""

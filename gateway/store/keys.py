@@ -2,15 +2,22 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from gateway.store import revocations
 from gateway.store.database import Repository
 from gateway.store.grants import end_grants
 from gateway.store.tables import grants, keys, users
 from gateway.store.users import Account, account_in
+
+_BY_DIGESTS = (
+    select(keys.c.digest, keys.c.id, users)
+    .join_from(keys, users)
+    .where(keys.c.digest.in_(bindparam("digests")))
+)
 
 
 @dataclass(frozen=True)
@@ -26,11 +33,10 @@ class Keys(Repository):
         self._database.execute(insert(keys).values(id=key.id, digest=digest, user=user, created=key.created))
         return key
 
-    def holder(self, digest: str) -> tuple[str, Account] | None:
-        """The id of the key with this digest, and its owner's account."""
-        query = select(keys.c.id, users).join_from(keys, users).where(keys.c.digest == digest)
-        row = self._database.first(query)
-        return (row.id, account_in(row)) if row else None
+    def holders(self, digests: Sequence[str]) -> dict[str, tuple[str, Account]]:
+        """For each digest that is a key's, the key's id and its owner's account."""
+        rows = self._database.rows(_BY_DIGESTS, {"digests": digests})
+        return {row.digest: (row.id, account_in(row)) for row in rows}
 
     def all(self, user: str | None = None) -> list[Key]:
         query = select(keys).order_by(keys.c.user, keys.c.created)

@@ -2,14 +2,15 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, and_, delete, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Row, and_, delete, select, tuple_, update
 
 from gateway.store.catalogs import CachedCatalog
-from gateway.store.database import Repository
+from gateway.store.database import Database, Repository
+from gateway.store.mirror import Mirror
 from gateway.store.tables import connections
 
 
@@ -30,22 +31,27 @@ class AccountRow:
 
 _LISTINGS_AT_ONCE = 50
 _KEY = tuple(connections.c[name] for name in AccountKey._fields)
-_CHECKSUM = select(func.count(), func.coalesce(func.sum(connections.c.stamp), 0))  # polled, so built once
 
 
 def _is(key: AccountKey) -> ColumnElement[bool]:
     return and_(*(column == value for column, value in zip(_KEY, key, strict=True)))
 
 
-class LinkedAccounts(Repository):
-    def checksum(self) -> tuple[int, int]:
-        """The count and the sum of the stamps: a cheap way to see that another process changed a row."""
-        [(count, total)] = self._database.rows(_CHECKSUM)
-        return count, total
+def _account_in(row: Row[Any]) -> tuple[AccountKey, AccountRow]:
+    return AccountKey(row.holder, row.server, row.place), AccountRow(row.stamp, row.made_by, row.created)
 
-    def all(self) -> dict[AccountKey, AccountRow]:
-        query = select(*_KEY, connections.c.stamp, connections.c.made_by, connections.c.created)
-        return {AccountKey(*row[:3]): AccountRow(*row[3:]) for row in self._database.rows(query)}
+
+class LinkedAccounts(Repository):
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        c = connections.c
+        self._mirror = Mirror(
+            database, [*_KEY, c.stamp, c.made_by, c.created], c.created, c.stamp, _account_in
+        )
+
+    def all(self) -> Mapping[AccountKey, AccountRow]:
+        """Every linked account, as the same mapping for as long as they do not change."""
+        return self._mirror.read()
 
     def put(self, key: AccountKey, made_by: str) -> None:
         row = {"stamp": secrets.randbits(31), "made_by": made_by, "created": time.time()}

@@ -6,6 +6,7 @@ from pathlib import Path
 from gateway.store import tables
 from gateway.store.audit import AuditRows
 from gateway.store.catalogs import Catalogs
+from gateway.store.checks import CredentialChecks
 from gateway.store.clients import Clients
 from gateway.store.database import Database
 from gateway.store.files import using_folder
@@ -14,7 +15,6 @@ from gateway.store.keys import Keys
 from gateway.store.linked_accounts import LinkedAccounts
 from gateway.store.migrate import MIGRATIONS, migrate
 from gateway.store.postgresql import PostgresDatabase
-from gateway.store.revocations import Revocations
 from gateway.store.rollups import Rollups
 from gateway.store.sqlite import SqliteDatabase
 from gateway.store.tickets import Tickets
@@ -37,7 +37,7 @@ class Store:
         self.users = Users(database)
         self.keys = Keys(database)
         self.grants = Grants(database)
-        self.revocations = Revocations(database)
+        self.checks = CredentialChecks(database)
         self.clients = Clients(database)
         self.tickets = Tickets(database)
         self.linked_accounts = LinkedAccounts(database)
@@ -56,6 +56,7 @@ class Store:
             workers.close_in(_LAST_WRITES_SECONDS)
 
     def close(self) -> None:
+        self.checks.close()
         self.database.close()
 
 

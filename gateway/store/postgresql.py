@@ -1,11 +1,12 @@
 """PostgreSQL, the database for several replicas."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, make_url, select, text
 from sqlalchemy.exc import ArgumentError
 
 from gateway.store.database import Database
@@ -38,6 +39,14 @@ _TIMEOUTS = {
     "idle": "idle_in_transaction_session_timeout",
 }
 _TIMED_OUT = ("57014", "55P03", "25P03")  # the SQLSTATE of each
+
+# A transaction that has drawn an id holds a lock on the sequence until it ends. That lock blocks no insert.
+_INSERTING = text(
+    "SELECT pid, virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' "
+    "AND relation = CAST(pg_get_serial_sequence(:table, 'id') AS regclass) "
+    "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+)
+_SETTLING_POLL_SECONDS = 0.05
 
 _URL_FIX = (
     "Write it as postgresql://user:password@host:5432/database, with any @ : / ? # or % in the password "
@@ -85,6 +94,21 @@ class PostgresDatabase(Database):
                 driver.silence_seconds = PING_SECONDS
 
         return engine
+
+    def last_settled_id(self, table: Table) -> int:
+        # Ids commit out of order. Whoever has drawn a lower one has done so by now, so wait for just those.
+        last, deadline = super().last_settled_id(table), time.monotonic() + LOCK_SECONDS
+        inserting = _INSERTING.bindparams(table=table.name)
+        earlier = set(self.rows(inserting))
+        while earlier:
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    f"Cannot use {self.name}: its process {min(earlier).pid} has left an insert into "
+                    f"{table.name} uncommitted for {LOCK_SECONDS:g} s. End it with pg_terminate_backend."
+                )
+            time.sleep(_SETTLING_POLL_SECONDS)
+            earlier &= set(self.rows(inserting))
+        return last
 
     def be_patient(self, connection: Connection) -> None:
         _set_timeouts(connection, statement=PATIENT_SECONDS, idle=PATIENT_SECONDS)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Subquery, cast, delete, func, select, update
+from sqlalchemy import BigInteger, ColumnElement, Subquery, cast, func, select, update
 
 from gateway.store import rollup_sql
 from gateway.store.database import Repository
@@ -67,10 +67,11 @@ class Rollups(Repository):
         """Roll up one batch of the audit rows that no process has counted yet. True if there may be more."""
         if not (size := self._next_batch_size()):
             return False
-        batch = _uncounted(size, audit.c.id)
+        batch, settled = _uncounted(size, audit.c.id), self._database.last_settled_id(audit)
+        countable = select(func.count(), func.max(batch.c.id)).where(batch.c.id <= settled)
         with self._database.write(lock="tallies") as connection:
             after = connection.scalar(select(tallied.c.last_id))
-            count, last = connection.execute(select(func.count(), func.max(batch.c.id))).one()
+            count, last = connection.execute(countable).one()
             if count:
                 for statement in rollup_sql.statements(connection.dialect.name):
                     connection.execute(statement, {"after": after, "last": last, "now": int(time.time())})
@@ -103,5 +104,5 @@ class Rollups(Repository):
         """Delete the rollups from before this time, and those too old for any report."""
         for span, kept in rollup_sql.KEPT_SECONDS.items():
             old = tallies.c.start < int(max(before, time.time() - kept)) - span
-            with self._database.write(lock="tallies") as connection:
-                connection.execute(delete(tallies).where(tallies.c.span == span, old))
+            while self._database.delete_some(tallies, (tallies.c.span == span) & old, lock="tallies"):
+                pass

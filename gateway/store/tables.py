@@ -111,6 +111,8 @@ tickets = Table(
     Column("kind", Text, nullable=False, index=True),
     Column("data", JSON, nullable=False),
     Column("expires", Double, nullable=False),
+    Column("owner", Text),
+    Index(None, "kind", "owner", "expires"),
 )
 
 vault = Table(
@@ -166,6 +168,15 @@ audit = Table(
     Column("result", Text),
     Column("result_bytes", Integer),
     Index(None, "user", "time"),
+)
+
+# The last batch of audit rows that each gateway process has committed.
+audit_writers = Table(
+    "audit_writers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("last_batch", BigInteger, nullable=False),
+    Column("expires", Double, nullable=False),
 )
 
 LATENCY_BINS = 32

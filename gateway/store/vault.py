@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from sqlalchemy import Connection, delete, func, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, func, or_, select, update
 
 from gateway.store.database import Database
 from gateway.store.secret_key import derive_key
@@ -18,6 +18,9 @@ logger = logging.getLogger(__name__)
 
 _FORMAT = b"\x01"
 _NONCE_BYTES = 12
+_UNEXPIRED = select(vault.c.name, vault.c.sealed).where(
+    vault.c.name.in_(bindparam("names")), or_(vault.c.expires.is_(None), vault.c.expires > bindparam("now"))
+)
 
 
 def encrypt(secret: bytes, name: str, value: str) -> bytes:
@@ -49,8 +52,11 @@ class Vault:
         self._has_warned = False
 
     def get(self, name: str) -> str | None:
-        with self._database.read() as connection:
-            return self._read(connection, name)
+        return self.get_many([name]).get(name)
+
+    def get_many(self, names: Sequence[str]) -> dict[str, str | None]:
+        rows = self._database.rows(_UNEXPIRED, {"names": names, "now": time.time()})
+        return {row.name: self._decrypt(row.name, row.sealed) for row in rows}
 
     def put(self, name: str, value: str | None, seconds: float | None = None) -> None:
         """Store a value, which expires after `seconds` if they are given. None deletes it."""
@@ -91,10 +97,10 @@ class Vault:
         return len(names), unreadable
 
     def _read(self, connection: Connection, name: str) -> str | None:
-        unexpired = or_(vault.c.expires.is_(None), vault.c.expires > time.time())
-        encrypted = connection.scalar(select(vault.c.sealed).where(vault.c.name == name, unexpired))
-        if encrypted is None:
-            return None
+        row = connection.execute(_UNEXPIRED, {"names": [name], "now": time.time()}).first()
+        return self._decrypt(name, row.sealed) if row else None
+
+    def _decrypt(self, name: str, encrypted: bytes) -> str | None:
         value = decrypt(self._secrets(), name, encrypted)
         if value is None and not self._has_warned:
             self._has_warned = True

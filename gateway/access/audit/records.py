@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any, Literal
 
+from msgspec import Raw
+
 from adapters.protocol import jsonrpc
 from gateway.access.identity import User, tokens
 from gateway.config.credentials import names_a_credential
@@ -25,21 +27,24 @@ Outcome = Literal[
 ]
 
 MAX_PAYLOAD_BYTES = 65_536
-_MAX_TEXT = 300
+_MAX_TEXT, _MAX_SCANNED = 300, 2_000
+_TOKEN_FILLER = "." * 43  # makes a token that was cut in two long enough to be masked
 _HIDDEN = "***"
 
 # Secrets in free text: an Authorization value, a password in a URL, a JWT, a private key, well-known
-# vendors' tokens, and whatever follows a word such as "password".
+# vendors' tokens, and whatever follows a word such as "password". To stay linear, a pattern that has read
+# far must not fail and then read the same text from a later start. So a JWT is looked for once in each run
+# of its characters, and the group `before` keeps what precedes it there.
 _LOOKS_SECRET = re.compile(
-    r"(?i:\b(?:bearer|basic) +[\w.~+/=-]{8,})"
-    r"|(?<=://)[^/\s:@]{0,100}:[^/\s@]{1,200}(?=@)"
-    r"|\beyJ[\w-]+\.[\w-]+\.[\w-]*"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
+    r"(?i:\b(?:bearer|basic) ++[\w.~+/=-]{8,})"
+    r"|(?<=://)[^/\s:@]{0,100}+:[^/\s@]{1,200}+(?=@)"
+    r"|-----BEGIN [A-Z ]{0,40}PRIVATE KEY-----[^-]*"
     r"|\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|sntry[su]_|AKIA)[\w-]{12,}"
     r"|(?i:(?:passw(?:or)?d|secret|token|(?:api|access|private)[_-]?key)"
-    r"""["']?\s{0,3}[:=]\s{0,3}(?:"[^"]*"|'[^']*'|[^\s,&}]+))"""
+    r"""["']?\s{0,3}[:=]\s{0,3}(?:"[^"]*+"|'[^']*+'|[^\s,&}]+))"""
     f"|{tokens.ANY_OF_OURS.pattern}"
 )
+_JWT = re.compile(r"(?<![\w-])(?>(?P<before>[\w-]*?)\beyJ)[\w-]++\.[\w-]++\.[\w-]*+")
 
 
 @dataclass(slots=True)
@@ -73,13 +78,46 @@ Recorder = Callable[[AuditRecord], None]
 
 _COLUMNS = [each.name for each in fields(AuditRecord)]
 _TEXTS = [each.name for each in fields(AuditRecord) if each.type in (str, str | None)]
-_values_of = attrgetter(*_COLUMNS)
+_values_of, _texts_of = attrgetter(*_COLUMNS), attrgetter(*_TEXTS)
 
 
 def payload(value: object) -> bytes:
     """Encode arguments or a result. A large one is omitted whole, since truncating could expose a secret."""
-    data = jsonrpc.encode(value)
-    return data if len(data) <= MAX_PAYLOAD_BYTES else jsonrpc.encode({"omittedBytes": len(data)})
+    if (size := _encoded_size(value)) <= MAX_PAYLOAD_BYTES:
+        size = len(data := jsonrpc.encode(value))
+    return data if size <= MAX_PAYLOAD_BYTES else _omitted(size)
+
+
+def _encoded_size(value: object) -> int:
+    """The size of a value that is JSON already, or whose members are, without copying it. Otherwise 0."""
+    if isinstance(value, dict) and all(isinstance(member, Raw) for member in value.values()):
+        return len(jsonrpc.encode(dict.fromkeys(value, 0))) - len(value) + sum(map(len, value.values()))
+    return len(value) if isinstance(value, Raw) else 0
+
+
+def _omitted(size: int) -> bytes:
+    return jsonrpc.encode({"omittedBytes": size})
+
+
+def payload_bytes(record: AuditRecord) -> int:
+    return len(record.arguments or b"") + len(record.result or b"")
+
+
+def omit_payloads(record: AuditRecord) -> None:
+    """Replace arguments and a result by their sizes, where that is shorter."""
+    record.arguments, record.result = (
+        data and min(data, _omitted(len(data)), key=len) for data in (record.arguments, record.result)
+    )
+
+
+def clip_texts(record: AuditRecord) -> int:
+    """Cut texts that a client or a server has made long. Returns their length if it is unusual, else 0."""
+    if sum(map(len, filter(None, _texts_of(record)))) <= _MAX_TEXT:
+        return 0
+    for name, text in zip(_TEXTS, _texts_of(record), strict=True):
+        if text and len(text) > _MAX_SCANNED:
+            setattr(record, name, text[:_MAX_SCANNED] + _TOKEN_FILLER)
+    return sum(map(len, filter(None, _texts_of(record))))
 
 
 def as_row(record: AuditRecord, secrets: Collection[str] = ()) -> dict[str, Any]:
@@ -117,4 +155,6 @@ def _without_secrets(value: Any, secrets: Collection[str]) -> Any:
         return value
     for secret in secrets:
         value = value.replace(secret, _HIDDEN)
+    if "eyJ" in value:
+        value = _JWT.sub(rf"\g<before>{_HIDDEN}", value)
     return _LOOKS_SECRET.sub(_HIDDEN, value)

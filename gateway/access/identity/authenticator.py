@@ -4,15 +4,17 @@ import asyncio
 import logging
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-from cachetools import FIFOCache
 
 from gateway.access.identity import tokens
 from gateway.access.identity.admission import groups_of, may_enter
 from gateway.access.identity.user import LOCAL_USER, Credential, User
+from gateway.access.identity.user_cache import UserCache
 from gateway.config.current import CurrentConfig
 from gateway.infra.events.bus import EventBus
+from gateway.infra.outage import Outage
+from gateway.infra.shared_run import SharedRun
 from gateway.infra.web.urls import Urls
 from gateway.store import Account, Store, StoreError
 
@@ -23,7 +25,6 @@ _TRUSTED_SECONDS = 1.5
 """How long the cache is trusted after a poll for revocations. This bounds a revocation's delay."""
 
 LOOK_UP_SECONDS = 5.0
-_MAX_CACHED = 50_000
 _BEARER = re.compile(r"bearer(?: +(.*))?", re.IGNORECASE)
 _TOKEN_SYNTAX = re.compile(r"[A-Za-z0-9._~+/-]+=*")
 
@@ -49,14 +50,15 @@ class Revoked:
 
 class Authenticator:
     def __init__(self, current: CurrentConfig, urls: Urls, store: Store, bus: EventBus) -> None:
-        self._current, self._urls, self._store, self._bus = current, urls, store, bus
-        self._users = FIFOCache[str, User](_MAX_CACHED)  # by the digest of their secret
+        self._current, self._urls, self._checks, self._bus = current, urls, store.checks, bus
+        self._users = UserCache()
         self._admitted: dict[str, Account] = {}
-        self._seen_revocations: set[str] = set()
+        self._seen_revocations: Mapping[str, object] = {}
         self.generation = 0
         """The number of revocations so far."""
+        self._last_revoked: dict[str, int] = {}  # the generation of each user's latest
         self._trusted_until = 0.0
-        self._polling = asyncio.Lock()
+        self._polling = SharedRun(self._poll)
 
     async def authenticate(self, authorization: str | None, route: str) -> User:
         if not self._current.config.auth.enabled:
@@ -76,59 +78,62 @@ class Authenticator:
 
     async def user_of(self, secret: str) -> User:
         digest = tokens.digest(secret)
-        if time.monotonic() < self._trusted_until and digest in self._users:
-            return self._users[digest]
+        if time.monotonic() < self._trusted_until and (known := self._users.get(digest)):
+            return known
+        invalid = "The token or key is not valid."
         while True:
             generation = self.generation
             try:
                 async with asyncio.timeout(LOOK_UP_SECONDS):
-                    found = await asyncio.to_thread(self._look_up, secret, digest)
+                    found = await self._look_up(secret, digest)
             except (StoreError, TimeoutError):
                 raise Unauthenticated(503, None, "The gateway cannot check credentials just now.") from None
-            if generation == self.generation:  # otherwise a revocation may have raced the lookup
+            if found is None:
+                raise Unauthenticated(401, "invalid_token", invalid)
+            if (
+                self._last_revoked.get(found[0].name, 0) <= generation
+            ):  # otherwise it may have raced the lookup
                 break
-        invalid = "The token or key is not valid."
-        if found is None:
-            raise Unauthenticated(401, "invalid_token", invalid)
         account, credential = found
         user = User(account.name, groups_of(account), credential, account.admin)
         if not may_enter(self._current.config.auth, account):
             raise Unauthenticated(401, "invalid_token", invalid, user)
-        self._users[digest], self._admitted[user.id] = user, account
+        self._users.put(digest, user)
+        self._admitted[user.id] = account
         return user
 
-    def _look_up(self, secret: str, digest: str) -> tuple[Account, Credential] | None:
-        if secret.startswith(tokens.KEY) and (holder := self._store.keys.holder(digest)):
+    async def _look_up(self, secret: str, digest: str) -> tuple[Account, Credential] | None:
+        if secret.startswith(tokens.KEY) and (holder := await self._checks.keys.get(digest)):
             return holder[1], Credential(holder[0])
-        if secret.startswith(tokens.ACCESS) and (found := self._store.grants.by_access_token(digest)):
+        if secret.startswith(tokens.ACCESS) and (found := await self._checks.access_tokens.get(digest)):
             grant, account, expires = found
             return account, Credential(grant.id, grant.client_name, grant.resource, expires)
         return None
 
     async def catch_up(self) -> None:
         """Poll for revocations made by any process, and apply the new ones. Raises `StoreError`."""
-        async with self._polling:
-            asked_at = time.monotonic()
-            recent = await asyncio.to_thread(self._store.revocations.recent)
-            for revocation in recent:
-                if revocation.id not in self._seen_revocations:
-                    self._revoke(Revoked(revocation.user, revocation.credential))
-            self._seen_revocations = {revocation.id for revocation in recent}
-            if asked_at > self._trusted_until:
-                self._users.clear()  # revocations may have expired unseen during the gap
-            self._trusted_until = asked_at + _TRUSTED_SECONDS
+        await self._polling.join()
+
+    async def _poll(self) -> None:
+        asked_at = time.monotonic()
+        recent = await self._checks.revocations()
+        if recent is not self._seen_revocations:
+            for new in recent.keys() - self._seen_revocations.keys():
+                self._revoke(Revoked(recent[new].user, recent[new].credential))
+            self._seen_revocations = recent
+        if asked_at > self._trusted_until:
+            self._users.clear()  # revocations may have expired unseen during the gap
+        self._trusted_until = asked_at + _TRUSTED_SECONDS
 
     async def follow_revocations(self) -> None:
-        failing = False
+        outage = Outage(logger, "The database answers again, and people are let in.")
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             try:
                 await self.catch_up()
-                failing = False
+                outage.succeeded()
             except StoreError as error:
-                if not failing:
-                    logger.error("Nobody is let in until the database answers. %s", error)
-                failing = True
+                outage.failed("Nobody is let in until the database answers. %s", error)
 
     def reconcile(self) -> None:
         """Revoke the users whom the current configuration no longer admits."""
@@ -138,8 +143,8 @@ class Authenticator:
 
     def _revoke(self, revoked: Revoked) -> None:
         self.generation += 1
-        for digest in [digest for digest, user in self._users.items() if revoked.hits(user)]:
-            del self._users[digest]
+        self._last_revoked[revoked.user] = self.generation
+        self._users.forget(revoked.user, revoked.hits)
         if revoked.credential is None:
             self._admitted.pop(revoked.user, None)
         self._bus.publish(revoked)

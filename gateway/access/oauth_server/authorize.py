@@ -1,6 +1,5 @@
 """The authorization endpoint: consent, sign-in, and the redirect back to the client with a code."""
 
-import asyncio
 import re
 import time
 from collections.abc import Mapping
@@ -96,7 +95,7 @@ class Authorization:
             f"access/oauth_server/templates/{'sign_in' if flow.client_id == BROWSER_ID else 'consent'}.html",
             status,
             flow=flow,
-            secret=await self._flows.put("consent", visitor.browser, flow),
+            secret=await self._flows.put("consent", visitor.browser, flow, visitor.address),
             action=self._urls.to(CONSENT),
             scope=SCOPE,
             name_source=name_source,
@@ -119,9 +118,8 @@ class Authorization:
                 url, kept = await provider.begin(self._callback(choice), state)
             except SignInFailed as failure:
                 return await self._consent_page(flow, visitor, str(failure), 502)
-            await self._flows.put(
-                "provider", f"{visitor.browser} {choice}", replace(flow, provider_state=kept), state
-            )
+            away = replace(flow, provider_state=kept)
+            await self._flows.put("provider", f"{visitor.browser} {choice}", away, visitor.address, state)
             return pages.redirect(url)
         self._audit(flow, visitor, "consent", "refused")
         return self._back_to_client(flow, error="access_denied", error_description="The person said no.")
@@ -153,7 +151,7 @@ class Authorization:
         except SignInFailed as failure:
             self._audit(flow, visitor, name, "error", why=str(failure))
             raise OAuthError("access_denied", str(failure), 403) from None
-        user, admitted = await asyncio.to_thread(self._account_of, person)
+        user, admitted = await self._store.writing.run(self._account_of, person, owner=person.name)
         await self._authenticator.catch_up()  # their groups may have changed
         if not admitted:
             self._audit(flow, visitor, name, "refused", user, f"{person.name} may not enter")
@@ -182,7 +180,8 @@ class Authorization:
             onward = pages.redirect(flow.redirect_uri)
         else:
             granted = replace(flow, expires=time.time() + flows.CODE_SECONDS)
-            onward = self._back_to_client(flow, code=await self._flows.put("code", flow.client_id, granted))
+            code = await self._flows.put("code", flow.client_id, granted, visitor.address)
+            onward = self._back_to_client(flow, code=code)
         return await self._browsers.sign_in(visitor, flow.user, flow.key_id, onward)
 
     def _back_to_client(self, flow: Flow, **parameters: str) -> Response:

@@ -1,6 +1,5 @@
 """Finds OAuth clients: in the configuration, by their metadata documents, or by dynamic registration."""
 
-import asyncio
 import base64
 import hmac
 import re
@@ -14,6 +13,7 @@ from gateway.access.identity import tokens
 from gateway.access.oauth_server import redirects
 from gateway.access.oauth_server.documents import Documents, is_document_url, name_in
 from gateway.access.oauth_server.errors import OAuthError, logging_refusal
+from gateway.access.oauth_server.flows import STRANGERS
 from gateway.access.oauth_server.metadata import AUTH_METHODS, GRANT_TYPES
 from gateway.config.current import CurrentConfig
 from gateway.infra.web.safe_fetch import Outbound
@@ -43,7 +43,7 @@ class Clients:
         method = method if method in AUTH_METHODS else "none"
         secret = None if method == "none" else tokens.mint(tokens.CLIENT_SECRET)
         client = Client(secrets.token_hex(16), name, uris, secret and tokens.digest(secret))
-        await asyncio.to_thread(self._store.clients.add, client)
+        await self._store.writing.run(self._store.clients.add, client, owner=STRANGERS)
         return {
             "client_id": client.id,
             "client_id_issued_at": int(time.time()),
@@ -70,7 +70,7 @@ class Clients:
                 client_id, known.name, list(known.redirect_uris), known.secret and tokens.digest(known.secret)
             )
         if _REGISTERED_ID.fullmatch(client_id):
-            return await asyncio.to_thread(self._store.clients.find, client_id)
+            return await self._store.checks.clients.get(client_id)
         return None
 
     async def authenticate(self, form: Mapping[str, str], authorization: str | None) -> str:

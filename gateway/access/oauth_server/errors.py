@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gateway.access.identity import tokens
+from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web.requests import PageError
 
 logger = logging.getLogger(__name__)
 
+LOGGED_PER_MINUTE = 600
+"""The most refusals of one kind of request that are logged, from all addresses together."""
+
 _MAX_QUOTED = 300
+_logged = RateLimiter()
 
 
 class OAuthError(PageError):
@@ -27,7 +32,10 @@ def logging_refusal(request: str, client: str, redirect_to: str = "") -> Iterato
         yield
     except PageError as refusal:
         to = f", redirecting to {_quoted(redirect_to)}" if redirect_to else ""
-        logger.warning("Refused the %s request of the client %s%s: %s", request, _quoted(client), to, refusal)
+        if not _logged.try_acquire(request, LOGGED_PER_MINUTE):
+            logger.warning(
+                "Refused the %s request of the client %s%s: %s", request, _quoted(client), to, refusal
+            )
         raise
 
 

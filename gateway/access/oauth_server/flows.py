@@ -1,6 +1,5 @@
 """The state of an authorization request, stored between its steps."""
 
-import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -17,6 +16,9 @@ Step = Literal["consent", "provider", "code"]
 
 FLOW_SECONDS = 600.0
 CODE_SECONDS = 60.0
+
+STRANGERS = "(strangers)"
+"""The owner of the writes that anybody can cause. They get one share, from however many addresses."""
 
 
 @dataclass(frozen=True)
@@ -58,17 +60,21 @@ class Flows:
     """Stores a flow under a new secret at each step. The secret works once, and only with its `holder`."""
 
     def __init__(self, store: Store) -> None:
-        self._tickets = store.tickets
+        self._store, self._tickets = store, store.tickets
 
-    async def put(self, step: Step, holder: str, flow: Flow, secret: str | None = None) -> str:
+    async def put(self, step: Step, holder: str, flow: Flow, address: str, secret: str | None = None) -> str:
         secret = secret or tokens.mint()
         digest = tokens.digest(f"{secret} {holder}")
-        if not await asyncio.to_thread(self._tickets.add, step, digest, asdict(flow), flow.expires):
+        ticket = step, digest, asdict(flow), flow.expires, flow.user or address
+        if not await self._store.writing.run(self._tickets.add, *ticket, owner=flow.user or STRANGERS):
             raise OAuthError(
                 "temporarily_unavailable", "Too many sign-ins are under way. Try again shortly.", 503
             )
         return secret
 
     async def take(self, step: Step, holder: str, secret: str) -> Flow | None:
-        data = await asyncio.to_thread(self._tickets.take, step, tokens.digest(f"{secret} {holder}"))
+        digest = tokens.digest(f"{secret} {holder}")
+        if await self._store.checks.ticket_kinds.get(digest) != step:  # so a wrong secret costs no write
+            return None
+        data = await self._store.writing.run(self._tickets.take, step, digest, owner=f"({step} step)")
         return Flow(**data) if data else None

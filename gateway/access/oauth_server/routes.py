@@ -21,8 +21,12 @@ from gateway.infra.web.requests import PageError, body_of, parameters
 from gateway.infra.web.urls import RESOURCE_METADATA, SERVER_METADATA, Urls, is_mcp_route
 from gateway.store import StoreError
 
-PER_MINUTE = {"browser": 120, "register": 60, "token": 600}
-"""Rate limits for one IP address. Hosted clients refresh many people's tokens from a few addresses."""
+PER_MINUTE = {"browser": 120, "register": 60, "token": 600, "step": 120}
+"""Rate limits for one address: sign-ins begun, registrations, and token requests that fail.
+
+A request with a good secret never counts against its address, which a whole office may share. So the later
+steps of a sign-in are limited for each browser, and count against the address only if they fail.
+"""
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -37,18 +41,31 @@ def oauth_routes(
 ) -> APIRouter:
     router, limiter = APIRouter(), RateLimiter()
 
+    def count(kind: str, who: str) -> None:
+        if seconds := limiter.try_acquire(f"{kind} {who}", PER_MINUTE[kind]):
+            source = "browser" if kind == "step" else "address"
+            text = f"Too many requests from this {source}. Try again in {math.ceil(seconds)} s."
+            raise OAuthError("temporarily_unavailable", text, 429)
+
     def route(method: str, path: str, kind: str) -> Callable[[Handler], None]:
-        as_page = kind == "browser"
+        as_page = kind in ("browser", "step")
+
+        async def limited(handler: Handler, request: Request) -> Response:
+            visitor = browsers.visitor(request)
+            if kind != "token":
+                count(kind, visitor.browser if kind == "step" else visitor.address)
+            try:
+                return await handler(request)
+            except PageError as refusal:
+                if kind in ("token", "step") and refusal.status != 429:
+                    count("browser" if as_page else kind, visitor.address)
+                raise
 
         def add(handler: Handler) -> None:
             @wraps(handler)
             async def guarded(request: Request) -> Response:
                 try:
-                    address = browsers.visitor(request).address
-                    if seconds := limiter.try_acquire(f"{kind} {address}", PER_MINUTE[kind]):
-                        text = f"Too many requests from this address. Try again in {math.ceil(seconds)} s."
-                        raise OAuthError("temporarily_unavailable", text, 429)
-                    return await handler(request)
+                    return await limited(handler, request)
                 except StoreError:
                     text = "The gateway's database does not answer."
                     return _refusal(OAuthError("temporarily_unavailable", text, 503), as_page=as_page)
@@ -83,11 +100,11 @@ def oauth_routes(
         response = await authorization.begin(query, visitor)
         return browsers.remember(visitor, response)
 
-    @route("POST", metadata.CONSENT, "browser")
+    @route("POST", metadata.CONSENT, "step")
     async def consent(request: Request) -> Response:
         return await authorization.decide(parameters(await body_of(request)), browsers.visitor(request))
 
-    @route("GET", metadata.CALLBACK + "/{provider}", "browser")
+    @route("GET", metadata.CALLBACK + "/{provider}", "step")
     async def callback(request: Request) -> Response:
         query = parameters(request.scope["query_string"])
         return await authorization.come_back(
@@ -113,7 +130,8 @@ def oauth_routes(
     async def revoke(request: Request) -> Response:
         form = parameters(await body_of(request))
         client_id = await clients.authenticate(form, request.headers.get("authorization"))
-        await token_endpoint.revoke(client_id, form)
+        if not await token_endpoint.revoke(client_id, form):  # no error, but it counts as a failure
+            count("token", browsers.visitor(request).address)
         return Response(headers=pages.NOT_STORED)
 
     return router

@@ -1,6 +1,5 @@
 """The token and revocation endpoints."""
 
-import asyncio
 import hmac
 import math
 import time
@@ -15,8 +14,12 @@ from gateway.access.identity.admission import may_enter
 from gateway.access.oauth_server.errors import OAuthError
 from gateway.access.oauth_server.flows import Flows, resource_in
 from gateway.config.current import CurrentConfig
+from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web.urls import SCOPE, Urls
 from gateway.store import Grant, NewTokens, Store
+
+REFRESHES_PER_MINUTE = 600
+"""The limit for one person. An address has none, since a whole office or a hosted client may be behind it."""
 
 
 def _family(refresh_token: str) -> str:
@@ -36,7 +39,7 @@ class TokenEndpoint:
     ) -> None:
         self._current, self._urls, self._store = current, urls, store
         self._authenticator, self._record = authenticator, record
-        self._flows = Flows(store)
+        self._flows, self._refreshes = Flows(store), RateLimiter()
 
     async def issue(self, client_id: str, form: Mapping[str, str]) -> JsonObject:
         grant_type = _required(form, "grant_type")
@@ -54,7 +57,8 @@ class TokenEndpoint:
         # The id is derived, so that a replay revokes the first use's grant, but the code alone cannot.
         grant_id = tokens.digest(f"{code} {verifier} {client_id}")[:20]
         if (flow := await self._flows.take("code", client_id, code)) is None:
-            await self._end(grant_id, "code reuse", "refused")
+            if first := await self._store.checks.grants.get(grant_id):
+                await self._end(first, "code reuse", "refused")
             raise invalid
         proven = CODE_VERIFIER_PATTERN.fullmatch(verifier) and hmac.compare_digest(
             create_s256_code_challenge(verifier), flow.code_challenge
@@ -70,16 +74,17 @@ class TokenEndpoint:
         )
         family = tokens.mint(tokens.REFRESH)
         answer, new = self._new_tokens(grant, family)
-        if not await asyncio.to_thread(self._store.grants.add, grant, tokens.digest(family), new):
+        write = self._store.writing.run
+        if not await write(self._store.grants.add, grant, tokens.digest(family), new, owner=grant.user):
             raise invalid
-        await asyncio.to_thread(self._store.clients.in_use_until, client_id, grant.expires)
+        await write(self._store.clients.in_use_until, client_id, grant.expires, owner=grant.user)
         self._audit(grant, "token", "ok")
         return answer
 
     async def _for_refresh_token(self, client_id: str, form: Mapping[str, str]) -> JsonObject:
         token, auth = _required(form, "refresh_token"), self._current.config.auth
         invalid = OAuthError("invalid_grant", "The refresh token is no longer valid. Sign in again.")
-        found = await asyncio.to_thread(self._store.grants.by_family, tokens.digest(_family(token)))
+        found = await self._store.checks.refresh_families.get(tokens.digest(_family(token)))
         if found is None or found[0].client_id != client_id or not may_enter(auth, found[1]):
             raise invalid
         grant = found[0]
@@ -87,10 +92,12 @@ class TokenEndpoint:
             raise invalid  # publicUrl has changed, so its tokens would be refused
         if grant.resource not in (resource_in(form, self._urls) or grant.resource, self._urls.to("/mcp")):
             raise OAuthError("invalid_target", "resource differs from the one that was authorized.")
+        if seconds := self._refreshes.try_acquire(grant.user, REFRESHES_PER_MINUTE):
+            text = f"Over {REFRESHES_PER_MINUTE} refreshes a minute. Try again in {math.ceil(seconds)} s."
+            raise OAuthError("temporarily_unavailable", text, 429)
         answer, new = self._new_tokens(grant, _family(token))
-        if not await asyncio.to_thread(
-            self._store.grants.rotate, grant, tokens.digest(token), auth.refresh_grace / 1000, new
-        ):
+        rotation = grant, tokens.digest(token), auth.refresh_grace / 1000, new
+        if not await self._store.writing.run(self._store.grants.rotate, *rotation, owner=grant.user):
             self._audit(grant, "refresh token reuse", "refused")
             await self._authenticator.catch_up()
             raise invalid
@@ -109,16 +116,18 @@ class TokenEndpoint:
         }
         return answer, NewTokens(tokens.digest(access), tokens.digest(refresh), now + seconds)
 
-    async def revoke(self, client_id: str, form: Mapping[str, str]) -> None:
-        """Revoke the whole grant by either of its tokens (RFC 7009). An unknown token is no error."""
-        token, grants = _required(form, "token"), self._store.grants
-        look_up = grants.by_family if token.startswith(tokens.REFRESH) else grants.by_access_token
-        found = await asyncio.to_thread(look_up, tokens.digest(_family(token)))
-        if found and found[0].client_id == client_id:
-            await self._end(found[0].id, "revoke", "ok")
+    async def revoke(self, client_id: str, form: Mapping[str, str]) -> bool:
+        """Revoke the whole grant by either of its tokens (RFC 7009). False for an unknown token."""
+        token, checks = _required(form, "token"), self._store.checks
+        lookup = checks.refresh_families if token.startswith(tokens.REFRESH) else checks.access_tokens
+        found = await lookup.get(tokens.digest(_family(token)))
+        if found is None or found[0].client_id != client_id:
+            return False
+        await self._end(found[0], "revoke", "ok")
+        return True
 
-    async def _end(self, grant_id: str, action: str, outcome: Outcome) -> None:
-        if grant := await asyncio.to_thread(self._store.grants.revoke, grant_id):
+    async def _end(self, grant: Grant, action: str, outcome: Outcome) -> None:
+        if await self._store.writing.run(self._store.grants.revoke, grant.id, owner=grant.user):
             self._audit(grant, action, outcome)
             await self._authenticator.catch_up()
 

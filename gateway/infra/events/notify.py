@@ -1,6 +1,7 @@
 """Messages between the processes that share a PostgreSQL database, over LISTEN and NOTIFY."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import cast
 
@@ -12,6 +13,7 @@ from gateway.store.postgresql import GATEWAY_LOCK, PostgresDatabase
 _NAME = "toolbooth"
 _PIECE = 7_900  # a payload must be under 8,000 bytes
 _WAKE_SECONDS = 0.2
+HEARTBEAT_SECONDS = 5.0
 
 
 def _pieces(text: str) -> list[str]:
@@ -36,15 +38,24 @@ class PgNotify:
         """Yield messages until `stop` is set. Any that were sent before `on_listening` ran are missed."""
         import psycopg  # 8 MB, which a gateway on SQLite is spared
 
+        from gateway.store.pg_connection import BoundedConnection
+
         with self._database.unpooled() as connection:
-            driver = cast(psycopg.Connection, connection.connection.dbapi_connection)
+            driver = cast(BoundedConnection, connection.connection.dbapi_connection)
             try:
                 driver.autocommit = True
                 driver.execute("SELECT pg_advisory_lock_shared(%s)", [GATEWAY_LOCK])
+                driver.silence_seconds = HEARTBEAT_SECONDS
                 driver.execute(f"LISTEN {_NAME}")
                 on_listening()
                 pieces: list[str] = []
+                checked_at = time.monotonic()
                 while not stop.is_set():
+                    if time.monotonic() - checked_at > HEARTBEAT_SECONDS:
+                        driver.execute(
+                            f"LISTEN {_NAME}"
+                        )  # changes nothing, but fails if the server is silent
+                        checked_at = time.monotonic()
                     for notification in driver.notifies(timeout=_WAKE_SECONDS):
                         left, _, piece = notification.payload.partition(" ")
                         pieces.append(piece)

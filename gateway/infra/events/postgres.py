@@ -12,14 +12,14 @@ import msgspec
 from adapters.tasks import Tasks
 from gateway.infra.events.bus import EventBus, Outgoing, Tagged
 from gateway.infra.events.notify import PgNotify
-from gateway.store import StoreError
+from gateway.store import StoreError, Workers
 from gateway.store.vault import decrypt, encrypt
 
 logger = logging.getLogger(__name__)
 
 MAX_WAITING_BYTES = 128 << 20
 _RETRY_SECONDS = 0.5
-_START_SECONDS = 10.0
+_START_SECONDS, _SEND_SECONDS, _CLOSING_SECONDS = 10.0, 10.0, 1.0
 _KEY_LABEL = "relay"
 
 _Batch = tuple[str, list[tuple[str, msgspec.Raw]]]
@@ -34,7 +34,7 @@ class PostgresEventBridge:
         self._waiting: list[tuple[str, msgspec.Raw]] = []
         self._waiting_bytes = 0
         self._sender: asyncio.Task[None] | None = None
-        self._tasks = Tasks()
+        self._tasks, self._workers = Tasks(), Workers("notify", 4, _SEND_SECONDS)
         self._stop = threading.Event()
         self._listener: threading.Thread | None = None
         self._has_warned = False
@@ -50,9 +50,11 @@ class PostgresEventBridge:
 
     async def close(self) -> None:
         self._stop.set()
+        self._workers.close_in(_CLOSING_SECONDS)
         await self._tasks.join()
         if self._listener:
-            await asyncio.to_thread(self._listener.join, 1)
+            with suppress(StoreError):  # it is stuck, and does not hold the process open
+                await self._workers.run(self._listener.join, 1, owner="closing")
 
     def _queue(self, event: Tagged) -> None:
         if self._waiting_bytes > MAX_WAITING_BYTES or self._stop.is_set():
@@ -67,7 +69,7 @@ class PostgresEventBridge:
         while self._waiting:
             batch, self._waiting, self._waiting_bytes = self._waiting, [], 0
             try:
-                await asyncio.to_thread(self._send, (self._bus.replica, batch))
+                await self._workers.run(self._send, (self._bus.replica, batch))
             except StoreError as error:
                 logger.warning("Other replicas missed %d events. %s", len(batch), error)
 

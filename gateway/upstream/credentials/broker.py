@@ -46,7 +46,7 @@ class Broker:
         outbound: Outbound,
         key: bytes,
     ) -> None:
-        self.accounts, self.storage = accounts, Storage(vault)
+        self.accounts, self.storage = accounts, Storage(vault, accounts.store)
         self._current, self._urls, self._outbound, self._key = current, urls, outbound, key
         self._oauth_clients: dict[AuthRequirements, UpstreamOAuthClient] = {}
 

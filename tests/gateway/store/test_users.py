@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from gateway.store import open_store
+from gateway.store.revocations import Revocations
 
 
 def test_a_person_is_their_issuer_and_subject_whatever_they_are_called(tmp_path, database):
@@ -14,7 +15,7 @@ def test_a_person_is_their_issuer_and_subject_whatever_they_are_called(tmp_path,
         assert set(at_once) == {"ann-2"}
         assert store.users.signed_in("two", "1", {}, "ann").name == "ann-3"
         assert store.users.signed_in("one", "2", {}, None) is None
-        assert store.revocations.recent() == []
+        assert Revocations(store.database).recent() == {}
         renamed = store.users.signed_in("one", "1", {"groups": ["new"]}, "anna")
         assert (renamed.name, renamed.groups, renamed.profile) == ("ann-2", [], {"groups": ["new"]})
-        assert [revocation.user for revocation in store.revocations.recent()] == ["ann-2"]
+        assert [revocation.user for revocation in Revocations(store.database).recent().values()] == ["ann-2"]
