@@ -30,12 +30,14 @@ from index.history import (
 )
 from index.search import Ranking, SearchIndex
 from index.semantic import Mode, Timing
+from index.text import MAX_QUERY_CHARS
 
 __all__ = [
     "MAX_EXAMPLES",
     "MAX_EXAMPLES_PER_PERSON",
     "MAX_EXAMPLES_PER_TOOL",
     "MAX_EXAMPLES_PER_TOOL_AND_PERSON",
+    "MAX_QUERY_CHARS",
     "Document",
     "Embedder",
     "EmbedderError",

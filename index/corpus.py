@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import lru_cache, partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from index import ranking
-from index.documents import Document, ToolKey
+from index.documents import Document, ToolKey, Visible
 from index.embedders import Vector
 from index.history import History, learned_similarity
 from index.keywords import Bag, KeywordTable, bag_of
@@ -18,6 +19,7 @@ from index.queries import Query, intents, plain_words
 from index.ranking import Lift, Scores
 from index.spelling import MAX_CORRECTED_WORDS, Speller, prominent_words
 from index.text import keywords, stems
+from index.threads import with_pauses
 
 _MASKS_KEPT = 128
 
@@ -38,28 +40,30 @@ class Corpus:
         """Index the documents, reusing the tokens of those that `previous` also holds."""
         self.documents = documents
         known = previous._tokenised if previous else {}
-        self._ordered = sorted(documents)
+        self._ordered = _in_order(documents, previous)
         self._tokenised: dict[Document, _Tokenised] = {
-            d: known.get(d) or _Tokenised(bag_of(d), names_of(d), prominent_words(d)) for d in self._ordered
+            d: known.get(d) or _Tokenised(bag_of(d), names_of(d), prominent_words(d))
+            for d in with_pauses(self._ordered)
         }
         self._keywords = KeywordTable([each.bag for each in self._tokenised.values()])
         self._names = NameTable([each.names for each in self._tokenised.values()])
-        self._speller = Speller(each.words for each in self._tokenised.values())
+        self._speller = Speller(each.words for each in with_pauses(self._tokenised.values()))
         self._vectors = VectorTable(self._ordered)
         self._originals = _originals(self._ordered)
         # A tool may have several rows, since people may be offered different definitions of it.
         self._versions: dict[ToolKey, list[int]] = {}
-        for row, document in enumerate(self._ordered):
+        for row, document in enumerate(with_pauses(self._ordered)):
             self._versions.setdefault(document.key, []).append(row)
         # Not a cached method, whose reference to `self` would keep a replaced corpus in memory.
-        self._mask = lru_cache(_MASKS_KEPT)(partial(_mask_of, self._ordered))
+        rows = {document: row for row, document in enumerate(self._ordered)}
+        self._mask = lru_cache(_MASKS_KEPT)(partial(_mask_of, rows))
 
-    def read(self, typed: str, visible: frozenset[Document]) -> Query:
+    def read(self, typed: str, visible: Visible) -> Query:
         text = plain_words(typed)
         # A correction is appended rather than substituted, because the typed word may have been meant.
         return Query(typed, " ".join([text, *self._corrections(text, self._mask(visible))]), intents(text))
 
-    def take_vectors(self, visible: frozenset[Document], vectors: Mapping[Document, Vector]) -> bool:
+    def take_vectors(self, visible: Visible, vectors: Mapping[Document, Vector]) -> bool:
         """Copy in the vectors of `visible`. False if one is missing, so that meaning cannot be used yet."""
         return self._vectors.fill(self._mask(visible), vectors)
 
@@ -68,7 +72,7 @@ class Corpus:
         query: Query,
         meaning: Meaning | None,
         history: History,
-        visible: frozenset[Document],
+        visible: Visible,
         limit: int,
     ) -> Hits:
         if not query.typed.strip() or not (mask := self._mask(visible)).any():
@@ -115,8 +119,17 @@ class Corpus:
         return lifts
 
 
-def _mask_of(documents: list[Document], visible: frozenset[Document]) -> NDArray[np.bool_]:
-    return np.fromiter((document in visible for document in documents), np.bool_)
+def _in_order(documents: frozenset[Document], previous: Corpus | None) -> list[Document]:
+    """Sort the documents. Those of `previous` are in order already, which spares most comparisons."""
+    if previous is None:
+        return sorted(documents)
+    return sorted([*filter(documents.__contains__, previous._ordered), *(documents - previous.documents)])
+
+
+def _mask_of(rows: dict[Document, int], visible: Visible) -> NDArray[np.bool_]:
+    mask = np.zeros(len(rows) + 1, np.bool_)  # the last one takes the documents that are not indexed
+    mask[list(map(rows.get, visible, repeat(-1)))] = True
+    return mask[:-1]
 
 
 def _originals(documents: list[Document]) -> NDArray[np.intp]:

@@ -1,7 +1,8 @@
 """What is searched, and which of its text is embedded."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from index.text import clip, spoken
@@ -35,10 +36,23 @@ class Document:
     aliases: tuple[str, ...] = ()
     phrases: tuple[str, ...] = ()
     """Further ways to ask for the tool, from the operator. The first `MAX_PHRASES` are read."""
+    _hash: int = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        # Computed once, because a search can look up every document.
+        texts = (self.name, self.group, self.description, self.parameters, self.group_description, self.title)
+        object.__setattr__(self, "_hash", hash((texts, self.aliases, self.phrases)))
+
+    def __hash__(self) -> int:
+        return self._hash
 
     @property
     def key(self) -> ToolKey:
         return ToolKey(self.group, self.name)
+
+
+Visible = Iterable[Document]
+"""The documents that one search may find. It must be hashable, never change, and iterate on any thread."""
 
 
 def phrases_of(document: Document) -> list[str]:

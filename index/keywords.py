@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from index.documents import Document, phrases_of
 from index.text import clip, terms
+from index.threads import with_pauses
 
 _K1 = 1.2
 _B = 0.75
@@ -49,8 +50,10 @@ class KeywordTable:
 
     def __init__(self, bags: Sequence[Bag]) -> None:
         ids: dict[str, int] = {}
-        term_ids = np.fromiter((ids.setdefault(term, len(ids)) for bag in bags for term in bag), np.intp)
-        counts = np.fromiter(chain.from_iterable(bag.values() for bag in bags), np.float64)
+        term_ids = np.fromiter(
+            (ids.setdefault(term, len(ids)) for bag in with_pauses(bags) for term in bag), np.intp
+        )
+        counts = np.fromiter(chain.from_iterable(bag.values() for bag in with_pauses(bags)), np.float64)
         rows = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
         by_term = np.argsort(term_ids, kind="stable")
         self._ids = ids

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from index.documents import Document
 from index.embedders import Vector
+from index.threads import with_pauses
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ class VectorTable:
 
     def fill(self, mask: NDArray[np.bool_], vectors: Mapping[Document, Vector]) -> bool:
         """Copy in the vectors of the documents in `mask`. False if one of them has none yet."""
-        for row in np.flatnonzero(mask & ~self._filled).tolist():
+        for row in with_pauses(np.flatnonzero(mask & ~self._filled).tolist()):
             if (found := vectors.get(self._documents[row])) is None:
                 return False
             if self._own is None:

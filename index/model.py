@@ -9,6 +9,7 @@ from index.documents import Document, Passage, passages
 from index.embedders import Embedder, Vector, unit_vectors
 from index.meaning import Meaning
 from index.queries import Query
+from index.threads import with_pauses
 from index.vector_cache import VectorCache
 
 
@@ -22,7 +23,7 @@ class Model:
 
     def cached(self, documents: Iterable[Document]) -> dict[Document, Vector]:
         """The vectors of those documents whose passages are all in the cache."""
-        wanted = {document: passages(document) for document in documents}
+        wanted = {document: passages(document) for document in with_pauses(documents)}
         return _complete(wanted, self._cache.get(set().union(*wanted.values())))
 
     def embed(self, documents: list[Document]) -> dict[Document, Vector]:
@@ -59,6 +60,6 @@ def _complete(
 ) -> dict[Document, Vector]:
     return {
         document: np.stack([known[passage] for passage in each])
-        for document, each in wanted.items()
+        for document, each in with_pauses(wanted.items())
         if all(passage in known for passage in each)
     }

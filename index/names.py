@@ -10,6 +10,7 @@ from index.documents import Document, phrases_of
 from index.queries import Query
 from index.ranking import EXACT_NAME, GROUP_MENTIONED, NAME_MENTIONED, SAME_WORDS, Scores
 from index.text import clip, spoken, stems, terms
+from index.threads import with_pauses
 
 _WRAPPING = " \t\r\n\"'`\u2018\u2019\u201c\u201d"
 
@@ -57,7 +58,7 @@ class _Lookup:
 
     def __init__(self, keys_by_row: Sequence[tuple[str, ...]]) -> None:
         self._rows: dict[str, list[int]] = {}
-        for row, keys in enumerate(keys_by_row):
+        for row, keys in enumerate(with_pauses(keys_by_row)):
             for key in keys:
                 self._rows.setdefault(key, []).append(row)
         self._sizes: NDArray[np.float64] = np.array([len(keys) or 1 for keys in keys_by_row], np.float64)

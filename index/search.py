@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from index.corpus import Corpus
-from index.documents import Document
+from index.documents import Document, Visible
 from index.embedders import Embedder, encode_vector
 from index.history import Example, History, QueryVector
 from index.meaning import Meaning
@@ -14,6 +15,8 @@ from index.queries import Query
 from index.semantic import Fallback, Mode, SemanticIndex, Timing
 from index.text import MAX_QUERY_CHARS, clip
 from index.threads import Worker
+
+_QUIET_SECONDS = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,7 @@ class SearchIndex:
         self._ranker = Worker("index-ranking")
         self._corpus = Corpus(self._documents)
         self._history = History()
+        self._building: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
         """Begins loading the model in the background."""
@@ -52,6 +56,8 @@ class SearchIndex:
 
     async def aclose(self) -> None:
         """Abandons any download or indexing. Keywords still answer afterwards."""
+        if self._building:
+            self._building.cancel()
         await self._semantic.aclose()
 
     def replace(self, documents: Iterable[Document]) -> None:
@@ -60,7 +66,11 @@ class SearchIndex:
         if documents != self._documents:
             self._documents = documents
             self._semantic.replace(documents)
-            self._ranker.submit(self._current_corpus)
+            # A search builds the corpus if need be, so a storm of changes that nobody searches costs nothing.
+            if self._building:
+                self._building.cancel()
+            build = partial(self._ranker.submit, self._current_corpus)
+            self._building = asyncio.get_running_loop().call_later(_QUIET_SECONDS, build)
 
     def add_examples(self, examples: Iterable[Example]) -> None:
         """Learns from examples, oldest first. Their model need not have loaded, nor their tools be listed.
@@ -84,10 +94,11 @@ class SearchIndex:
     async def settled(self) -> None:
         """Returns once the current documents are embedded, or the model is known to be unavailable."""
         self.start()
+        self._ranker.submit(self._current_corpus)
         await self._semantic.settled()
 
-    async def search(self, query: str, visible: frozenset[Document], limit: int) -> Ranking:
-        """Ranks the documents in `visible`. Passing the same set object each time saves work."""
+    async def search(self, query: str, visible: Visible, limit: int) -> Ranking:
+        """Ranks the documents in `visible`. Passing an equal value again saves work."""
         read = await asyncio.wrap_future(
             self._ranker.submit(self._read, clip(query, MAX_QUERY_CHARS), visible)
         )
@@ -100,12 +111,10 @@ class SearchIndex:
             self._corpus = Corpus(documents, self._corpus)
         return self._corpus
 
-    def _read(self, typed: str, visible: frozenset[Document]) -> Query:
+    def _read(self, typed: str, visible: Visible) -> Query:
         return self._current_corpus().read(typed, visible)
 
-    def _rank(
-        self, query: Query, meaning: Meaning | Fallback, visible: frozenset[Document], limit: int
-    ) -> Ranking:
+    def _rank(self, query: Query, meaning: Meaning | Fallback, visible: Visible, limit: int) -> Ranking:
         corpus = self._current_corpus()
         if isinstance(meaning, Meaning):
             if corpus.take_vectors(visible, self._semantic.vectors):

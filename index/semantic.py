@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from index.documents import Document
+from index.documents import Document, Visible
 from index.embedders import Embedder, Vector
 from index.embedders.base import NotInstalled
 from index.meaning import Meaning
@@ -103,7 +103,7 @@ class SemanticIndex:
     async def settled(self) -> None:
         await self._until(lambda: self._failure is not None or not self._fallback_for(self._documents))
 
-    async def embed_query(self, query: Query, visible: frozenset[Document]) -> Meaning | Fallback:
+    async def embed_query(self, query: Query, visible: Visible) -> Meaning | Fallback:
         """The query's vectors, or why they cannot be compared with all of `visible`."""
         if self._fallback_for(visible) is Fallback.INDEXING and len(self._pending) <= _BATCH:
             with suppress(TimeoutError):
@@ -132,10 +132,10 @@ class SemanticIndex:
         self._query_failure = fallback
         return fallback
 
-    def _fallback_for(self, visible: frozenset[Document]) -> Fallback | None:
+    def _fallback_for(self, visible: Visible) -> Fallback | None:
         if self._model is None:
             return self._failure or Fallback.LOADING
-        if not self._pending.isdisjoint(visible):
+        if self._pending and not self._pending.isdisjoint(visible):
             return self._failure or Fallback.INDEXING
         return None
 

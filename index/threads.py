@@ -8,8 +8,9 @@ for the rest of a model's download, a batch of embeddings or the tokenising of a
 import concurrent.futures.thread  # noqa: F401
 import queue
 import threading
+import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,7 @@ T = TypeVar("T")
 _Jobs = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
 
 _LONGEST_STEP_SECONDS = 60.0
+_WORK_SECONDS, _PAUSE_SECONDS = 0.001, 0.0005
 
 
 class Worker:
@@ -53,6 +55,19 @@ def _run(future: Future[T], job: Callable[[], T]) -> None:
     except BaseException as error:
         # A panic in a Rust extension, or a library's sys.exit, must not stop the event loop.
         future.set_exception(RuntimeError(repr(error)))
+
+
+def with_pauses(items: Iterable[T]) -> Iterator[T]:
+    """Yield the items to a loop on a worker thread, and let go of the interpreter's lock every millisecond.
+
+    A thread that runs Python without a pause makes the event loop wait 5 ms for the lock at every read.
+    """
+    since = time.perf_counter()
+    for item in items:
+        yield item
+        if time.perf_counter() - since > _WORK_SECONDS:
+            time.sleep(_PAUSE_SECONDS)
+            since = time.perf_counter()
 
 
 @contextmanager

@@ -1,8 +1,8 @@
-"""What a user may use. `permits` alone decides this, for lists, search, suggestions and every call."""
+"""What a user may use. `ServerAccess` alone decides this, for lists, search, suggestions and every call."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from gateway.access.identity import User
@@ -16,7 +16,7 @@ ANY_TOOL = ""
 
 
 class Permissions(NamedTuple):
-    """All that decides what a user may use. Users with equal ones share their cached catalogue."""
+    """All that decides what a user may use."""
 
     groups: frozenset[str]
     """The user's groups that an access rule names, `EVERYONE` included."""
@@ -28,31 +28,64 @@ def permissions_of(config: Config, user: User) -> Permissions:
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    for pattern in patterns:  # noqa: SIM110, since every call comes here and `any` takes several times as long
+        if pattern == "*" or fnmatchcase(name, pattern):
+            return True
+    return False
+
+
+class ServerAccess(NamedTuple):
+    """What one user may use of one server, as patterns of its own names for its tools."""
+
+    offered: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
+    """With `offered`, what the server's entry says. The other fields are from the user's rules."""
+    denied: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    """The tools that are allowed if they are read-only."""
+
+    def among(self, matching: Callable[[tuple[str, ...]], int], read_only: int) -> int:
+        """Return the permitted ones of some tools. Each of the numbers is a set, with one bit for a tool."""
+        granted = matching(self.allowed) | (matching(self.readable) & read_only)
+        return granted & matching(self.offered) & ~matching(self.withheld + self.denied)
+
+    def permits(self, tool: str | None, read_only: bool = True) -> bool:
+        if tool:
+            return bool(self.among(partial(_one_bit, tool), read_only))
+        if "*" in self.denied:
+            return False
+        if tool == ANY_TOOL:
+            return bool(self.allowed or self.readable)
+        return "*" in self.allowed or (read_only and "*" in self.readable)
+
+
+def _one_bit(tool: str, patterns: tuple[str, ...]) -> int:
+    return 1 if patterns and matches(tool, patterns) else 0
+
+
+def access_to(config: Config, permissions: Permissions, server: str) -> ServerAccess:
+    entry = config.servers.get(server)
+    if entry is None or entry.disabled:
+        return ServerAccess()
+    denied: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ("*",) if config.access is None else ()
+    for rule in _rules_for(config, permissions):
+        denied += _tool_patterns(rule.deny, server)
+        if rule.read_only:
+            readable += _tool_patterns(rule.allow, server)
+        else:
+            allowed += _tool_patterns(rule.allow, server)
+    offered = ("*",) if entry.allow_tools is None else entry.allow_tools
+    return ServerAccess(offered, entry.deny_tools, denied, allowed, readable)
 
 
 def permits(
     config: Config, permissions: Permissions, server: str, tool: str | None, read_only: bool = True
 ) -> bool:
     """Whether the user may use a tool, given by its upstream name. None stands for resources and prompts."""
-    entry = config.servers.get(server)
-    if entry is None or entry.disabled:
-        return False
-    if tool:
-        offered = entry.allow_tools is None or matches(tool, entry.allow_tools)
-        if not offered or (entry.deny_tools and matches(tool, entry.deny_tools)):
-            return False
-    if config.access is None:
-        return True
-    allowed = False
-    for rule in _rules_for(config, permissions):
-        if _covers(rule.deny, server, tool):
-            return False
-        if tool == ANY_TOOL:
-            allowed = allowed or bool(_tool_patterns(rule.allow, server))
-        elif read_only or not rule.read_only:
-            allowed = allowed or _covers(rule.allow, server, tool)
-    return allowed
+    return access_to(config, permissions, server).permits(tool, read_only)
 
 
 def calls_per_minute(config: Config, permissions: Permissions) -> int | None:
@@ -65,13 +98,7 @@ def _rules_for(config: Config, permissions: Permissions) -> list[Rule]:
     return [config.access[group] for group in permissions.groups] if config.access else []
 
 
-@lru_cache(maxsize=16_384)
-def _covers(patterns: tuple[str, ...], server: str, tool: str | None) -> bool:
-    tools = _tool_patterns(patterns, server)
-    return "*" in tools or bool(tool and tools and matches(tool, tools))
-
-
-@lru_cache(maxsize=4_096)
+@lru_cache(maxsize=32_768)
 def _tool_patterns(patterns: tuple[str, ...], server: str) -> tuple[str, ...]:
     # The two names are matched apart, so that `a__*` cannot reach a server called `a__b`.
     halves = (reading for pattern in patterns for reading in readings(pattern))

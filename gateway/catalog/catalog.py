@@ -1,23 +1,30 @@
 """The listings in memory, and the users' catalogues made from them."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
+from adapters.protocol.jsonrpc import JsonObject
+from adapters.turns import Work, at_once
 from gateway.access.identity import User
-from gateway.access.policy import Permissions, permissions_of, permits
+from gateway.access.policy import Permissions, access_to, permissions_of
 from gateway.catalog.listing import UpstreamListing
-from gateway.catalog.server_catalog import ServerCatalog, Tool, make_server_catalog
+from gateway.catalog.server_catalog import Part, ServerCatalog, make_server_catalog
+from gateway.catalog.tools import ToolSettings, ToolTable, make_table
 from gateway.catalog.user_catalog import UserCatalog
+from gateway.config import Config
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.registry import CurrentRegistry
 
 
 @dataclass(frozen=True)
 class CatalogChanged:
-    """Event: some user's `UserCatalog` may have changed."""
+    """Event: the `UserCatalog` of these users may have changed. None stands for everybody."""
+
+    users: frozenset[str] | None
 
 
 @dataclass(frozen=True)
@@ -31,24 +38,49 @@ class Relisted:
     after: ServerCatalog | None
 
 
+@dataclass(frozen=True)
+class Shown:
+    """Event: a client of this user is getting a list from the user's present catalogue."""
+
+    user: str
+
+
 class Catalog:
-    """Holds each server's common listing, and the personal ones that came over people's own connections."""
+    """Holds each server's common listing, and the personal ones that came over people's own connections.
+
+    Whatever is equal is one object: tables, listings, parts of them, and users' catalogues. So work on any of
+    them is done once, and what a change has not touched is known by its identity.
+    """
 
     def __init__(self, current: CurrentRegistry, bus: EventBus) -> None:
         self.version = 0
         """A counter that rises with every change, a moment before `CatalogChanged` is published."""
         self._current, self._bus = current, bus
+        self._followed: Config | None = None
         self._common: dict[str, ServerCatalog] = {}
         self._personal: dict[str, dict[str, ServerCatalog]] = {}  # by user, then server
-        self._visible: dict[tuple[str | None, Permissions], UserCatalog] = {}
-        self._twins = WeakValueDictionary[tuple[frozenset[ServerCatalog], Permissions], UserCatalog]()
-        self._announcing = False
+        self._visible: dict[str | None, dict[Permissions, UserCatalog]] = {}
+        self._permitted = WeakKeyDictionary[ServerCatalog, dict[Permissions, Part | None]]()
+        self._tables = WeakValueDictionary[Hashable, ToolTable]()
+        self._upstreams = WeakValueDictionary[Hashable, ServerCatalog]()
+        self._twins = WeakValueDictionary[Hashable, UserCatalog]()
+        self._unannounced: set[str | None] = set()
 
     def reconcile(self) -> None:
-        """Rebuild the server catalogues for the current registry. An enabled server keeps its listing."""
+        """Follow the current registry, as far as it differs. An enabled server keeps its listing."""
+        before, after = self._followed, self._current.config
+        self._followed = after
+        if before is None or _list_settings(before) != _list_settings(after):
+            self._twins.clear()
+            self._follow_servers()
+        elif before.access == after.access:
+            return
+        self._permitted.clear()
         self._changed()
+
+    def _follow_servers(self) -> None:
         servers = self._current.registry.specs
-        remade = {old: self._named(old.server, old.listing) for old in self._all() if old.server in servers}
+        remade = {old: self._renamed(old) for old in self.upstreams() if old.server in servers}
         removed = [old for old in self._common.values() if old not in remade]
         self._common = {
             name: remade[self._common[name]] if name in self._common else self._named(name, UpstreamListing())
@@ -61,32 +93,69 @@ class Catalog:
         for old in removed:
             self._bus.publish(Relisted(old.server, None, old, None))
 
-    def _named(self, server: str, listing: UpstreamListing) -> ServerCatalog:
+    def _settings(self, server: str) -> ToolSettings:
         config, prefix = self._current.config, self._current.registry.prefixes[server]
-        length = config.tool_search.max_name_length
-        return make_server_catalog(server, prefix, config.servers[server], listing, length)
+        return ToolSettings.of(server, prefix, config.servers[server], config.tool_search.max_name_length)
 
-    def _all(self) -> Iterable[ServerCatalog]:
-        holders = (self._common, *self._personal.values())
-        return dict.fromkeys(upstream for holder in holders for upstream in holder.values())
+    def _renamed(self, old: ServerCatalog) -> ServerCatalog:
+        server, table = old.server, old.tools.table
+        if table.settings != self._settings(server):
+            return self._named(server, old.listing)
+        is_same = old.config == self._current.config.servers[server]
+        return old if is_same else self._named(server, old.listing, table)
+
+    def _named(self, server: str, listing: UpstreamListing, table: ToolTable | None = None) -> ServerCatalog:
+        table, entry = (
+            table or at_once(self.lay_out(server, listing.tools)),
+            self._current.config.servers[server],
+        )
+        offers = map(_identities, (listing.prompts, listing.resources, listing.templates))
+        key = (
+            id(table),
+            id(entry),
+            listing.instructions,
+            repr(listing.capabilities),
+            listing.needs_auth,
+            *offers,
+        )
+        if (upstream := self._upstreams.get(key)) is None:
+            prefix, length = table.settings.prefix, table.settings.max_name_length
+            upstream = self._upstreams[key] = make_server_catalog(
+                server, prefix, entry, listing, length, table
+            )
+        return upstream
+
+    def lay_out(self, server: str, tools: list[JsonObject], owner: str | None = None) -> Work[ToolTable]:
+        """Return the table of these tools. While the caller holds it, `put` has little left to do."""
+        settings = self._settings(server)
+        key = (settings, _identities(tools))
+        if (table := self._tables.get(key)) is None:
+            like = self._held(server, owner).tools.table if server in self._common else None
+            table = self._tables.setdefault(key, (yield from make_table(settings, tools, like)))
+        return table
+
+    def upstreams(self) -> set[ServerCatalog]:
+        """Return every listing that somebody has."""
+        return set(self._common.values()).union(*map(dict.values, self._personal.values()))
+
+    def _held(self, server: str, owner: str | None) -> ServerCatalog:
+        return self._personal.get(owner or "", {}).get(server) or self._common[server]
 
     def listing(self, server: str, owner: str | None = None) -> UpstreamListing:
         """Return the owner's personal listing of a server, or else the common one."""
-        return (self._personal.get(owner or "", {}).get(server) or self._common[server]).listing
+        return self._held(server, owner).listing
 
     def put(self, server: str, owner: str, listing: UpstreamListing) -> None:
         user = None if owner == self._current.registry.shared_owner else owner
         if user and listing == self.listing(server):
             self.forget(server, user)
         elif listing != self.listing(server, user):
-            # Most people get the same listing with their own credentials, and then share one copy.
-            others = {own[server] for own in self._personal.values() if server in own}
-            twin = next((other for other in others if other.listing == listing), None)
+            after = self._named(server, listing, at_once(self.lay_out(server, listing.tools, user)))
             holder = self._personal.setdefault(user, {}) if user else self._common
-            before, holder[server] = holder.get(server), twin or self._named(server, listing)
+            before, holder[server] = holder.get(server), after
             self._changed(user)
             if before:
-                self._bus.publish(Relisted(server, user, before, holder[server]))
+                self._bus.publish(Relisted(server, user, before, after))
 
     def forget(self, server: str, user: str | None = None) -> None:
         """Drop one user's personal listing of a server, or everybody's. The common one stays."""
@@ -97,27 +166,50 @@ class Catalog:
                 self._changed(each)
 
     def for_user(self, user: User) -> UserCatalog:
-        """Return the user's catalogue. Users with equal listings and permissions share one object."""
+        """Return the user's catalogue. Users who see the same of the same listings share one object."""
         permissions = permissions_of(self._current.config, user)
-        key = (user.id if user.id in self._personal else None, permissions)
-        if key not in self._visible:
-            upstreams = frozenset({**self._common, **self._personal.get(user.id, {})}.values())
-            allowed = partial(permits, self._current.config, permissions)
-            visible = self._twins.get((upstreams, permissions)) or UserCatalog(upstreams, allowed)
-            self._visible[key] = self._twins[upstreams, permissions] = visible
-        return self._visible[key]
+        known = self._visible.setdefault(user.id if user.id in self._personal else None, {})
+        if (visible := known.get(permissions)) is None:
+            upstreams = {**self._common, **self._personal.get(user.id, {})}.values()
+            visible = UserCatalog(upstreams, partial(self._permitted_part, permissions))
+            key = (frozenset(upstreams), *visible.servers.values())
+            visible = known[permissions] = self._twins.setdefault(key, visible)
+        return visible
 
-    def model_tools(self) -> Iterator[tuple[ServerCatalog, Tool]]:
-        return ((upstream, tool) for upstream in self._all() for tool in upstream.model_tools)
+    def to_show(self, user: User) -> UserCatalog:
+        """Return the user's catalogue, for a list that their client will keep."""
+        self._bus.publish(Shown(user.id))
+        return self.for_user(user)
+
+    def _permitted_part(self, permissions: Permissions, upstream: ServerCatalog) -> ServerCatalog | None:
+        known = self._permitted.setdefault(upstream, {})
+        if permissions not in known:
+            known[permissions] = upstream.part_for(
+                access_to(self._current.config, permissions, upstream.server)
+            )
+        return upstream.narrowed(part) if (part := known[permissions]) else None
 
     def _changed(self, user: str | None = None) -> None:
         """Drop one user's cached catalogues, or everybody's. Announce it once for each turn of the loop."""
         self.version += 1
-        self._visible = {key: kept for key, kept in self._visible.items() if user and key[0] != user}
-        if not self._announcing:
-            self._announcing = True
+        if user:
+            self._visible.pop(user, None)
+        else:
+            self._visible.clear()
+        if not self._unannounced:
             asyncio.get_running_loop().call_soon(self._announce)
+        self._unannounced.add(user)
 
     def _announce(self) -> None:
-        self._announcing = False
-        self._bus.publish(CatalogChanged())
+        users, self._unannounced = self._unannounced, set()
+        self._bus.publish(CatalogChanged(None if None in users else frozenset(filter(None, users))))
+
+
+def _list_settings(config: Config) -> tuple[object, ...]:
+    """All in the configuration, apart from the access rules, that what a user is shown depends on."""
+    return config.servers, config.tool_search, config.max_result_tokens
+
+
+def _identities(entries: Iterable[JsonObject]) -> bytes:
+    """Name entries by their addresses, which holds while they live. Equal entries are one object."""
+    return array("Q", map(id, entries)).tobytes()

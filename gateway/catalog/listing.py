@@ -1,7 +1,7 @@
 """Reads a server's lists, page by page, and repairs their entries."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from mcp_types.jsonrpc import METHOD_NOT_FOUND
@@ -11,6 +11,7 @@ from adapters.client.connection import Connection
 from adapters.protocol import jsonrpc
 from adapters.protocol.errors import RpcError, UpstreamError
 from adapters.protocol.jsonrpc import JsonObject
+from gateway.catalog.entries import read_all
 from gateway.catalog.schemas import repair
 
 MAX_PAGES = 2_000
@@ -97,14 +98,18 @@ async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetch
                 problem = f"{kind.method} failed"  # not raised, or the resources would be lost too
             break
         # The empty string is a cursor like any other. A server that means "the end" by it repeats it.
-        if not isinstance(cursor, str) or cursor in cursors:
+        has_more = isinstance(cursor, str) and cursor not in cursors
+        if len(items) + has_more > MAX_ENTRIES:
+            problem = f"{kind.method} was cut off at the limit of {MAX_ENTRIES:,} entries"
             break
-        if len(cursors) + 1 >= MAX_PAGES or len(items) >= MAX_ENTRIES:
+        if not has_more:
+            break
+        if len(cursors) + 1 >= MAX_PAGES:
             problem = f"{kind.method} was cut off after {len(cursors) + 1:,} pages"
             break
         cursors.add(cursor)
         params = {"cursor": cursor}
-    entries, problems = await asyncio.to_thread(repair_all, items, kind)
+    entries, problems = await read_all(items[:MAX_ENTRIES], kind.method, kind.key, kind.repair)
     return Fetched(entries, [*problems, problem] if problem else problems, broke_off)
 
 
@@ -115,21 +120,3 @@ def _items(page: jsonrpc.Result, kind: ListKind) -> list[Raw]:
         return [] if listed is None or bytes(listed) == b"null" else jsonrpc.decode_items(listed)
     except jsonrpc.MALFORMED:
         raise UpstreamError(f"its answer to {kind.method} holds no list") from None
-
-
-def repair_all(items: Iterable[Raw], kind: ListKind) -> tuple[list[JsonObject], list[str]]:
-    """Return the repaired entries, sorted and without duplicates, and why any others were left out."""
-    entries: dict[str, JsonObject] = {}
-    problems = []
-    for position, item in enumerate(items, start=1):
-        value = None
-        try:
-            value = jsonrpc.decode(item)
-            entry = kind.repair(value)
-            entries.setdefault(entry[kind.key], entry)
-        except (repair.Malformed, *jsonrpc.MALFORMED) as error:
-            name = jsonrpc.object_at(value).get("name")
-            label = f"{name!r:.80}" if isinstance(name, str) and name else f"number {position}"
-            reason = error if isinstance(error, repair.Malformed) else "it cannot be read"
-            problems.append(f"entry {label} of {kind.method} was left out: {reason}")
-    return [entries[key] for key in sorted(entries)], problems

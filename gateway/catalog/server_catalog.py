@@ -1,76 +1,58 @@
 """One server's listing under the gateway's names."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
-from mcp.shared.inbound import x_mcp_header_map
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
-from adapters.protocol.jsonrpc import JsonObject, object_at
-from gateway.access.policy import matches
-from gateway.catalog import uris
-from gateway.catalog.listing import UpstreamListing
-from gateway.catalog.schemas.arguments import validator_for_upstream
-from gateway.catalog.schemas.validation import Validator
+from adapters.turns import at_once
+from gateway.access.policy import ANY_TOOL, ServerAccess
+from gateway.catalog.listing import NEEDS_AUTH, UpstreamListing
+from gateway.catalog.tools import Tool, Tools, ToolSettings, ToolTable, make_table
 from gateway.config import ServerConfig
 from gateway.upstream import names
 
+__all__ = ["Offers", "Part", "ServerCatalog", "Tool", "make_server_catalog"]
 
-@dataclass(frozen=True, eq=False)
-class Tool:
-    server: str
-    prefix: str
-    name: str
-    """The exposed name, `prefix__name`."""
-    definition: JsonObject
-    """The definition as the server listed it, under the server's own name."""
-    read_only: bool
 
-    @property
-    def original(self) -> str:
-        return str(self.definition["name"])
+class Offers:
+    """A listing's prompts and resources. Everybody who may use them shares this, and what it has computed."""
 
-    @property
-    def description(self) -> str:
-        return str(self.definition.get("description", ""))
-
-    @property
-    def input_schema(self) -> JsonObject:
-        return object_at(self.definition, "inputSchema")
+    def __init__(self, prefix: str, listing: UpstreamListing, max_name_length: int) -> None:
+        self._prefix, self._listing, self._max_name_length = prefix, listing, max_name_length
+        self.listed: dict[tuple[str, bool], list[tuple[str, bytes]]] = {}
+        """The entries that `lists` has written, by the kind of list and whether it has prefixes."""
 
     @cached_property
-    def view_uri(self) -> str | None:
-        return uris.view_uri(object_at(self.definition, "_meta"))
+    def prompt_names(self) -> dict[str, str]:
+        originals = [prompt["name"] for prompt in self._listing.prompts]
+        return names.exposed_names(self._prefix, originals, self._max_name_length)
 
     @cached_property
-    def for_model(self) -> bool:
-        return self._visible_to("model")
+    def uris(self) -> frozenset[str]:
+        # A completion names a template by its own text.
+        templates = (template["uriTemplate"] for template in self._listing.templates)
+        return frozenset((*templates, *(resource["uri"] for resource in self._listing.resources)))
 
     @cached_property
-    def for_app(self) -> bool:
-        return self._visible_to("app")
-
-    def _visible_to(self, party: str) -> bool:
-        visibility = object_at(self.definition, "_meta", "ui").get("visibility")
-        return party in visibility if isinstance(visibility, list) else True
+    def schemes(self) -> frozenset[str]:
+        return _schemes(self.uris)
 
     @cached_property
-    def exposed(self) -> JsonObject:
-        """The definition as the gateway lists it beside other servers' tools."""
-        exposed = {**self.definition, "name": self.name}
-        if self.view_uri:
-            exposed["_meta"] = uris.with_exposed_view(self.prefix, self.definition["_meta"])
-        return exposed
+    def templates(self) -> list[UriTemplate]:
+        parsed = (_parse_template(template["uriTemplate"]) for template in self._listing.templates)
+        return [template for template in parsed if template]
 
-    @cached_property
-    def validator(self) -> Validator | None:
-        return validator_for_upstream(self.input_schema)
 
-    @cached_property
-    def header_marks(self) -> dict[tuple[str, ...], str]:
-        """The arguments that the modern era repeats in `Mcp-Param-*` headers."""
-        return x_mcp_header_map(self.input_schema)
+class Part(NamedTuple):
+    """What somebody may use of a server."""
+
+    rows: int
+    """The tools, as rows of its table."""
+    has_offers: bool
+    """Whether its prompts and resources are included."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,41 +61,68 @@ class ServerCatalog:
     prefix: str
     config: ServerConfig
     listing: UpstreamListing
-    tools: Mapping[str, Tool]
-    """The tools, by the server's own names for them."""
-    prompt_names: Mapping[str, str]
-    """The prompts' exposed names, by the server's own names for them."""
+    tools: Tools
+    offers: Offers
+    _parts: dict[Part, "ServerCatalog"] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def prompt_names(self) -> dict[str, str]:
+        """The prompts' exposed names, by the server's own names for them."""
+        return self.offers.prompt_names
 
     @property
     def has_resources(self) -> bool:
         return "resources" in self.listing.capabilities
 
-    @cached_property
+    @property
     def model_tools(self) -> list[Tool]:
-        return [tool for tool in self.tools.values() if tool.for_model]
+        return self.tools.for_model.as_list()
 
-    @cached_property
+    @property
     def has_apps(self) -> bool:
-        return any(tool.view_uri for tool in self.tools.values())
+        return bool(self._views)
 
     @cached_property
-    def _uris(self) -> frozenset[str]:
-        # An App's view need not be in resources/list, and a completion names a template by its own text.
-        views = (tool.view_uri for tool in self.tools.values() if tool.view_uri)
-        templates = (template["uriTemplate"] for template in self.listing.templates)
-        return frozenset((*views, *templates, *(resource["uri"] for resource in self.listing.resources)))
-
-    @cached_property
-    def _templates(self) -> list[UriTemplate]:
-        parsed = (_parse_template(template["uriTemplate"]) for template in self.listing.templates)
-        return [template for template in parsed if template]
+    def _views(self) -> frozenset[str]:
+        """The URIs of the Apps' views, which need not be in resources/list."""
+        tools = self.tools.only(self.tools.table.with_view).as_list()
+        return frozenset(tool.view_uri for tool in tools if tool.view_uri)
 
     def lists(self, uri: str) -> bool:
-        return uri in self._uris or any(template.match(uri) is not None for template in self._templates)
+        is_listed = uri in self._views or uri in self.offers.uris
+        return is_listed or any(template.match(uri) is not None for template in self.offers.templates)
 
     def uses_scheme_of(self, uri: str) -> bool:
-        scheme = uri.partition(":")[0] + ":"
-        return any(known.startswith(scheme) for known in self._uris)
+        scheme = uri.partition(":")[0]
+        return scheme in self.offers.schemes or scheme in _schemes(self._views)
+
+    def part_for(self, access: ServerAccess) -> Part | None:
+        """Return what `access` permits of this server, or None if the server is hidden altogether."""
+        if self.listing.needs_auth:
+            return Part(0, has_offers=False) if access.permits(ANY_TOOL) else None
+        table = self.tools.table
+        part = Part(access.among(table.matching, table.read_only), access.permits(None))
+        return part if any(part) else None
+
+    def narrowed(self, part: Part) -> "ServerCatalog":
+        """Return the catalogue of a part. Everybody with that part gets one object, whatever their rules."""
+        if part == (self.tools.rows, True):
+            return self
+        if part not in self._parts:
+            listing, offers = self.listing, self.offers
+            if not part.has_offers:
+                only_tools = UpstreamListing({"tools": {}}, listing.instructions)
+                listing, offers = NEEDS_AUTH if listing.needs_auth else only_tools, _NO_OFFERS
+            tools = self.tools.only(part.rows)
+            self._parts[part] = replace(self, listing=listing, tools=tools, offers=offers)
+        return self._parts[part]
+
+
+_NO_OFFERS = Offers("", UpstreamListing(), 0)
+
+
+def _schemes(uris: Iterable[str]) -> frozenset[str]:
+    return frozenset(uri.partition(":")[0] for uri in uris if ":" in uri)
 
 
 def _parse_template(text: str) -> UriTemplate | None:
@@ -124,18 +133,14 @@ def _parse_template(text: str) -> UriTemplate | None:
 
 
 def make_server_catalog(
-    server: str, prefix: str, config: ServerConfig, listing: UpstreamListing, max_length: int
+    server: str,
+    prefix: str,
+    config: ServerConfig,
+    listing: UpstreamListing,
+    max_length: int,
+    table: ToolTable | None = None,
 ) -> ServerCatalog:
-    definitions = {definition["name"]: definition for definition in listing.tools}
-    exposed = names.exposed_names(prefix, definitions, max_length)
-    tools = {
-        original: Tool(server, prefix, exposed[original], definition, _is_read_only(definition, config))
-        for original, definition in definitions.items()
-    }
-    prompt_names = names.exposed_names(prefix, [prompt["name"] for prompt in listing.prompts], max_length)
-    return ServerCatalog(server, prefix, config, listing, tools, prompt_names)
-
-
-def _is_read_only(definition: JsonObject, config: ServerConfig) -> bool:
-    annotated = object_at(definition, "annotations").get("readOnlyHint") is True
-    return annotated or matches(definition["name"], config.read_only_tools)
+    """`table` holds the listing's tools, if they have been laid out already."""
+    table = table or at_once(make_table(ToolSettings.of(server, prefix, config, max_length), listing.tools))
+    offers = Offers(prefix, listing, max_length)
+    return ServerCatalog(server, prefix, config, listing, Tools(table, table.every), offers)

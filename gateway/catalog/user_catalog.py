@@ -1,35 +1,38 @@
 """What one user sees of the catalogue, and how names and URIs lead to their server."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import cached_property
+from itertools import count
 
-from gateway.access.policy import ANY_TOOL
 from gateway.catalog import uris
-from gateway.catalog.listing import NEEDS_AUTH, UpstreamListing
 from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.tools import Tools
 from gateway.config.built_in import is_built_in
 from gateway.upstream.names import SEPARATOR
 
-Permits = Callable[[str, str | None, bool], bool]
-"""`policy.permits` for one user: it takes the server, the tool and whether that is read-only."""
+
+_SERIALS = count()
 
 
 class UserCatalog:
-    def __init__(self, upstreams: Iterable[ServerCatalog], permits: Permits) -> None:
+    def __init__(
+        self,
+        upstreams: Iterable[ServerCatalog],
+        permitted_part: Callable[[ServerCatalog], ServerCatalog | None],
+    ) -> None:
+        self.serial = next(_SERIALS)
+        """A number by which a cache knows this catalogue without keeping it in memory."""
         self.servers: dict[str, ServerCatalog] = {}
         """The user's servers by configured name, in prefix order, each with only what the user may use."""
         self._all = {upstream.prefix: upstream for upstream in upstreams}
         for _, upstream in sorted(self._all.items()):
-            if permitted := _permitted_part(upstream, permits):
+            if permitted := permitted_part(upstream):
                 self.servers[upstream.server] = permitted
         self.by_prefix = {upstream.prefix: upstream for upstream in self.servers.values()}
 
-    @cached_property
+    @property
     def tools(self) -> dict[str, Tool]:
-        """The user's tools by exposed name, sorted."""
-        tools = (tool for upstream in self.servers.values() for tool in upstream.tools.values())
-        return {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.name)}
+        """The user's tools by exposed name. This is built anew each time: `tool` is for looking one up."""
+        return {tool.name: tool for upstream in self.servers.values() for tool in upstream.tools.as_list()}
 
     def find_server(self, name: str) -> ServerCatalog | None:
         """Find one of the user's servers by its configured name or its prefix."""
@@ -41,10 +44,7 @@ class UserCatalog:
 
     def tool(self, name: str) -> Tool | None:
         """Find one of the user's tools by its exposed name, shortened or not."""
-        if tool := self.tools.get(name):
-            return tool
-        upstream = self.server_behind(name)
-        return upstream.tools.get(name.partition(SEPARATOR)[2]) if upstream else None
+        return _tool_of(self.server_behind(name), name)
 
     def withheld_server(self, name: str) -> str | None:
         """Find a server by name or prefix even if it is hidden from the user, to audit the refusal."""
@@ -52,18 +52,16 @@ class UserCatalog:
 
     def withheld_tool(self, name: str) -> Tool | None:
         """Find a tool even if it is hidden from the user, to audit the refusal under its real name."""
-        prefix, _, original = name.partition(SEPARATOR)
-        tools = self._all[prefix].tools if prefix in self._all else {}
-        return tools.get(original) or next((tool for tool in tools.values() if tool.name == name), None)
+        return _tool_of(self._all.get(name.partition(SEPARATOR)[0]), name)
 
-    @cached_property
-    def app_tools(self) -> dict[str, list[Tool]]:
-        """The tools that Apps' views may call, by unprefixed name, which is the only name a view knows."""
-        by_name: dict[str, list[Tool]] = {}
-        for tool in self.tools.values():
-            if tool.for_app and self.servers[tool.server].has_apps:
-                by_name.setdefault(tool.original, []).append(tool)
-        return by_name
+    @property
+    def app_tools(self) -> list[Tools]:
+        """The tools that Apps' views may call, for each server that has Apps."""
+        return [each.tools.only(each.tools.table.for_app) for each in self.servers.values() if each.has_apps]
+
+    def app_tools_named(self, original: str) -> list[Tool]:
+        """Find those by their unprefixed name, which is the only name that a view knows."""
+        return [tools[original] for tools in self.app_tools if original in tools]
 
     def prompt(self, name: str) -> tuple[ServerCatalog, str] | None:
         upstream = self.server_behind(name)
@@ -92,13 +90,5 @@ class UserCatalog:
         return [(upstream, uri) for upstream in likely or (candidates if len(candidates) == 1 else [])]
 
 
-def _permitted_part(upstream: ServerCatalog, permits: Permits) -> ServerCatalog | None:
-    server = upstream.server
-    if upstream.listing.needs_auth:
-        may_connect = permits(server, ANY_TOOL, True)
-        return replace(upstream, listing=NEEDS_AUTH, prompt_names={}) if may_connect else None
-    tools = {name: tool for name, tool in upstream.tools.items() if permits(server, name, tool.read_only)}
-    if permits(server, None, True):
-        return upstream if len(tools) == len(upstream.tools) else replace(upstream, tools=tools)
-    only_tools = UpstreamListing({"tools": {}}, upstream.listing.instructions)
-    return replace(upstream, tools=tools, listing=only_tools, prompt_names={}) if tools else None
+def _tool_of(upstream: ServerCatalog | None, name: str) -> Tool | None:
+    return upstream and (upstream.tools.exposed_as(name) or upstream.tools.get(name.partition(SEPARATOR)[2]))

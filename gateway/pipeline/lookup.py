@@ -4,6 +4,7 @@ from mcp_types.jsonrpc import INVALID_PARAMS
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from adapters.protocol.mcp import LEGACY_RESOURCE_NOT_FOUND
+from adapters.turns import Work
 from gateway.access.audit import Outcome
 from gateway.catalog import uris
 from gateway.catalog.search.suggestions import unknown_tool
@@ -13,6 +14,10 @@ from gateway.upstream.names import SEPARATOR
 
 _KIND_OF_METHOD = {"tools/call": "tools", "prompts/get": "prompts"}
 _KIND_OF_REF = {"ref/prompt": "prompts", "ref/resource": "resources"}
+
+
+class UnknownTool(CallError):
+    """The user has no such tool. The nearest names take a while to find, so the resolver adds them."""
 
 
 def kind_of(request: Request) -> str:
@@ -49,7 +54,7 @@ def tool(call: ToolCall) -> Destination | None:
         found = upstream and (upstream.tools.get(name) or visible.withheld_tool(f"{upstream.prefix}__{name}"))
         found = found if found and found.original == name else None
     elif (found := visible.tool(name)) is None:
-        by_bare_name = not call.via and name in visible.app_tools
+        by_bare_name = not call.via and bool(visible.app_tools_named(name))
         found = _app_tool(call) if by_bare_name else visible.withheld_tool(name)
     if found is None:
         return None
@@ -59,7 +64,7 @@ def tool(call: ToolCall) -> Destination | None:
 
 
 def _app_tool(call: ToolCall) -> Tool:
-    if len(tools := call.visible.app_tools[call.name]) == 1:
+    if len(tools := call.visible.app_tools_named(call.name)) == 1:
         return tools[0]
     routes = " or ".join(f"/mcp/servers/{tool.prefix}" for tool in tools)
     text = f"The name {call.name!r} is ambiguous: it can mean {' or '.join(tool.name for tool in tools)}."
@@ -105,7 +110,10 @@ def not_found(call: ToolCall, outcome: Outcome) -> CallError:
         return CallError(outcome, "Resource not found", LEGACY_RESOURCE_NOT_FOUND, {"uri": call.name})
     if kind == "prompts":
         return CallError(outcome, f"Unknown prompt {call.name!r:.200}.", INVALID_PARAMS)
-    text = unknown_tool(call.name, call.visible, call.request.variant.route.server)
-    if call.via:  # the outer tool exists, so its failure is a result
-        return CallError(outcome, f"{text} search_tools finds others.")
-    return CallError(outcome, text, INVALID_PARAMS)
+    # With `via` the outer tool exists, so its failure is a result.
+    return UnknownTool(outcome, "Unknown tool.", None if call.via else INVALID_PARAMS)
+
+
+def with_suggestions(call: ToolCall, error: UnknownTool) -> Work[CallError]:
+    text = yield from unknown_tool(call.name, call.visible, call.request.variant.route.server)
+    return CallError(error.outcome, f"{text} search_tools finds others." if call.via else text, error.code)

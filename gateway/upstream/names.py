@@ -18,6 +18,8 @@ _LEAST_ROOM_FOR_A_TOOL = 16
 
 
 def _safe(name: str) -> str:
+    if SAFE_NAME.fullmatch(name):
+        return name
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     return "_".join(SAFE_NAME.findall(unaccented))
 

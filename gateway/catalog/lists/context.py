@@ -2,9 +2,10 @@
 
 from functools import cached_property
 
-from gateway.catalog.lists.deferral import deferred_tools
+from gateway.catalog.lists.deferral import deferred_by_server
 from gateway.catalog.lists.routes import WITH_SEARCH, ListVariant
-from gateway.catalog.server_catalog import Tool
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.tools import Tools
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import Config
 
@@ -16,8 +17,8 @@ class ListContext:
         self.upstreams = [each for each in visible.servers.values() if self.route.covers(each.server)]
 
     @cached_property
-    def deferred(self) -> list[Tool]:
-        """The tools that this list shows by name only."""
+    def deferred(self) -> dict[ServerCatalog, Tools]:
+        """The tools that this list shows by name only, of each server that has any."""
         if self.kind not in WITH_SEARCH:
-            return []
-        return deferred_tools(self.visible, self.config.tool_search, shows_apps=self.variant.shows_apps)
+            return {}
+        return deferred_by_server(self.visible, self.config.tool_search, shows_apps=self.variant.shows_apps)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject
-from gateway.access.policy import matches
 from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.tools import Tools
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import ToolSearchConfig
 from gateway.config.built_in import is_built_in
@@ -20,37 +20,50 @@ _SHOWN = ("name", "description", "inputSchema")
 
 def estimate_tokens(definitions: Iterable[JsonObject]) -> int:
     """Estimate the tokens that these tools cost a model, counting the fields that clients show it."""
-    shown = [{key: tool[key] for key in _SHOWN if key in tool} for tool in definitions]
-    return -(-sum(len(jsonrpc.encode(tool)) for tool in shown) // BYTES_PER_TOKEN)
+    return -(-sum(map(_shown_bytes, definitions)) // BYTES_PER_TOKEN)
 
 
-def is_exempt(upstream: ServerCatalog, tool: Tool) -> bool:
-    """Whether the configuration says never to defer this tool."""
-    always = upstream.config.always_load
-    chosen = always if isinstance(always, bool) else matches(tool.original, always)
-    return chosen or upstream.config.exempt_from_deferral
+def _shown_bytes(definition: JsonObject) -> int:
+    return len(jsonrpc.encode({key: definition[key] for key in _SHOWN if key in definition}))
 
 
-def deferred_tools(visible: UserCatalog, settings: ToolSearchConfig, *, shows_apps: bool) -> list[Tool]:
-    """Return the tools whose definitions the model has to search for, sorted by name."""
+def _exposed_bytes(tool: Tool) -> int:
+    return _shown_bytes(tool.exposed)
+
+
+def exempt_rows(upstream: ServerCatalog) -> int:
+    """Return the rows of the server's table that the configuration says never to defer."""
+    always, table = upstream.config.always_load, upstream.tools.table
+    if always is True or upstream.config.exempt_from_deferral:
+        return table.every
+    return table.matching(always or ())
+
+
+def deferred_by_server(
+    visible: UserCatalog, settings: ToolSearchConfig, *, shows_apps: bool
+) -> dict[ServerCatalog, Tools]:
+    """Return the tools whose definitions the model has to search for, of each server that has any."""
     if not settings.enabled:
-        return []
-    by_server = {
-        upstream: [tool for tool in upstream.model_tools if not _is_pinned(upstream, tool, shows_apps)]
-        for upstream in visible.servers.values()
-    }
+        return {}
+    by_server = {upstream: _deferrable(upstream, shows_apps) for upstream in visible.servers.values()}
     # The inline budget is for the servers that people added.
     added = (upstream for upstream in by_server if not is_built_in(upstream.config))
-    small = (upstream for upstream in added if len(upstream.model_tools) <= SMALL_SERVER_TOOLS)
-    costs = {upstream: estimate_tokens(tool.exposed for tool in by_server[upstream]) for upstream in small}
+    small = (upstream for upstream in added if len(upstream.tools.for_model) <= SMALL_SERVER_TOOLS)
+    costs = {each: -(-sum(by_server[each].each(_exposed_bytes)) // BYTES_PER_TOKEN) for each in small}
     budget = settings.inline_budget
     for upstream in sorted(costs, key=lambda upstream: (costs[upstream], upstream.server)):
         if (budget := budget - costs[upstream]) < 0:
             break
         del by_server[upstream]
-    return sorted((tool for tools in by_server.values() for tool in tools), key=lambda tool: tool.name)
+    return {upstream: tools for upstream, tools in by_server.items() if tools}
 
 
-def _is_pinned(upstream: ServerCatalog, tool: Tool, shows_apps: bool) -> bool:
+def deferred_tools(visible: UserCatalog, settings: ToolSearchConfig, *, shows_apps: bool) -> list[Tool]:
+    by_server = deferred_by_server(visible, settings, shows_apps=shows_apps)
+    return [tool for tools in by_server.values() for tool in tools.as_list()]
+
+
+def _deferrable(upstream: ServerCatalog, shows_apps: bool) -> Tools:
     # A host binds a view to the listed definition, so a deferred App would never render.
-    return (shows_apps and tool.view_uri is not None) or is_exempt(upstream, tool)
+    apps = upstream.tools.table.with_view if shows_apps else 0
+    return upstream.tools.for_model.without(apps | exempt_rows(upstream))

@@ -1,5 +1,6 @@
 """Fits the names of many tools into one description."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 
 
@@ -29,10 +30,9 @@ def _line(server: str, names: Sequence[str], shown: int) -> str:
 
 
 def _longest_line(server: str, names: Sequence[str], room: int) -> str:
-    shown = 0
-    while len(_line(server, names, shown + 1)) <= room:
-        shown += 1
-    return _line(server, names, shown)
+    # Each name makes the line longer, by a space at least.
+    counts = range(1, min(len(names), room // 2))
+    return _line(server, names, bisect_right(counts, room, key=lambda n: len(_line(server, names, n))))
 
 
 def as_many_as_fit(lines: Sequence[str], room: int, noun: str) -> str:

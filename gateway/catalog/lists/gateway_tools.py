@@ -114,9 +114,11 @@ def connect(context: ListContext) -> Iterator[JsonObject]:
 def _with_names(context: ListContext, purpose: str, *, read_only: bool) -> str:
     """Return a call tool's description, with the names of the deferred tools that it runs."""
     groups: dict[str, list[str]] = {}
-    for tool in context.deferred:
-        if tool.read_only == read_only:
-            groups.setdefault(tool.prefix, []).append(_advertised(tool))
+    # In the order of the exposed names, in which `a-b__x` comes before `a__x`.
+    for upstream in sorted(context.deferred, key=lambda upstream: upstream.prefix + SEPARATOR):
+        tools, reading = context.deferred[upstream], upstream.tools.table.read_only
+        if chosen := tools.only(reading) if read_only else tools.without(reading):
+            groups[upstream.prefix] = list(chosen.each(advertised))
     text = f"{purpose} {_HOW_TO_CALL}"
     if not groups:
         return text
@@ -124,7 +126,7 @@ def _with_names(context: ListContext, purpose: str, *, read_only: bool) -> str:
     return text + directory(groups, context.config.tool_search.max_description_length - len(text))
 
 
-def _advertised(tool: Tool) -> str:
+def advertised(tool: Tool) -> str:
     # A name that was shortened only for its length reads better whole, and `UserCatalog.tool` accepts it.
     whole = len(tool.original) <= 128 and SAFE_NAME.fullmatch(tool.original)
     return tool.original if whole else tool.name.partition(SEPARATOR)[2]

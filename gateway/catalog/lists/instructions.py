@@ -39,7 +39,7 @@ def for_route(context: ListContext) -> Instructions:
         lines.append(
             f"Most are listed by name only. Get a tool's definition with search_tools, then call it {how}."
         )
-        deferred = {tool.prefix for tool in context.deferred}
+        deferred = {upstream.prefix for upstream in context.deferred}
         if later := [prefix for prefix in texts if prefix in deferred]:
             lines.append(f"{fetch} also gives the instructions of: {_names(later)}.")
         texts = {prefix: text for prefix, text in texts.items() if prefix not in deferred}

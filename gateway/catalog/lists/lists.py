@@ -1,110 +1,89 @@
 """Builds each route's lists from the user's catalogue and the list variant, never from past requests."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from weakref import WeakKeyDictionary
 
+from cachetools import LRUCache
 from msgspec import Raw
 
 from adapters.protocol import jsonrpc
-from adapters.protocol.jsonrpc import JsonObject, object_at
-from gateway.catalog import apps, listing, uris
+from adapters.protocol.jsonrpc import JsonObject
+from adapters.turns import Work, at_once
+from gateway.catalog import listing
 from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
-from gateway.catalog.lists.deferral import ALWAYS_LOAD, is_exempt
+from gateway.catalog.lists.deferral import exempt_rows
+from gateway.catalog.lists.forms import Form, Written, form, offers_written, written
+from gateway.catalog.lists.gateway_tools import advertised
 from gateway.catalog.lists.routes import WITH_SEARCH, ListVariant
-from gateway.catalog.server_catalog import Tool
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.tools import Tools
 from gateway.catalog.user_catalog import UserCatalog
+from gateway.config import Config
 from gateway.config.current import CurrentConfig
-from gateway.upstream.names import SAFE_NAME
+from gateway.upstream.names import SEPARATOR
 
 LISTS = {kind.method: kind for kinds in listing.LISTS.values() for kind in kinds}
 
-
-def _tools(context: ListContext) -> list[JsonObject]:
-    """List the upstreams' tools."""
-    if context.route.server:
-        tools = (tool for upstream in context.upstreams for tool in upstream.tools.values())
-        listed = [tool.definition for tool in tools if tool.for_model or context.variant.shows_apps]
-    elif context.variant.shows_apps:
-        listed = [*map(apps.for_model_only, _prefixed(context)), *_bare_names(context.visible)]
-    else:
-        listed = _prefixed(context)
-    return listed if context.variant.modern else list(map(_for_legacy_clients, listed))
+_KEPT_BYTES = 48 << 20
 
 
-def _prefixed(context: ListContext) -> list[JsonObject]:
-    """List the model's tools. A deferred one is a stub on /mcp/names, and is left out on /mcp."""
-    deferred = set(context.deferred)
-    tools = (tool for upstream in context.upstreams for tool in upstream.model_tools if tool not in deferred)
-    stubs = (_stub(tool, tool.name) for tool in deferred) if context.kind == "names" else ()
-    return [*(_whole(context, tool) for tool in tools), *stubs]
+def _upstream_tools(context: ListContext) -> Iterator[tuple[Tools, Form]]:
+    """Yield the upstreams' tools that a list has, each with the form in which it has them."""
+    variant = context.variant
+    for upstream in context.upstreams:
+        if context.route.server:
+            yield upstream.tools if variant.shows_apps else upstream.tools.for_model, form("own", variant)
+        else:
+            yield from _prefixed(context, upstream)
+    if variant.shows_apps and not context.route.server:
+        yield from ((tools, form("bare", variant)) for tools in _callable_by_bare_name(context.visible))
 
 
-def _whole(context: ListContext, tool: Tool) -> JsonObject:
-    """Return a prefixed definition, marked so that the client does not defer what we chose not to.
+def _prefixed(context: ListContext, upstream: ServerCatalog) -> Iterator[tuple[Tools, Form]]:
+    """Yield the model's tools. A deferred one is a stub on /mcp/names, and is left out on /mcp.
 
-    Without search we choose nothing and the client defers by itself, so only the operator's choice is marked.
+    The others are marked, so that the client does not defer what we chose not to. Without search we choose
+    nothing and the client defers by itself, so only the operator's choice is marked.
     """
-    if context.kind in WITH_SEARCH or is_exempt(context.visible.servers[tool.server], tool):
-        return {**tool.exposed, "_meta": {**object_at(tool.exposed, "_meta"), ALWAYS_LOAD: True}}
-    return tool.exposed
+    whole, variant = upstream.tools.for_model, context.variant
+    if deferred := context.deferred.get(upstream):
+        whole = whole.without(deferred.rows)
+        if context.kind == "names":
+            yield deferred, form("stub", variant)
+    marked = whole.rows if context.kind in WITH_SEARCH else exempt_rows(upstream)
+    yield whole.only(marked), form("marked", variant)
+    yield whole.without(marked), form("prefixed", variant)
 
 
-def _stub(tool: Tool, name: str) -> JsonObject:
-    stub = {"name": name, "inputSchema": {"type": "object", "properties": {}}}
-    annotations = object_at(tool.definition, "annotations")
-    if tool.read_only:
-        annotations = {**annotations, "readOnlyHint": True}
-    return {**stub, "annotations": annotations} if annotations else stub
-
-
-def _bare_names(visible: UserCatalog) -> Iterator[JsonObject]:
-    """Yield stubs under the unprefixed names that Apps' views call. Some hosts refuse an unlisted name."""
-    for name, tools in visible.app_tools.items():
-        listable = len(name) <= 64 and SAFE_NAME.fullmatch(name)
-        # A name with another server's prefix leads there as soon as that server lists such a tool.
-        is_foreign = (behind := visible.server_behind(name)) and behind.server != tools[0].server
-        if listable and len(tools) == 1 and not is_foreign and not visible.tool(name):
-            yield {**_stub(tools[0], name), "_meta": {"ui": {"visibility": ["app"]}}}
-
-
-def _for_legacy_clients(tool: JsonObject) -> JsonObject:
-    """Drop an output schema that is not an object's: before 2026-07-28 it fails the whole list."""
-    if tool.get("outputSchema", {"type": "object"}).get("type") == "object":
-        return tool
-    return {key: value for key, value in tool.items() if key != "outputSchema"}
-
-
-def _prompts(context: ListContext) -> list[JsonObject]:
-    return [
-        prompt if context.route.server else {**prompt, "name": upstream.prompt_names[prompt["name"]]}
-        for upstream in context.upstreams
-        for prompt in upstream.listing.prompts
-    ]
-
-
-def _resources(kind: listing.ListKind, context: ListContext) -> list[JsonObject]:
-    return [
-        entry if context.route.server else {**entry, kind.key: uris.expose(upstream.prefix, entry[kind.key])}
-        for upstream in context.upstreams
-        for entry in getattr(upstream.listing, kind.field)
-    ]
-
-
-def _without_bound_domain(entry: JsonObject) -> JsonObject:
-    is_bound = apps.has_bound_domain(entry.get("_meta"))
-    return {**entry, "_meta": apps.without_domain(entry["_meta"])} if is_bound else entry
+def _callable_by_bare_name(visible: UserCatalog) -> Iterator[Tools]:
+    """Yield the tools that Apps' views can call by their unprefixed name: those that it alone means."""
+    seen: set[str] = set()
+    unclear: set[str] = set()
+    for tools in (by_server := visible.app_tools):
+        unclear |= seen.intersection(tools)
+        seen.update(tools)
+        for name in tools.only(tools.table.matching([f"*{SEPARATOR}*"])):
+            # A name with another server's prefix leads there as soon as that server lists such a tool.
+            if (behind := visible.server_behind(name)) and (
+                behind.tools.table is not tools.table or visible.tool(name)
+            ):
+                unclear.add(name)
+    for tools in by_server:
+        yield tools.without(sum(1 << tools.table.row_of[name] for name in unclear.intersection(tools)))
 
 
 class ListCache:
-    """Serializes each list once for a `UserCatalog`, which lasts no longer than its configuration."""
+    """Puts lists together from entries that are written once for everybody, and keeps the latest ones."""
 
     def __init__(
         self, current: CurrentConfig, gateway_tools: Callable[[ListContext], Iterable[JsonObject]]
     ) -> None:
         self._current, self._gateway_tools = current, gateway_tools
-        self._serialized = WeakKeyDictionary[UserCatalog, dict[tuple[str, ListVariant], bytes]]()
+        self._fingerprints = WeakKeyDictionary[UserCatalog, dict[tuple[str, ListVariant], int]]()
         self._instructions = WeakKeyDictionary[UserCatalog, dict[ListVariant, str]]()
+        self._serialized = LRUCache[tuple[int, str, ListVariant], bytes](_KEPT_BYTES, getsizeof=_cost)
 
     def instructions(self, visible: UserCatalog, variant: ListVariant) -> str:
         known = self._instructions.setdefault(visible, {})
@@ -113,24 +92,51 @@ class ListCache:
         return known[variant]
 
     def entries(self, method: str, visible: UserCatalog, variant: ListVariant) -> list[JsonObject]:
-        """Build a list, sorted. A gateway tool takes the place of an App's stub of the same name."""
-        context, kind = ListContext(visible, variant, self._current.config), LISTS[method]
-        if method == "tools/list":
-            entries = [*_tools(context), *self._gateway_tools(context)]
-        else:
-            entries = _prompts(context) if method == "prompts/list" else _resources(kind, context)
-        by_key = {entry[kind.key]: entry for entry in entries}
-        return [_without_bound_domain(by_key[name]) for name in sorted(by_key)]
+        return list(jsonrpc.decode(self.result(method, visible, variant)[LISTS[method].member]))
 
     def result(self, method: str, visible: UserCatalog, variant: ListVariant) -> jsonrpc.Result:
-        return {LISTS[method].member: Raw(self._serialize(method, visible, variant))}
+        return at_once(self.build(method, visible, variant))
 
-    def fingerprint(self, kind: str, visible: UserCatalog, variant: ListVariant) -> int:
-        """Return a number that changes whenever a list of this kind does."""
-        return hash(tuple(self._serialize(each.method, visible, variant) for each in listing.LISTS[kind]))
+    def build(self, method: str, visible: UserCatalog, variant: ListVariant) -> Work[jsonrpc.Result]:
+        """Build a list, sorted. A gateway tool takes the place of an App's stub of the same name."""
+        if (text := self._serialized.get(key := (visible.serial, method, variant))) is None:
+            by_key = dict(
+                (yield from self._written(method, ListContext(visible, variant, self._current.config)))
+            )
+            entries = list(map(by_key.__getitem__, sorted(by_key))) or [b""]
+            entries[0] = b"[" + entries[0]
+            entries[-1] += b"]"
+            text = b",".join(entries)
+            if _cost(text) <= _KEPT_BYTES:
+                self._serialized[key] = text
+        return {LISTS[method].member: Raw(text)}
 
-    def _serialize(self, method: str, visible: UserCatalog, variant: ListVariant) -> bytes:
-        known = self._serialized.setdefault(visible, {})
-        if (method, variant) not in known:
-            known[method, variant] = jsonrpc.encode(self.entries(method, visible, variant))
-        return known[method, variant]
+    def fingerprint(self, kind: str, visible: UserCatalog, variant: ListVariant, config: Config) -> Work[int]:
+        """Return a number that differs whenever lists of this kind do. `config` is that of `visible`."""
+        known = self._fingerprints.setdefault(visible, {})
+        if (kind, variant) not in known:
+            context, hashes = ListContext(visible, variant, config), []
+            for each in listing.LISTS[kind]:
+                hashes.append(hash(tuple((yield from self._written(each.method, context)))))
+            known[kind, variant] = hash(tuple(hashes))
+        return known[kind, variant]
+
+    def _written(self, method: str, context: ListContext) -> Work[Iterator[Written]]:
+        """Return a list's entries, after writing those that nobody has needed yet."""
+        runs: list[Iterable[Written]] = []
+        if method == "tools/list":
+            for tools, write in _upstream_tools(context):
+                if tools:
+                    yield from tools.table.column(write)
+                    runs.append(filter(None, tools.each(write)))
+            for upstream in context.deferred if context.kind == "default" else ():
+                yield from upstream.tools.table.column(advertised)
+            runs.append([written(each, "name") for each in self._gateway_tools(context)])
+        else:
+            for upstream in context.upstreams:
+                runs.append((yield from offers_written(upstream, LISTS[method], not context.route.server)))
+        return chain.from_iterable(runs)
+
+
+def _cost(text: bytes) -> int:
+    return len(text) + 512

@@ -5,14 +5,16 @@ import hmac
 import json
 import logging
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
+from hashlib import sha256
 from itertools import chain
 
 import msgspec
 
 from adapters.protocol import jsonrpc
 from adapters.tasks import Tasks
-from gateway.catalog.listing import UpstreamListing
+from gateway.catalog.entries import shared
+from gateway.catalog.listing import LISTS, UpstreamListing
 from gateway.config import ExpandedServer
 from gateway.store import Store, StoreError
 from gateway.upstream.registry import ConnectionSpec, CurrentRegistry
@@ -51,12 +53,14 @@ class ListingCache:
         fingerprints = {server: self._fingerprint(spec) for server, spec in specs.items()}
         common = (((server, self._shared_owner), row) for server, row in self._store.catalogs.load().items())
         own = (((key.server, key.holder), row) for key, row in self._store.linked_accounts.listings())
-        read = cache(_read)  # most users' listings are identical
+        read: dict[bytes, UpstreamListing] = {}  # by digest, since most users' listings are identical
         listings = {}
         for (server, owner), row in chain(common, own):
             if row.fingerprint == fingerprints.get(server):
                 try:
-                    listings[server, owner] = read(row.listing)
+                    if (digest := sha256(row.listing).digest()) not in read:
+                        read[digest] = _read(row.listing)
+                    listings[server, owner] = read[digest]
                 except jsonrpc.MALFORMED:
                     logger.warning("The cached catalogue of %r cannot be read and is listed anew", server)
         return listings
@@ -82,16 +86,23 @@ class ListingCache:
             self._writer = self._tasks.spawn(self._write())
 
     async def _write(self) -> None:
+        has_warned = False
         while self._writes:
-            (server, _), write = self._writes.popitem()
+            server, _ = key = next(iter(self._writes))
             try:
-                await asyncio.to_thread(write)
+                await self._store.writing.run(self._writes.pop(key), owner="listings")
             except StoreError as error:
-                logger.warning("The catalogue of %r was not cached: %s", server, error)
+                if not has_warned:
+                    logger.warning("The catalogue of %r was not cached: %s", server, error)
+                has_warned = True
 
     async def close(self) -> None:
         await self._tasks.join()
 
 
 def _read(cached: bytes) -> UpstreamListing:
-    return msgspec.convert(jsonrpc.decode(cached), UpstreamListing)
+    listing = msgspec.convert(jsonrpc.decode(cached), UpstreamListing)
+    fields = (kind.field for kinds in LISTS.values() for kind in kinds)
+    return msgspec.structs.replace(
+        listing, **{name: list(map(shared, getattr(listing, name))) for name in fields}
+    )

@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 from gateway.upstream.pool import Failure
 from gateway.upstream.pool.supervisor import backoff
 
-_REST_SECONDS = 0.05  # a server that announces changes without end must not keep us busy
+# A server that announces changes without end must not keep us busy, least of all with a long list.
+_REST_SECONDS, _REST_PER_ENTRY = 0.05, 0.00005
+_STORM_ATTEMPTS = 5
+_STORM_REST_SECONDS = 1.0
 
 
 class Job:
@@ -26,8 +29,17 @@ class Job:
         self.attempted.set()
         self.not_before = 0.0
         """The monotonic time until which the server has asked to be left alone."""
+        self.entries = 0
+        """The length of the list at the latest attempt."""
+        self._in_a_row = 0
+        self._awaited = asyncio.Event()
         self._settled = asyncio.Event()
         self._lists_wait_until: float | None = None
+
+    @property
+    def in_storm(self) -> bool:
+        """Whether the list changes without a pause, so that it will never be current."""
+        return self._in_a_row >= _STORM_ATTEMPTS
 
     def request(self, wait: float) -> None:
         """Ask for an attempt, for which clients' lists wait up to `wait` seconds."""
@@ -42,6 +54,7 @@ class Job:
         failures = 0
         while self.wanted.is_set() or (failures and retry):
             self.wanted.clear()
+            self._awaited.clear()
             failures = 0 if await attempt() else failures + 1
             self.attempted.set()
             if failures or not self.wanted.is_set():
@@ -49,7 +62,14 @@ class Job:
                 self._lists_wait_until = 0 if failures else None
             if failures:
                 await _wait(self.wanted, backoff(failures))
-            await asyncio.sleep(max(_REST_SECONDS, self.not_before - time.monotonic()))
+            self._in_a_row = 0 if failures else self._in_a_row + 1
+            await self._rest()
+
+    async def _rest(self) -> None:
+        least = max(_REST_SECONDS, self.entries * _REST_PER_ENTRY)
+        await asyncio.sleep(max(least, self.not_before - time.monotonic()))
+        if self.in_storm:
+            await _wait(self._awaited, _STORM_REST_SECONDS)
 
     def cancel(self) -> None:
         self.task.cancel()
@@ -57,11 +77,14 @@ class Job:
         self._settled.set()
 
     async def wait_for_list(self) -> None:
+        if not self._settled.is_set():
+            self._awaited.set()
         await _wait(self._settled, (self._lists_wait_until or 0) - time.monotonic())
 
-    async def wait_for_call(self, seconds: float) -> None:
+    async def wait_for_load(self, seconds: float) -> None:
+        if not self.attempted.is_set():
+            self._awaited.set()
         await _wait(self.attempted, seconds)
-        await self.wait_for_list()
 
 
 @dataclass(eq=False, slots=True)
@@ -76,6 +99,8 @@ class Source:
     """The monotonic time at which the listing's latest load began."""
     outdated: bool = False
     """Whether the listing still has the tools of former settings or credentials, and must not be cached."""
+    is_stale: bool = False
+    """Whether a reload has changed the server's settings since a personal listing was loaded."""
     failure: Failure | None = None
     """Why the tools could not be listed at the last attempt."""
 

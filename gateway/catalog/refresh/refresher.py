@@ -2,7 +2,8 @@
 
 To *refresh* is to read a list again while the old one is served. To *load* is to read a listing for the
 first time under new settings or credentials; calls wait for that. Common listings are retried in the
-background. A personal one is retried when its owner next needs it.
+background. A personal one is retried when its owner next needs it. Personal listings that have
+something to serve meanwhile go through the `Backlog`, unless a call waits for them.
 """
 
 import asyncio
@@ -15,9 +16,11 @@ from typing import ClassVar
 from adapters.protocol.jsonrpc import object_at
 from adapters.protocol.mcp import LIST_CHANGED
 from adapters.tasks import Tasks, spread_over
+from adapters.turns import turn
 from gateway.access.identity import GATEWAY
 from gateway.catalog.catalog import Catalog
-from gateway.catalog.listing import LISTS
+from gateway.catalog.listing import LISTS, announces
+from gateway.catalog.refresh.backlog import Backlog, Due
 from gateway.catalog.refresh.cache import ListingCache
 from gateway.catalog.refresh.jobs import Job, Source
 from gateway.catalog.refresh.reader import Reader
@@ -61,9 +64,9 @@ class Refresher:
         self._broker, self._bus, self._reader = broker, bus, Reader(catalog, pool, cache)
         self._shared = current.registry.shared_owner
         self._sources: defaultdict[str, dict[str, Source]] = defaultdict(dict)  # by server, then owner
-        self._tasks = Tasks()
+        self._tasks, self._backlog = Tasks(), Backlog(self._start_due)
         self._closed = False
-        bus.subscribe(Connected, lambda event: self._refresh(event.server, event.owner, LISTS))
+        bus.subscribe(Connected, self._connected)
         bus.subscribe(Notified, self._notified)
         bus.subscribe(ChangedElsewhere, self._changed_elsewhere)
         bus.subscribe(Stopped, self._connection_stopped)
@@ -73,6 +76,7 @@ class Refresher:
         cached = await asyncio.to_thread(self._cache.load)
         for (server, owner), listing in cached.items():
             self._catalog.put(server, owner, listing)
+            self._source(server, owner)  # by which a reload finds the listing
         for server in self._current.registry.specs:
             if (server, self._shared) in cached:
                 self._refresh(server, self._shared, LISTS)
@@ -82,6 +86,7 @@ class Refresher:
 
     async def close(self) -> None:
         self._closed = True
+        self._backlog.close()
         for sources in self._sources.values():
             for source in sources.values():
                 source.cancel_jobs()
@@ -91,23 +96,35 @@ class Refresher:
     # Called while serving a request
 
     async def before_list(self, user: str, kind: str, server: str | None = None) -> None:
-        """Wait briefly for the listings under way that this user's list would show."""
+        """Wait briefly for the listings under way that this user's list would show, and for a turn."""
         for name in self._current.registry.requirements:
             self._load_for_user(name, user, _RETRY_PERSONAL_SECONDS)
         servers = [server] if server else self._sources
         jobs = [self._job(name, owner, kind) for name in servers for owner in (self._shared, user)]
         for job in filter(None, jobs):
             await job.wait_for_list()
+        await turn()
 
-    async def before_call(self, user: str, kind: str, server: str) -> None:
-        """Wait until the server has been listed or has failed, since the call needs it anyway."""
+    async def before_call(self, user: str, kind: str, server: str) -> bool:
+        """Wait until the server has been listed or has failed, since the call needs it anyway.
+
+        Returns False if the list changes all the time. The call has then not waited for the latest change.
+        """
         self._load_for_user(server, user)
-        started = time.monotonic()
+        if (due := self._backlog.find(server, user)) and due.wait and kind in due.kinds:
+            self._backlog.take(server, user)
+            self._start_due(server, user, due)
+        started, has_waited = time.monotonic(), True
         # Each job is looked up only when its turn comes: a reload or a new account can replace it meanwhile.
         for owner in (self._shared, user):
             if (job := self._job(server, owner, kind)) and (spec := self._current.registry.specs.get(server)):
                 seconds = _STEPS_OF_AN_ATTEMPT * spec.entry.startup_timeout / 1000
-                await job.wait_for_call(started + seconds - time.monotonic())
+                await job.wait_for_load(started + seconds - time.monotonic())
+                if job.in_storm:
+                    has_waited = False
+                else:
+                    await job.wait_for_list()
+        return has_waited
 
     async def relist_tools(self, server: str, user: str) -> None:
         owner = self._current.registry.owner(server, user)
@@ -123,7 +140,7 @@ class Refresher:
                 capabilities = connection.server_info.capabilities
                 announces_changes = object_at(capabilities, "resources").get("listChanged")
                 if "resources" in capabilities and not announces_changes:
-                    self._refresh(server, supervised.owner, ["resources"], _BRIEF_SECONDS)
+                    self._refresh_soon(server, supervised.owner, ["resources"], _BRIEF_SECONDS)
 
     def failure(self, server: str, user: str | None = None) -> Failure | None:
         """Return why the last attempt to list the server's tools failed, for everybody or for this user."""
@@ -145,21 +162,48 @@ class Refresher:
         specs = self._current.registry.specs
         for server in before.specs.keys() | specs.keys():
             if before.specs.get(server) != specs.get(server):
-                for source in self._sources.pop(server, {}).values():
-                    source.cancel_jobs()
-                self._catalog.forget(server)
+                account = before.requirements.get(server)
+                self._outdate(server, account is not None and account == self._broker.requirements(server))
                 self._reader.forget(server)
                 if server in specs:
                     self._load(server, self._shared, 0)
                 else:
                     self._cache.forget(server)
 
+    def _outdate(self, server: str, has_same_accounts: bool) -> None:
+        """Stop reading a server. What was listed for an account is served on, if that account is still used."""
+        for owner, source in self._sources.pop(server, {}).items():
+            source.cancel_jobs()
+            self._backlog.take(server, owner)
+            if (
+                has_same_accounts
+                and owner != self._shared
+                and self._broker.has_own_credentials(server, owner)
+            ):
+                self._source(server, owner).is_stale = True
+            elif owner != self._shared:
+                self._catalog.forget(server, owner)
+        if not has_same_accounts:
+            self._catalog.forget(server)
+
     def account_changed(self, event: AccountChanged) -> None:
         """Load the listing with the new credentials. Call this after retiring the former connections."""
         owner = self._shared if event.holder == GATEWAY else event.holder
         self._stop_reading(event.server, owner)
+        if owner != self._shared:
+            self._catalog.forget(event.server, owner)  # it was listed for the former account
         if event.connected or owner == self._shared:
             self._load(event.server, owner, STARTUP_WAIT_SECONDS)
+
+    def _connected(self, event: Connected) -> None:
+        """Read what the connection has to list, and what it had before."""
+        server, owner = event.server, event.owner
+        if owner == self._shared or ((source := self._find(server, owner)) and source.jobs):
+            self._refresh(server, owner, LISTS)
+        elif server in self._current.registry.specs:
+            had = self._catalog.listing(server, owner).capabilities
+            kinds = [k for k in LISTS if k == "tools" or k in had or announces(event.connection, k)]
+            self._refresh_soon(server, owner, kinds)
 
     def _connection_stopped(self, event: Stopped) -> None:
         if event.owner != self._shared:
@@ -168,21 +212,25 @@ class Refresher:
     def _notified(self, event: Notified) -> None:
         if (kind := _KIND_CHANGED.get(event.method)) and self._pool.existing(event.server, event.owner):
             # Tell the other replicas only once for a burst of notifications.
-            if not ((job := self._job(event.server, event.owner, kind)) and job.wanted.is_set()):
+            if not self._is_wanted(event.server, event.owner, kind):
                 self._bus.publish_remote(ChangedElsewhere(event.server, event.owner, kind))
-            self._refresh(event.server, event.owner, [kind], _BRIEF_SECONDS)
+            self._refresh_soon(event.server, event.owner, [kind], _BRIEF_SECONDS)
 
     def _changed_elsewhere(self, event: ChangedElsewhere) -> None:
         key = (event.server, event.owner)
         has_own = self._pool.existing(*key) or self._broker.has_own_credentials(*key)
-        self._refresh(event.server, event.owner if has_own else self._shared, [event.kind], _BRIEF_SECONDS)
+        self._refresh_soon(
+            event.server, event.owner if has_own else self._shared, [event.kind], _BRIEF_SECONDS
+        )
 
     def _load_for_user(self, server: str, user: str, pause: float = 0) -> None:
         """Load a personal listing that is missing, or that failed at least `pause` seconds ago."""
         if not self._broker.has_own_credentials(server, user) or self._job(server, user, "tools"):
             return
         source, listing = self._source(server, user), self._catalog.listing(server, user)
-        if source.loaded_at is None and user != self._shared and listing is self._catalog.listing(server):
+        if source.is_stale and not listing.needs_auth:
+            self._refresh_soon(server, user, LISTS, _BRIEF_SECONDS)
+        elif source.loaded_at is None and user != self._shared and listing is self._catalog.listing(server):
             self._load(server, user, STARTUP_WAIT_SECONDS)
         elif (listing.needs_auth or source.failure) and time.monotonic() >= (source.loaded_at or 0) + pause:
             self._load(server, user, _BRIEF_SECONDS)
@@ -195,7 +243,7 @@ class Refresher:
             async for server, owner in spread_over(_RELIST_SECONDS, turns):
                 is_common = owner == self._shared and server in self._current.registry.specs
                 if (supervised := self._pool.existing(server, owner)) and supervised.open_connection:
-                    self._refresh(server, owner, LISTS)
+                    self._refresh_soon(server, owner, LISTS)
                 elif is_common and self._catalog.listing(server).needs_auth:
                     self._refresh(server, owner, ["tools"])  # its 401 may have been temporary
 
@@ -210,11 +258,34 @@ class Refresher:
     def _job(self, server: str, owner: str, kind: str) -> Job | None:
         return source.jobs.get(kind) if (source := self._find(server, owner)) else None
 
+    def _is_wanted(self, server: str, owner: str, kind: str) -> bool:
+        """Whether a read of this list is yet to begin."""
+        job, due = self._job(server, owner, kind), self._backlog.find(server, owner)
+        return bool((job and job.wanted.is_set()) or (due and due.wait and kind in due.kinds))
+
+    def _refresh_soon(self, server: str, owner: str, kinds: Collection[str], wait: float = 0) -> None:
+        """Refresh a common listing now, and a personal one in its turn."""
+        jobs = [self._job(server, owner, kind) for kind in kinds]
+        if owner == self._shared or all(job and job.wanted.is_set() for job in jobs):
+            self._refresh(server, owner, kinds, wait)
+        elif not self._closed:
+            self._backlog.add(server, owner, kinds, wait)
+
+    def _start_due(self, server: str, owner: str, due: Due) -> int:
+        if server not in self._current.registry.specs:
+            return 0
+        if self._source(server, owner).is_stale:
+            self._load(server, owner, due.wait)
+        else:
+            self._refresh(server, owner, due.kinds, due.wait)
+        listing = self._catalog.listing(server, owner)
+        return sum(len(getattr(listing, each.field)) for kind in due.kinds for each in LISTS[kind])
+
     def _load(self, server: str, owner: str, wait: float) -> None:
         for job in self._refresh(server, owner, LISTS, wait):
             job.attempted.clear()
         if source := self._find(server, owner):
-            source.outdated, source.loaded_at = True, time.monotonic()
+            source.outdated, source.is_stale, source.loaded_at = True, False, time.monotonic()
 
     def _refresh(self, server: str, owner: str, kinds: Collection[str], wait: float = 0) -> list[Job]:
         """Start or wake the jobs that read these lists. Clients' lists wait up to `wait` seconds for them."""
@@ -251,6 +322,7 @@ class Refresher:
 
     def _stop_reading(self, server: str, owner: str) -> None:
         """Cancel the owner's jobs. A personal listing goes too, unless an account is linked for it."""
+        self._backlog.take(server, owner)
         if source := self._find(server, owner):
             source.cancel_jobs()
         if owner != self._shared and not self._broker.has_own_credentials(server, owner):

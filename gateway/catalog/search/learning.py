@@ -13,7 +13,7 @@ from cachetools import LRUCache
 import index
 from adapters.tasks import Tasks
 from gateway.infra.events.bus import EventBus
-from gateway.store import StoreError
+from gateway.store import Store, StoreError
 from gateway.store.examples import RESET, ExampleRow, Examples
 from index import Example, SearchIndex, ToolKey
 
@@ -23,6 +23,7 @@ FOLLOW_SECONDS = 300.0
 """How long after a search a call still counts as its outcome."""
 
 _SEARCHES_PER_USER = 5  # models search for several things before they call any
+_OWNER = "examples"
 _MAX_USERS = 5_000
 _POLL_SECONDS = 2.0
 _OVERLAP_SECONDS = 60.0  # rows do not commit in the order of their times, nor do clocks agree
@@ -67,10 +68,11 @@ def search_behind(tool: ToolKey, searches: Sequence[Searched], now: float) -> Se
 
 
 class Learning:
-    def __init__(self, table: Examples, bus: EventBus, current_index: Callable[[], SearchIndex]) -> None:
+    def __init__(self, store: Store, bus: EventBus, current_index: Callable[[], SearchIndex]) -> None:
         self.enabled = False
         self._following: asyncio.Task[None] | None = None
-        self._table, self._bus, self._current_index = table, bus, current_index
+        self._store, self._table = store, Examples(store.database)
+        self._bus, self._current_index = bus, current_index
         self._open: LRUCache[str, list[Searched]] = LRUCache(_MAX_USERS)  # searches that await an outcome
         self._seen: set[str] | None = None
         self._looked_at = 0.0
@@ -111,7 +113,7 @@ class Learning:
 
     async def _write(self, row: ExampleRow) -> None:
         try:
-            await asyncio.to_thread(self._table.add, row, _CAPS)
+            await self._store.writing.run(self._table.add, row, _CAPS, owner=_OWNER)
         except StoreError as error:
             logger.warning("What a search taught was not stored. %s", error)
 
@@ -128,14 +130,17 @@ class Learning:
         async with self._looking:
             now, rows = time.time(), []
             if self._seen is not None:
-                rows = await asyncio.to_thread(self._table.since, self._looked_at - _OVERLAP_SECONDS)
+                rows = await self._since(self._looked_at - _OVERLAP_SECONDS)
             new = [row for row in rows if row.id not in (self._seen or ())]
             if self._seen is None or any(row.model == RESET for row in new):
-                rows = await asyncio.to_thread(self._table.since, 0)
+                rows = await self._since(0)
                 self._current_index().replace_examples(_examples(rows))
             elif new:
                 self._current_index().add_examples(_examples(new))
             self._seen, self._looked_at = {row.id for row in rows}, now
+
+    async def _since(self, moment: float) -> list[ExampleRow]:
+        return await self._store.reading.run(self._table.since, moment, owner=_OWNER)
 
 
 def _examples(rows: Sequence[ExampleRow]) -> list[Example]:

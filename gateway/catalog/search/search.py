@@ -1,14 +1,15 @@
 """Implements `search_tools`, and keeps the search index in step with the catalogue."""
 
+import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from weakref import WeakKeyDictionary
+from weakref import WeakValueDictionary
 
-from adapters.protocol.jsonrpc import JsonObject, object_at
+from adapters.protocol.jsonrpc import JsonObject
 from adapters.tasks import Tasks
+from adapters.turns import Work, in_turns
 from gateway.access.identity import User
 from gateway.catalog.catalog import Catalog, CatalogChanged
 from gateway.catalog.lists import gateway_tools
@@ -16,6 +17,7 @@ from gateway.catalog.lists.routes import ListVariant
 from gateway.catalog.schemas.arguments import BadArguments, validate_and_coerce
 from gateway.catalog.schemas.validation import compile_schema
 from gateway.catalog.search import hits
+from gateway.catalog.search.documents import Indexed, Searchable, document
 from gateway.catalog.search.learning import Learning, Searched
 from gateway.catalog.search.skipped_servers import SkippedServers
 from gateway.catalog.search.suggestions import named_server, unknown_tool
@@ -24,29 +26,16 @@ from gateway.catalog.user_catalog import UserCatalog
 from gateway.config.current import CurrentConfig
 from gateway.infra.events.bus import EventBus
 from gateway.store import Store
-from gateway.store.examples import Examples
-from index import Document, Mode, Ranking, SearchIndex, ToolKey, load_embedder
+from index import MAX_QUERY_CHARS, Mode, Ranking, SearchIndex, ToolKey, load_embedder
 
 _NO_MODEL = "keyword"
 _MAX_BROWSED = 200
 _HITS_REMEMBERED = 10
-_NAMES_CORRECTED = 5  # each is compared with every tool's name, on the event loop
+_NAMES_CORRECTED = 5  # each is compared with every tool's name
+_REST_SECONDS = 0.2
+_SEARCHES_AT_ONCE = 3  # enough to keep the threads of the index busy, with no queue in front of them
 _STRICT_SCHEMA = {**gateway_tools.SEARCH_SCHEMA, "additionalProperties": False}
 _VALIDATOR = compile_schema(_STRICT_SCHEMA)
-
-
-@dataclass
-class _Searchable:
-    """The model's tools in one user's catalogue, by their documents in the index."""
-
-    tools: dict[Document, Tool]
-    _by_server: dict[str | None, frozenset[Document]] = field(default_factory=dict)
-
-    def documents(self, server: str | None) -> frozenset[Document]:
-        if server not in self._by_server:
-            documents = (each for each, tool in self.tools.items() if server in (None, tool.server))
-            self._by_server[server] = frozenset(documents)
-        return self._by_server[server]
 
 
 def open_index(data_dir: Path, model: str | None) -> SearchIndex:
@@ -67,19 +56,21 @@ class ToolSearch:
         self._open_index, self._catalog, self._current, self._skipped = open_index, catalog, current, skipped
         self._model = self._wanted_model()
         self._index = open_index(self._model)
-        self._documents: WeakKeyDictionary[Tool, Document] = WeakKeyDictionary()
-        self._searchable: WeakKeyDictionary[UserCatalog, _Searchable] = WeakKeyDictionary()
+        self._indexed, self._indexing = Indexed(), asyncio.Lock()
+        self._follower: asyncio.Task[None] | None = None
+        self._searching = asyncio.Semaphore(_SEARCHES_AT_ONCE)
+        self._searchers = WeakValueDictionary[str, asyncio.Lock]()
         self._indexed_version: int | None = None
-        self._bus, self.learning = bus, Learning(Examples(store.database), bus, lambda: self._index)
-        self._closing = Tasks()
-        bus.subscribe(CatalogChanged, lambda event: self._update_index())
+        self._bus, self.learning = bus, Learning(store, bus, lambda: self._index)
+        self._closing, self._following = Tasks(), Tasks()
+        bus.subscribe(CatalogChanged, lambda event: self._follow_catalog())
 
     def _wanted_model(self) -> str | None:
         settings = self._current.config.tool_search
         return settings.model if settings.enabled else _NO_MODEL
 
     def start(self) -> None:
-        self._update_index()
+        self._follow_catalog()
         self._index.start()
         self.learning.restart(enabled=self._learns)
 
@@ -99,17 +90,19 @@ class ToolSearch:
             self.start()
 
     async def close(self) -> None:
+        await self._following.cancel()
         await self.learning.close()
         await self._index.aclose()
         await self._closing.join()
 
     @property
     def mode(self) -> Mode:
-        return self._index.mode
+        is_behind = self._indexed_version is None and self._index.mode == "hybrid"
+        return "indexing" if is_behind else self._index.mode
 
     async def settled(self) -> None:
         """Wait until the catalogue is embedded, or the model is known to be unavailable."""
-        self._update_index()
+        await self._update_index()
         await self._index.settled()
         await self.learning.catch_up()
 
@@ -118,16 +111,27 @@ class ToolSearch:
         if tool.for_model:
             self.learning.called(user.id, ToolKey(tool.server, tool.original))
 
-    def _update_index(self) -> None:
-        if self._indexed_version != self._catalog.version:
-            self._indexed_version = self._catalog.version
-            tools = self._catalog.model_tools()
-            self._index.replace([self._document(upstream, tool) for upstream, tool in tools])
+    def _follow_catalog(self) -> None:
+        async def follow() -> None:
+            while self._indexed_version != self._catalog.version:
+                await self._update_index()
+                await asyncio.sleep(_REST_SECONDS)
 
-    def _document(self, upstream: ServerCatalog, tool: Tool) -> Document:
-        if tool not in self._documents:
-            self._documents[tool] = document(upstream, tool)
-        return self._documents[tool]
+        if self._follower is None or self._follower.done():
+            self._follower = self._following.spawn(follow())
+
+    async def _update_index(self) -> None:
+        """Give the index every change that was made before this began."""
+        wanted = self._catalog.version
+        async with self._indexing:
+            if self._indexed_version is None or self._indexed_version < wanted:
+                version, tables = (
+                    self._catalog.version,
+                    {each.tools.table for each in self._catalog.upstreams()},
+                )
+                await in_turns(self._indexed.follow(tables))
+                self._index.replace(self._indexed.documents)
+                self._indexed_version = version
 
     async def answer(
         self,
@@ -142,12 +146,19 @@ class ToolSearch:
 
         With `learn`, the user's next call teaches the ranking. With `stderr`, notes may quote a child's.
         """
+        # A person's searches run one after another, so each person has at most one in the common queue.
+        async with self._searchers.setdefault(user.id, asyncio.Lock()), self._searching:
+            return await self._answer(arguments, user, variant, learn, stderr)
+
+    async def _answer(
+        self, arguments: JsonObject, user: User, variant: ListVariant, learn: bool, stderr: bool
+    ) -> hits.Answer:
         visible = self._catalog.for_user(user)
         arguments = validate_and_coerce(_normalized(arguments), _STRICT_SCHEMA, _VALIDATOR)
-        query, names = arguments.get("query", "").strip(), arguments.get("names", [])
+        query, names = arguments.get("query", "").strip()[:MAX_QUERY_CHARS], arguments.get("names", [])
         limit = int(min(arguments.get("limit", 0), _MAX_BROWSED))
         upstream = named_server(arguments["server"], visible) if "server" in arguments else None
-        named, notes = _by_name(names, visible, upstream)
+        named, notes = await in_turns(_by_name(names, visible, upstream))
         found: list[Tool] = []
         browsing = not query and not names
         if query:
@@ -161,7 +172,7 @@ class ToolSearch:
         elif browsing and upstream:
             found = _browse(upstream, limit or _MAX_BROWSED, notes)
         elif browsing:
-            counts = [f"{each.prefix} ({len(each.model_tools)})" for each in visible.servers.values()]
+            counts = [f"{each.prefix} ({len(each.tools.for_model)})" for each in visible.servers.values()]
             servers = ", ".join(counts) or "none"
             notes.append(f"Give a query, names or a server. Servers and their tools: {servers}.")
         if upstream:
@@ -177,14 +188,12 @@ class ToolSearch:
     async def _rank(
         self, query: str, visible: UserCatalog, upstream: ServerCatalog | None, count: int
     ) -> tuple[Ranking, list[Tool]]:
-        self._update_index()
-        if visible not in self._searchable:
-            tools = (tool for tool in visible.tools.values() if tool.for_model)
-            by_document = {self._document(visible.servers[tool.server], tool): tool for tool in tools}
-            self._searchable[visible] = _Searchable(by_document)
-        searchable, server = self._searchable[visible], upstream.server if upstream else None
-        ranking = await self._index.search(query, searchable.documents(server), count)
-        return ranking, [searchable.tools[found] for found in ranking.documents]
+        upstreams = [upstream] if upstream else visible.servers.values()
+        await self._update_index()
+        for each in upstreams:  # a table may have been replaced before its documents were made
+            await in_turns(each.tools.table.column(document))
+        ranking = await self._index.search(query, Searchable.of(upstreams), count)
+        return ranking, [visible.servers[found.group].tools[found.name] for found in ranking.documents]
 
 
 def _ranking_notes(ranking: Ranking) -> list[str]:
@@ -194,22 +203,6 @@ def _ranking_notes(ranking: Ranking) -> list[str]:
         verdict = weak if ranking.documents else "No tool matches."
         notes.append(f"{verdict} Try other words, or give only `server` to browse.")
     return notes
-
-
-def document(upstream: ServerCatalog, tool: Tool) -> Document:
-    properties = object_at(tool.input_schema, "properties")
-    parameters = " ".join(f"{name} {object_at(p).get('description', '')}" for name, p in properties.items())
-    title = tool.definition.get("title") or object_at(tool.definition, "annotations").get("title", "")
-    return Document(
-        name=tool.original,
-        group=upstream.server,
-        description=tool.description,
-        parameters=parameters,
-        group_description=upstream.config.description,
-        title=title,
-        aliases=(tool.name, f"{tool.prefix}__{tool.original}"),
-        phrases=tuple(upstream.config.search_phrases.get(tool.original, ())),
-    )
 
 
 def call_with(tool: Tool, variant: ListVariant) -> str:
@@ -222,32 +215,35 @@ def _normalized(arguments: JsonObject) -> JsonObject:
     """Drop the nulls and empty strings that models send, and make a list of `names` given as a string."""
     given = {key: value for key, value in arguments.items() if value not in (None, "")}
     if isinstance(names := given.get("names"), str) and not names.lstrip().startswith("["):
-        given["names"] = names.replace(",", " ").split()
+        given["names"] = names.replace(",", " ").split(maxsplit=gateway_tools.MAX_RESULTS)
     return given
 
 
 def _by_name(
     names: list[str], visible: UserCatalog, upstream: ServerCatalog | None
-) -> tuple[list[Tool], list[str]]:
+) -> Work[tuple[list[Tool], list[str]]]:
     if len(names) > gateway_tools.MAX_RESULTS:
         raise BadArguments(f"names holds more than {gateway_tools.MAX_RESULTS} entries")
     named, unknown = [], []
     for name in names:
         # Descriptions show names without their prefix, so an unprefixed one fetches every tool so named.
-        candidates = (upstream.tools if upstream else visible.tools).values()
-        tools = [tool] if (tool := visible.tool(name)) else [t for t in candidates if t.original == name]
+        among = (each.tools for each in ([upstream] if upstream else visible.servers.values()))
+        tools = [tool] if (tool := visible.tool(name)) else [each[name] for each in among if name in each]
         if tools := [tool for tool in tools if tool.for_model]:
             named += tools
         elif not ((behind := visible.server_behind(name)) and behind.listing.needs_auth):
             unknown.append(name)
-    notes = [unknown_tool(name, visible) for name in unknown[:_NAMES_CORRECTED]]
+        yield
+    notes = []
+    for name in unknown[:_NAMES_CORRECTED]:
+        notes.append((yield from unknown_tool(name, visible)))
     if rest := unknown[_NAMES_CORRECTED:]:
         notes.append(f"Also unknown: {', '.join(f'{name!r:.100}' for name in rest)}.")
     return list(dict.fromkeys(named)), notes
 
 
 def _browse(upstream: ServerCatalog, limit: int, notes: list[str]) -> list[Tool]:
-    tools = sorted(upstream.model_tools, key=lambda tool: tool.name)
+    tools = upstream.model_tools
     if rest := tools[limit:]:
         notes.append(f"{len(rest)} more: {' '.join(tool.name for tool in rest)}")
     return tools[:limit]

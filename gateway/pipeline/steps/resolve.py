@@ -4,6 +4,7 @@ from collections.abc import Awaitable
 
 from adapters.protocol.errors import HeaderMismatch
 from adapters.protocol.jsonrpc import Result
+from adapters.turns import in_turns
 from gateway.access.policy import permissions_of, permits
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.refresh.refresher import Refresher
@@ -40,9 +41,12 @@ class Resolver:
         """Find the call's `Destination` in the user's catalogue."""
         kind = lookup.kind_of(call.request)
         upstream = await self.wait_for_listing(call, kind)
-        call.to = self._tool(call, upstream) if kind == "tools" else self._non_tool(call, kind, upstream)
-        call.record.server = call.to.server
-        return await call_next(call)
+        try:
+            call.to = self._tool(call, upstream) if kind == "tools" else self._non_tool(call, kind, upstream)
+            call.record.server = call.to.server
+            return await call_next(call)
+        except lookup.UnknownTool as error:
+            raise await in_turns(lookup.with_suggestions(call, error)) from None
 
     async def wait_for_listing(self, call: ToolCall, kind: str) -> ServerCatalog | None:
         """Wait until the call's server is listed, set `call.visible`, and return that server's catalogue."""
@@ -53,8 +57,8 @@ class Resolver:
             server = upstream.server if upstream else None
         if server is None:
             await self._refresher.before_list(user.id, kind)
-        else:
-            await self._refresher.before_call(user.id, kind, server)
+        elif not await self._refresher.before_call(user.id, kind, server) and not _is_listed(call, kind):
+            await self._refresher.before_list(user.id, kind, server)
         if self._catalog.version != version:
             call.visible = self._catalog.for_user(user)
         return call.visible.servers.get(server or "")
@@ -85,3 +89,10 @@ class Resolver:
         if to := lookup.prompt(call) if kind == "prompts" else lookup.resource(call):
             return to
         raise lookup.not_found(call, "refused" if is_denied else "invalid")
+
+
+def _is_listed(call: ToolCall, kind: str) -> bool:
+    """Whether the call is for a tool that the user has in the listing at hand."""
+    if upstream := call.visible.servers.get(call.request.variant.route.server or ""):
+        return kind == "tools" and call.name in upstream.tools
+    return kind == "tools" and call.visible.tool(call.name) is not None

@@ -37,7 +37,7 @@ def written(texts, kind="full"):
         make_server_catalog(name, name, entry, UpstreamListing(instructions=text), 50)
         for name, text in texts.items()
     ]
-    visible = UserCatalog(upstreams, lambda *_: True)
+    visible = UserCatalog(upstreams, lambda upstream: upstream)
     variant = ListVariant(Route(kind), shows_apps=False, modern=True)
     return instructions.for_route(ListContext(visible, variant, Config.model_construct()))
 
