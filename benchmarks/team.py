@@ -15,7 +15,7 @@ from typing import Any
 import uvloop
 
 from benchmarks.load.client import Client, Stream
-from benchmarks.load.deployment import ACCESS, KEYWORDS_ONLY, Deployment
+from benchmarks.load.deployment import ACCESS, KEYWORDS_ONLY, Deployment, rule_for_each
 from benchmarks.load.programs import Bench, open_bench
 from benchmarks.load.report import Checks, print_table
 from benchmarks.load.runs import CONCURRENCY, Subject, measure_in_turns
@@ -36,11 +36,6 @@ class Shape:
     """Whether an access rule names each person's group, so that no two people see the same tools."""
 
 
-def _rule_for_each(users: list[str]) -> dict[str, Any]:
-    denied = {user: {"deny": [f"server0__*_{n}", f"server1__*_{n // 100}"]} for n, user in enumerate(users)}
-    return {**ACCESS, **denied}
-
-
 class Team:
     """A gateway, its upstreams and its people. Half of the people have legacy clients."""
 
@@ -54,7 +49,7 @@ class Team:
     async def start(cls, bench: Bench, shape: Shape, **settings: Any) -> "Team":
         upstreams = await start_upstreams(bench, shape.servers, shape.tools // shape.servers)
         gateway = Deployment(bench, shape.people)
-        access = _rule_for_each(list(gateway.keys)) if shape.rules else ACCESS
+        access = rule_for_each(shape.people) if shape.rules else ACCESS
         await gateway.serve(entries(upstreams), access=access, **settings)
         return cls(await gateway.indexed(), upstreams)
 

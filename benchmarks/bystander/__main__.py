@@ -11,7 +11,7 @@ from typing import Any
 
 import uvloop
 
-from benchmarks.bystander import catalogue, crowding, replicas, sizes
+from benchmarks.bystander import catalogue, crowding, floods, replicas, sizes, upheavals
 from benchmarks.bystander.stage import Stage
 from benchmarks.load.deployment import KEYWORDS_ONLY
 from benchmarks.load.programs import open_bench
@@ -21,7 +21,7 @@ MOST_MILLISECONDS = 250
 
 Case = Callable[[Stage], Awaitable[None]]
 
-_ALL: list[Case] = [
+_USUAL: list[Case] = [
     crowding.sessions,
     crowding.hung_server,
     crowding.abandoned_calls,
@@ -43,7 +43,22 @@ _ALL: list[Case] = [
     replicas.frozen_replica,
     replicas.lost_commit,
 ]
-CASES = {case.__name__.replace("_", "-"): case for case in _ALL}
+_FURTHER: list[Case] = [
+    floods.bad_keys,
+    floods.calls,
+    floods.searches,
+    floods.lists,
+    floods.noisy_server,
+    floods.slow_sockets,
+    sizes.many_uploads,
+    sizes.large_table,
+    sizes.table_in_parts,
+    upheavals.idle_reload,
+    upheavals.change_for_all,
+    upheavals.server_restart,
+    upheavals.morning,
+]
+CASES = {case.__name__.replace("_", "-"): case for case in (*_USUAL, *_FURTHER)}
 
 
 def judge(name: str, stage: Stage, checks: Checks) -> list[object]:
@@ -82,11 +97,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"cases:\n{listed}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="by default, all")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default, the first {len(_USUAL)}")
+    parser.add_argument("--all", action="store_true", help="run every case")
     parser.add_argument("--keywords", action="store_true", help="a quicker run, without the embedding model")
     parser.add_argument("--logs", action="store_true", help="print each gateway's log")
     options = parser.parse_args()
     if unknown := [name for name in options.cases if name not in CASES]:
         parser.error(f"there is no case {unknown[0]}. Choose from:\n{listed}")
     settings = KEYWORDS_ONLY if options.keywords else {}
-    sys.exit(uvloop.run(main(options.cases or list(CASES), options.logs, **settings)))
+    names = options.cases or list(CASES)[: None if options.all else len(_USUAL)]
+    sys.exit(uvloop.run(main(names, options.logs, **settings)))

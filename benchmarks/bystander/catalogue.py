@@ -2,9 +2,10 @@
 
 import asyncio
 import time
+from typing import Any
 
 from benchmarks.bystander.stage import Stage, comes_true
-from benchmarks.load.client import Client
+from benchmarks.load.client import Client, Stream
 from benchmarks.load.tally import Tally
 from benchmarks.load.upstreams import Upstream, entries, start_upstreams
 
@@ -14,10 +15,19 @@ MOST_LISTED = 20_000
 _SERVERS = 10
 
 
-async def _serve_tools(stage: Stage, tools: int, people: int = 1) -> list[Upstream]:
+async def serve_tools(stage: Stage, tools: int, people: int = 1, **settings: Any) -> list[Upstream]:
     upstreams = await start_upstreams(stage.bench, _SERVERS, tools // _SERVERS)
-    await stage.serve(entries(upstreams), people)
+    await stage.serve(entries(upstreams), people, **settings)
     return upstreams
+
+
+async def all_told(stage: Stage, streams: list[Stream], people: int) -> None:
+    async def have_heard() -> bool:
+        return all(stream.changes for stream in streams)
+
+    await comes_true(have_heard, 120)
+    told = sum(stream.changes > 0 for stream in streams)
+    stage.expect(told == people, f"{told:,} of {people:,} streams were told")
 
 
 def _lister(stage: Stage, upstream: Upstream) -> Client:
@@ -26,17 +36,11 @@ def _lister(stage: Stage, upstream: Upstream) -> Client:
 
 async def one_change(stage: Stage, people: int = 200, tools: int = 2_000) -> None:
     """200 people with streams and groups of their own, 2,000 tools, and one description changes"""
-    upstreams, tally = await _serve_tools(stage, tools, people), Tally()
+    upstreams, tally = await serve_tools(stage, tools, people), Tally()
     streams = await stage.open_streams(stage.clients(route="mcp/full"), tally)
-
-    async def all_told() -> bool:
-        return all(stream.changes for stream in streams)
-
     async with stage.watched():
         await upstreams[0].order("describe", "Returns the text, unchanged.")
-        await comes_true(all_told, 120)
-    told = sum(stream.changes > 0 for stream in streams)
-    stage.expect(told == people, f"{told:,} of {people:,} streams were told")
+        await all_told(stage, streams, people)
 
 
 async def one_change_large(stage: Stage) -> None:
@@ -67,7 +71,7 @@ async def new_header(stage: Stage, people: int = 60, servers: int = 10, tools_ea
 
 async def wrong_names(stage: Stage, calls: int = 50, tools: int = 10_000) -> None:
     """10,000 tools, and 50 wrong names at once"""
-    await _serve_tools(stage, tools)
+    await serve_tools(stage, tools)
     client, tally = stage.gateway.client(), Tally()
 
     async def misspell(number: int) -> None:
@@ -85,7 +89,7 @@ async def wrong_names(stage: Stage, calls: int = 50, tools: int = 10_000) -> Non
 
 async def change_storm(stage: Stage, seconds: int = 5, tools: int = 10_000) -> None:
     """10,000 tools, and ten list changes a second"""
-    upstream = (await _serve_tools(stage, tools))[0]
+    upstream = (await serve_tools(stage, tools))[0]
     await stage.open_streams(stage.clients(), Tally())
     lists_before, changes = (await upstream.books()).lists, 10 * seconds
 

@@ -3,13 +3,15 @@
 import asyncio
 import sqlite3
 from contextlib import closing
+from typing import Any
 
 from msgspec import Raw
 
 from benchmarks.bystander.stage import Stage, comes_true
 from benchmarks.load.client import Client
+from benchmarks.load.stateful import ROW
 from benchmarks.load.tally import Tally
-from benchmarks.load.upstreams import Upstream, entries, start_upstreams
+from benchmarks.load.upstreams import entries, start_upstreams
 
 MOST_GROWTH_MEGABYTES = 537
 """The default of `limits.maxBufferedBytes`."""
@@ -18,11 +20,10 @@ _MB = 1_000_000
 _IN_PARTS = {"maxResultTokens": 8_000}
 
 
-async def _serve(stage: Stage, people: int = 1, **settings: object) -> Upstream:
+async def _serve(stage: Stage, people: int = 1, **settings: Any) -> None:
     (upstream,) = await start_upstreams(stage.bench)
-    await stage.serve(entries([upstream]), people, database_url="", under=(), **settings)
+    await stage.serve(entries([upstream]), people, **settings)
     await Tally().all((client.call() for client in stage.clients()), 8)
-    return upstream
 
 
 def _large(client: Client, size: int) -> "asyncio.Future[str]":
@@ -73,25 +74,47 @@ async def unread_results(stage: Stage, calls: int = 30, size: int = 30 * _MB) ->
     stage.expect_growth_within(MOST_GROWTH_MEGABYTES)
 
 
-async def _send(stage: Stage, name: str, item: bytes, size: int) -> Tally:
+async def _send(stage: Stage, name: str, item: bytes, size: int, calls: int = 1) -> Tally:
     await _serve(stage)
     array, tally = Raw(b"[%b]" % b",".join([item] * (size // (len(item) + 1)))), Tally()
     async with stage.watched():
-        await tally.attempt(stage.gateway.client().call_with("store", text="user0", **{name: array}))
+        client = stage.gateway.client()
+        await tally.all(
+            (client.call_with("store", text=client.name, **{name: array}) for _ in range(calls)), calls
+        )
     stage.expect_growth_within(MOST_GROWTH_MEGABYTES)
     return tally
 
 
 async def many_rows(stage: Stage, size: int = 14 * _MB) -> None:
     """14 MB of rows as arguments"""
-    row = b'{"id":12345,"name":"row-00012345","score":0.5,"ok":true}'
-    stage.expect_served(await _send(stage, "rows", row, size), "calls")
+    stage.expect_served(await _send(stage, "rows", ROW, size), "calls")
 
 
 async def many_arrays(stage: Stage, size: int = 15 * _MB) -> None:
     """15 MB of `[]` as arguments"""
     tally = await _send(stage, "lists", b"[]", size)
     stage.expect(all("limit" in reason for reason in tally.reasons), f"calls: {tally}")
+
+
+async def many_uploads(stage: Stage, calls: int = 30, size: int = 14 * _MB) -> None:
+    """one person sends 30 calls with 14 MB of rows at once"""
+    stage.expect_served_or_limited(await _send(stage, "rows", ROW, size, calls), "calls")
+
+
+async def large_table(stage: Stage, size: int = 60 * _MB, **settings: Any) -> None:
+    """a result with 60 MB of structured rows"""
+    await _serve(stage, **settings)
+    client, tally = stage.gateway.client(), Tally()
+    async with stage.watched():
+        await tally.attempt(client.call_with("table", text=client.name, size=size))
+    stage.expect_served(tally, "calls")
+    stage.expect_growth_within(MOST_GROWTH_MEGABYTES)
+
+
+async def table_in_parts(stage: Stage, size: int = 60 * _MB) -> None:
+    """the same with `maxResultTokens`"""
+    await large_table(stage, size, **_IN_PARTS)
 
 
 async def token_lookalike(stage: Stage, size: int = 64_000) -> None:

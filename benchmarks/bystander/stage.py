@@ -136,16 +136,3 @@ async def comes_true(condition: Callable[[], Awaitable[bool]], seconds: float, p
             return False
         await asyncio.sleep(pause)
     return True
-
-
-async def keep_up(
-    tally: Tally, request: Callable[[], Awaitable[object]], at_once: int, seconds: float
-) -> None:
-    """Repeat a request as fast as it is answered."""
-    deadline = time.monotonic() + seconds
-
-    async def work() -> None:
-        while time.monotonic() < deadline:
-            await tally.attempt(request())
-
-    await asyncio.gather(*(work() for _ in range(at_once)))

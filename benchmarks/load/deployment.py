@@ -40,6 +40,15 @@ def many_servers(echo: Program, servers: int, tools: int) -> dict[str, Any]:
     return {name: {"url": f"{echo.url}/many/{name}/{count}"} for name, count in counts.items()}
 
 
+def rule_for_each(users: int) -> dict[str, Any]:
+    """Access rules that deny each user's own group other made-up tools, so that no two see the same."""
+    own = {
+        f"user{n}": {"deny": [f"server0__*_{1 + n % 100}", f"server1__*_{1 + n // 100}"]}
+        for n in range(users)
+    }
+    return {**ACCESS, **own}
+
+
 class Deployment(Program):
     """Each user is in the group `staff`, and in a group of their own that has their name."""
 

@@ -16,11 +16,14 @@ from msgspec import Raw, Struct, json
 
 from benchmarks.load.echo import LEGACY, made_up_tools, tool
 
-_ROW = {"type": "object", "properties": {"id": {"type": "integer"}, "name": {"type": "string"}}}
+ROW = b'{"id":12345,"name":"row-00012345","score":0.5,"ok":true}'
+
+_ROW_SCHEMA = {"type": "object", "properties": {"id": {"type": "integer"}, "name": {"type": "string"}}}
 _OWN_TOOLS = [
     tool("wait", "Never answers."),
     tool("large", "Returns a text of so many bytes.", size={"type": "integer"}),
-    tool("store", "Takes a table.", rows={"type": "array", "items": _ROW}, lists={"type": "array"}),
+    tool("table", "Returns structured rows of so many bytes.", size={"type": "integer"}),
+    tool("store", "Takes a table.", rows={"type": "array", "items": _ROW_SCHEMA}, lists={"type": "array"}),
 ]
 _CHANGED = b'data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n\n'
 _LOG = b'data: {"jsonrpc":"2.0","method":"notifications/message","params":{"level":"error","data":"%b"}}\n\n'
@@ -116,6 +119,12 @@ class Server:
         self._session_of[caller], session.caller = session, caller
         if name == "wait":
             await self._never()
+        if name == "table":
+            rows = Raw(b"[%b]" % b",".join([ROW] * (arguments.size // (len(ROW) + 1))))
+            return {
+                "content": [{"type": "text", "text": arguments.text}],
+                "structuredContent": {"rows": rows},
+            }
         text = ("some words " * (arguments.size // 11 + 1))[: arguments.size] or arguments.text
         return {"content": [{"type": "text", "text": text}], "isError": False}
 
