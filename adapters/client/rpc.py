@@ -1,12 +1,13 @@
 """JSON-RPC over a transport: pairs replies with requests, and passes other messages to a `Handler`."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from adapters.client.caller import Caller
+from adapters.client.inlet import RpcInlet
 from adapters.deadline import Deadline
 from adapters.protocol import jsonrpc
 from adapters.protocol.errors import NotDelivered, RpcError, TimedOut, UpstreamError
@@ -15,6 +16,7 @@ from adapters.protocol.masking import SHORTEST, SHORTEST_IN_DEFINITIONS, mask
 from adapters.protocol.mcp import CANCELLED
 from adapters.tasks import Tasks
 from adapters.transports.base import Frame, Transport
+from adapters.transports.room import Room, current_room
 
 _MAX_OPEN_SERVER_REQUESTS = 100
 _SEND_SECONDS = 10.0
@@ -29,6 +31,7 @@ class Pending:
     id: int
     outcome: asyncio.Future[Result | Exception]
     caller: Caller | None = None
+    room: Room | None = None
     on_acknowledged: Callable[[JsonObject], None] | None = None
     deadline: Deadline = field(init=False, repr=False)
     """The request's timeout, set when it is sent."""
@@ -47,7 +50,12 @@ class Handler(Protocol):
 class JsonRpcClient:
     def __init__(self, transport: Transport, secrets: Collection[str] = ()) -> None:
         self.transport = transport
-        self._secrets = secrets
+        self.secrets = secrets
+        self.room: Room | None = None
+        """The room of the latest call. A message that belongs to no call finds its server's share by it."""
+        self.is_chatty = False
+        self._watchers: dict[asyncio.Future[None], str] = {}
+        self._read_aside: set[asyncio.Task[None]] = set()
         self.pending: dict[int, Pending] = {}
         self.users: set[str] = set()
         self.sends_cancellations = False
@@ -81,6 +89,11 @@ class JsonRpcClient:
         self.pending[pending.id] = pending
         if user is not None:
             self.users.add(user.id)
+            pending.room = current_room.get()
+            self.room = pending.room or self.room
+        for watcher, person in self._watchers.items():
+            if not watcher.done() and (user is None or user.id != person):
+                watcher.set_result(None)
         try:
             with Deadline(timeout) as pending.deadline:
                 await self.transport.send(frame)
@@ -114,23 +127,55 @@ class JsonRpcClient:
                 await self.transport.send(Frame(data))
 
     def masked(self, data: bytes) -> bytes:
-        return mask(data, self._secrets)
+        return mask(data, self.secrets)
+
+    @contextmanager
+    def watching_for_others(self, person: str) -> Iterator[asyncio.Future[None]]:
+        """Yield a future that is done once a request is sent that is not this person's."""
+        self._watchers[watcher := self.failure.get_loop().create_future()] = person
+        try:
+            yield watcher
+        finally:
+            del self._watchers[watcher]
+
+    def inlet(self, related: int | None = None, tokens: Collection[str] = ()) -> RpcInlet:
+        return RpcInlet(self, related, tokens)
+
+    def read_aside(self, reading: Coroutine[Any, Any, None]) -> None:
+        """Read a large reply while later messages pass it. The connection does not end before it is read."""
+        self._read_aside.add(task := self._tasks.spawn(reading))
+        task.add_done_callback(self._read_aside.discard)
 
     def receive(self, data: bytes, related: int | None = None) -> None:
+        """Take a small message."""
+        self.is_chatty = True
         messages = jsonrpc.read_messages(data := jsonrpc.as_utf8(data))
-        if self._secrets:
-            shortest = SHORTEST_IN_DEFINITIONS if all(map(self._holds_definitions, messages)) else SHORTEST
-            if (masked := mask(data, self._secrets, shortest)) is not data:
-                messages = jsonrpc.read_messages(masked)
-        if not messages and (broken := jsonrpc.id_of_broken_reply(data)) is not None:
-            self._settle(broken, UpstreamError("its answer was not valid JSON", "bad_answer"))
+        if (
+            self.secrets
+            and (masked := mask(data, self.secrets, self.shortest_secret_in(messages))) is not data
+        ):
+            messages = jsonrpc.read_messages(masked)
+        if not messages:
+            self.settle_broken(data)
         for message in messages:
             try:
-                self._dispatch(message, related)
+                details = message.error if message.method is None else message.params
+                self.dispatch(message, jsonrpc.decode(details) if details else None, related)
             except jsonrpc.MALFORMED:
-                if message.method is None:
-                    error = UpstreamError("its answer could not be read", "bad_answer")
-                    self._settle(self._answered_by(message, related), error)
+                self.settle_unreadable(message, related)
+
+    def settle_broken(self, data: bytes) -> None:
+        self.settle(
+            jsonrpc.id_of_broken_reply(data), UpstreamError("its answer was not valid JSON", "bad_answer")
+        )
+
+    def settle_unreadable(self, message: jsonrpc.Message, related: int | None) -> None:
+        if message.method is None:
+            error = UpstreamError("its answer could not be read", "bad_answer")
+            self.settle(self.answered_by(message, related), error)
+
+    def shortest_secret_in(self, messages: list[jsonrpc.Message]) -> int:
+        return SHORTEST_IN_DEFINITIONS if all(map(self._holds_definitions, messages)) else SHORTEST
 
     def _holds_definitions(self, message: jsonrpc.Message) -> bool:
         """Whether this is the result of a request that no client made: a list or a handshake."""
@@ -140,16 +185,17 @@ class JsonRpcClient:
     def find(self, echoed_id: object) -> Pending | None:
         return self.pending.get(jsonrpc.as_number(echoed_id) or 0)
 
-    def _answered_by(self, reply: jsonrpc.Message, related: int | None) -> int | None:
+    def answered_by(self, reply: jsonrpc.Message, related: int | None) -> int | None:
         """The request that a reply answers. If we never sent its id, the stream that it came on tells."""
         number = jsonrpc.as_number(reply.id)
         return number if number and _FIRST_ID <= number <= self._last_id else related
 
-    def _dispatch(self, message: jsonrpc.Message, related: int | None) -> None:
+    def dispatch(self, message: jsonrpc.Message, details: object, related: int | None) -> None:
+        """Act on a message. `details` are its decoded params, or a reply's error."""
         if message.method is None:
-            self._settle(self._answered_by(message, related), _outcome(message))
+            self.settle(self.answered_by(message, related), _outcome(message, details))
             return
-        params = jsonrpc.object_at(jsonrpc.decode(message.params)) if message.params else {}
+        params = jsonrpc.object_at(details)
         if message.id is not None:
             if len(self._server_requests) < _MAX_OPEN_SERVER_REQUESTS:
                 answering = self._answer(message.id, message.method, params, related)
@@ -163,10 +209,11 @@ class JsonRpcClient:
         if isinstance(request_id, int | str) and (task := self._server_requests.pop(request_id, None)):
             task.cancel()
 
-    def _settle(self, request_id: int | None, outcome: Result | Exception) -> None:
+    def settle(self, request_id: int | None, outcome: Result | Exception) -> None:
         pending = self.pending.get(request_id or 0)
         if pending and not pending.outcome.done():
             pending.outcome.set_result(outcome)
+            self.is_chatty = False
 
     async def _answer(
         self, request_id: RequestId, method: str, params: JsonObject, related: int | None
@@ -186,8 +233,11 @@ class JsonRpcClient:
 
     def ended(self, error: UpstreamError) -> None:
         self.expired(error)
+        if reading := next((task for task in self._read_aside if not task.done()), None):
+            reading.add_done_callback(lambda _: self.ended(error))
+            return
         for request_id in self.pending:
-            self._settle(request_id, UpstreamError.like(error))
+            self.settle(request_id, UpstreamError.like(error))
 
     async def close(self) -> None:
         self.ended(UpstreamError("its connection was closed"))
@@ -197,8 +247,8 @@ class JsonRpcClient:
             await self.transport.close()
 
 
-def _outcome(message: jsonrpc.Message) -> Result | Exception:
-    if message.error and (error := jsonrpc.decode(message.error)) is not None:
+def _outcome(message: jsonrpc.Message, error: object) -> Result | Exception:
+    if error is not None:
         return RpcError.from_json(error)
     if message.result is None:
         return UpstreamError("its answer held no result object", "bad_answer")

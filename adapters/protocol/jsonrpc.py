@@ -18,6 +18,9 @@ Result = dict[str, Raw]
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 """The exceptions that decoding raises on bad input."""
 
+# Bounds on a member of a result that the gateway must decode in one step, such as `requestState`.
+_MOST_BYTES, _MOST_VALUES, _LONGEST_NAME = 16 << 20, 100_000, 4 << 20
+
 
 class ExactFloat(float):
     """A number that is written back as it was read: `1E5`, `1.0`, or more digits than a double has."""
@@ -76,14 +79,34 @@ def starts_with(value: Raw, character: bytes) -> bool:
     return bytes(memoryview(value)[:1]) == character
 
 
+def most_values_in(data: bytes) -> int:
+    """An upper bound on the values in JSON, found without decoding. Commas in strings count too."""
+    return 1 + data.count(b",") + data.count(b"[") + data.count(b"{")
+
+
 def member(result: Result, key: str) -> Any:
     """The decoded value of one member, or None if it is absent."""
     if key not in result:
         return None
+    if len(value := result[key]) > _MOST_VALUES and _is_too_much(value):
+        limits = f"{_MOST_BYTES:,} bytes or {_MOST_VALUES:,} values"
+        raise UpstreamError(f"it sent a value for {key} of more than {limits}")
     try:
-        return decode(result[key])
+        return decode(value)
     except MALFORMED:
         raise UpstreamError(f"it sent a value for {key} that cannot be read") from None
+
+
+def _is_too_much(value: Raw) -> bool:
+    if len(value) > _MOST_BYTES:
+        return True
+    return not starts_with(value, b'"') and most_values_in(bytes(value)) > _MOST_VALUES
+
+
+def short_text(members: Result, key: str) -> str | None:
+    """A member that is a name or a URI, or None if it is absent, not a string, or far too long to be one."""
+    value = members.get(key)
+    return decode(value) if value and len(value) <= _LONGEST_NAME and starts_with(value, b'"') else None
 
 
 def object_at(value: object, *path: str) -> JsonObject:
@@ -195,21 +218,28 @@ def as_number(echoed: object) -> int | None:
         return None
 
 
-def read_messages(data: bytes) -> list[Message]:
-    """Decode the message or the batch in `data`. Returns no messages if it is not JSON-RPC."""
+def read_sound_messages(data: bytes) -> list[Message] | None:
+    """Decode the message or the batch in `data`. Returns None if it needs mending, or is not JSON."""
     try:
         decoded = _decode_messages(data)
     except MALFORMED:
-        try:
-            odd = _decode_odd_messages(mend(data))
-        except MALFORMED:
-            return []
-        decoded = [each.as_message() for each in (odd if isinstance(odd, list) else [odd])]
+        return None
     messages = [decoded] if isinstance(decoded, Message) else decoded
     return [message for message in messages if message.jsonrpc == "2.0"]
 
 
+def read_messages(data: bytes) -> list[Message]:
+    """Decode the message or the batch in `data`. Returns no messages if it is not JSON-RPC."""
+    if (messages := read_sound_messages(data)) is not None:
+        return messages
+    try:
+        odd = _decode_odd_messages(mend(data))
+    except MALFORMED:
+        return []
+    return [each.as_message() for each in (odd if isinstance(odd, list) else [odd]) if each.jsonrpc == "2.0"]
+
+
 def id_of_broken_reply(data: bytes) -> int | None:
     """Find the request id in a reply that is not valid JSON, so that its call fails without a timeout."""
-    match = _REPLY_ID.match(data) or _TRAILING_ID.search(data[-80:])
+    match = _REPLY_ID.match(data, 0, 1000) or _TRAILING_ID.search(data[-80:])
     return int(match[1]) if match else None

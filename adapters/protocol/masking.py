@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from io import BytesIO
 
-from adapters.protocol import jsonrpc
+from adapters.protocol import jsonrpc, scanning
+from adapters.turns import Work
 
 SHORTEST = 8
 """The length from which a credential is masked. Anything shorter turns up in honest messages."""
@@ -25,14 +27,53 @@ def mask(data: bytes, credentials: Iterable[str], shortest: int = SHORTEST) -> b
         if string["colon"] or not any(traces[secret] in string[0] for secret in suspects):
             return string[0]
         try:
-            text = written = jsonrpc.decode(jsonrpc.mend_surrogates(string[0]))
+            written = jsonrpc.decode(jsonrpc.mend_surrogates(string[0]))
         except jsonrpc.MALFORMED:
             return b"?"  # an invalid string cannot be masked, and its message stays invalid
-        for secret in suspects:
-            text = text.replace(secret, "***")
-        return string[0] if text == written else jsonrpc.encode(text)
+        return string[0] if (text := _hidden(written, suspects)) == written else jsonrpc.encode(text)
 
     return _STRING.sub(masked, data)
+
+
+def mask_in_steps(data: bytes, credentials: Iterable[str], shortest: int = SHORTEST) -> Work[bytes]:
+    """Do what `mask` does, for JSON of any size."""
+    secrets = sorted((secret for secret in credentials if len(secret) >= shortest), key=len, reverse=True)
+    if not secrets or not (yield from scanning.contains(data, *map(_trace_of, secrets))):
+        return data
+    masked, unwritten = BytesIO(), ""
+    for kind, piece in scanning.pieces(data):
+        yield
+        if kind == "tokens":
+            masked.write(mask(piece, secrets, shortest))
+        elif kind == "quote":
+            masked.write(jsonrpc.encode(_hidden(unwritten, secrets))[1:])
+            unwritten = ""
+        else:
+            try:
+                unwritten += jsonrpc.decode(jsonrpc.mend_surrogates(b'"%b"' % piece))
+            except jsonrpc.MALFORMED:
+                return masked.getvalue()  # an invalid string cannot be masked, and its message stays invalid
+            cut = _safe_cut(unwritten, secrets)
+            masked.write(jsonrpc.encode(_hidden(unwritten[:cut], secrets))[1:-1])
+            unwritten = unwritten[cut:]
+    return masked.getvalue()
+
+
+def _safe_cut(text: str, secrets: list[str]) -> int:
+    """How much of an unfinished text can be masked now: no secret lies across that place, or begins to."""
+    cut = max(len(text) - len(secrets[0]), 0)
+    for secret in secrets:
+        # As `replace` finds them: from the left, and without overlaps.
+        start = len(text) - len(text.split(secret, text.count(secret, 0, cut))[-1])
+        if 0 <= (found := text.find(secret, start)) < cut:
+            return found
+    return cut
+
+
+def _hidden(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return text
 
 
 def _trace_of(secret: str) -> bytes:

@@ -2,8 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol, Self
 
 from msgspec import Struct
 
@@ -20,12 +20,45 @@ class Frame(Struct):
     user: object = None
 
 
+class Inlet(Protocol):
+    """Takes the messages of one stream, in order. Leaving its `with` block releases its room."""
+
+    charset: str
+    """The charset of messages that are not UTF-8."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *exception: object) -> None: ...
+
+    @property
+    def is_chatty(self) -> bool:
+        """Whether the server's latest message answered no request, as in a flood."""
+
+    async def turn(self) -> None:
+        """Wait for a turn: as the caller on a request's own stream, and otherwise as the server."""
+
+    def lacks_room(self, size: int) -> bool:
+        """Whether a message, of which `size` bytes have come, needs `reserve` before more is read."""
+
+    async def reserve(self, size: int) -> None:
+        """Wait for room for a message of at most `size` bytes. Raises `NoRoom`."""
+
+    def release(self) -> None:
+        """Give up the room for a message that did not come. Taking a message does this too."""
+
+    def take_at_once(self, data: bytes) -> bool:
+        """Take a message if it is small, and say whether it was."""
+
+    async def take(self, data: bytes) -> None:
+        """Take a message of any size."""
+
+
 class Receiver(Protocol):
-    def receive(self, data: bytes, related: int | None = None) -> None:
-        """Take an incoming message. `related` is the id of the request on whose stream it came, if any."""
+    def inlet(self, related: int | None = None, tokens: Collection[str] = ()) -> Inlet:
+        """Open an inlet. `related` is the id of the request whose stream it is, and `tokens` get masked."""
 
     def masked(self, data: bytes) -> bytes:
-        """Return `data` with any credentials masked. `receive` does this by itself."""
+        """Return `data` with any credentials masked. An inlet does this by itself."""
 
     def ended(self, error: UpstreamError) -> None:
         """Report that nothing more will come in, which fails the requests under way."""

@@ -1,6 +1,7 @@
 """Access tokens on the requests of a network transport."""
 
 from collections import deque
+from collections.abc import Collection
 from typing import Protocol
 
 import aiohttp
@@ -8,7 +9,7 @@ import aiohttp
 from adapters.protocol.errors import NotRun, UpstreamError, says_session_is_gone
 from adapters.protocol.masking import mask
 from adapters.protocol.mcp import SESSION_HEADER
-from adapters.transports.base import Receiver
+from adapters.transports.base import Inlet, Receiver
 from adapters.transports.refusals import error_for, read_body, refusal_of
 
 
@@ -64,8 +65,8 @@ class Authorizer:
             raise error_for(refusal)
         return token
 
-    def receive(self, data: bytes, related: int | None = None) -> None:
-        self._receiver.receive(mask(data, self._sent), related)
+    def inlet(self, related: int | None = None, tokens: Collection[str] = ()) -> Inlet:
+        return self._receiver.inlet(related, self._sent)
 
     def masked(self, data: bytes) -> bytes:
         return self._receiver.masked(mask(data, self._sent))

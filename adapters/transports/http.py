@@ -3,10 +3,12 @@
 import asyncio
 import time
 from contextlib import suppress
+from io import BytesIO
 
 import aiohttp
 from mcp_types.jsonrpc import HEADER_MISMATCH
 
+from adapters import turns
 from adapters.protocol.errors import (
     HeaderMismatch,
     NotDelivered,
@@ -18,8 +20,9 @@ from adapters.protocol.errors import (
 from adapters.protocol.framing import EventParser, too_large
 from adapters.protocol.mcp import SESSION_HEADER, VERSION_HEADER
 from adapters.tasks import first_of
-from adapters.transports.base import Frame
-from adapters.transports.http_base import EVENT_STREAM, WebTransport, is_event_stream, no_answer, transcoded
+from adapters.transports.base import Frame, Inlet
+from adapters.transports.event_streams import charset_of, read_chunk
+from adapters.transports.http_base import EVENT_STREAM, WebTransport, is_event_stream, no_answer
 from adapters.transports.refusals import error_for, read_body, read_failure, refusal_of
 
 _POST_HEADERS = {"accept": f"application/json, {EVENT_STREAM}", "content-type": "application/json"}
@@ -76,18 +79,24 @@ class HttpTransport(WebTransport):
             return None if frame.answered.done() or response.status == 202 else events
         async with response:
             if frame.answered is not None and response.status != 202:
-                self._receiver.receive(await self._read_body(response), frame.request_id)
+                with self._receiver.inlet(frame.request_id) as inlet:
+                    if not inlet.take_at_once(body := await self._read_body(response, inlet)):
+                        await inlet.take(body)
                 if not frame.answered.done():
                     raise no_answer(response.status)
         return None
 
-    async def _read_body(self, response: aiohttp.ClientResponse) -> bytes:
-        chunks, size = [], 0
+    async def _read_body(self, response: aiohttp.ClientResponse, inlet: Inlet) -> bytes:
+        body, size = BytesIO(), 0
         while chunk := await response.content.readany():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > self._limit:
+            if (size := size + body.write(chunk)) > self._limit:
                 raise too_large(self._limit)
-        return b"".join(chunks)
+            if size > turns.SMALL_BYTES:
+                await turns.turn()  # a compressed body always has another chunk ready
+                if inlet.lacks_room(size):
+                    declared = None if "content-encoding" in response.headers else response.content_length
+                    await inlet.reserve(min(declared or self._limit, self._limit))
+        return body.getvalue()
 
     async def _failure(self, response: aiohttp.ClientResponse, frame: Frame) -> Exception:
         error = await read_failure(response, self._receiver.masked, frame.request_id)
@@ -103,18 +112,20 @@ class HttpTransport(WebTransport):
     async def _read_events(self, response: aiohttp.ClientResponse, frame: Frame | None) -> EventParser:
         """Deliver events until the stream ends or `frame` has its answer."""
         events, names_endpoint = EventParser(self._limit), False
+
+        def on_endpoint(_: bytes) -> None:
+            nonlocal names_endpoint
+            if frame and not self._revision and not names_endpoint:
+                names_endpoint = True  # a server of the older transport does, and never answers here
+                asyncio.get_running_loop().call_later(_GRACE_SECONDS, response.close)
+
         try:
-            async for chunk in response.content.iter_any():
-                for event in events.feed(chunk):
-                    if event.name == b"endpoint" and frame and not self._revision and not names_endpoint:
-                        names_endpoint = True  # a server of the older transport does, and never answers here
-                        asyncio.get_running_loop().call_later(_GRACE_SECONDS, response.close)
-                    if event.name == b"message" and event.data:
-                        self._receiver.receive(
-                            transcoded(event.data, response), frame.request_id if frame else None
-                        )
-                if frame and frame.answered and frame.answered.done():
-                    break
+            with self._receiver.inlet(frame.request_id if frame else None) as inlet:
+                inlet.charset = charset_of(response)
+                while chunk := await response.content.readany():
+                    await read_chunk(chunk, events, inlet, on_endpoint)
+                    if frame and frame.answered and frame.answered.done():
+                        break
         except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError):
             response.close()
         except BaseException:

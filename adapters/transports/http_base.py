@@ -18,12 +18,12 @@ import httpx2
 from yarl import URL
 
 from adapters.protocol.errors import HttpRefusal, NotDelivered, NotRun, UpstreamError
-from adapters.protocol.jsonrpc import as_utf8
 from adapters.tasks import Tasks
 from adapters.transports.base import Receiver, Transport
 from adapters.transports.bearer import Authorizer, Bearer
 from adapters.transports.refusals import error_for, seconds_to_wait
 from adapters.transports.socket_pools import SocketLease
+from adapters.turns import turn
 
 logger = logging.getLogger(__name__)
 
@@ -176,7 +176,7 @@ class WebTransport(Transport):
             with suppress(TimeoutError, aiohttp.ClientError):
                 async with asyncio.timeout(_DRAIN_SECONDS):
                     async for _ in response.content.iter_any():
-                        pass
+                        await turn()  # a compressed body always has another chunk ready
 
     async def _via_proxy(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -262,13 +262,6 @@ def as_written(url: str) -> URL:
 
 def is_event_stream(response: aiohttp.ClientResponse) -> bool:
     return response.headers.get("content-type", "").lower().startswith(EVENT_STREAM)
-
-
-def transcoded(event: bytes, response: aiohttp.ClientResponse) -> bytes:
-    """Convert an event that is not UTF-8 from its stream's charset. Java labels UTF-8 as Latin-1 too."""
-    if event.isascii() or response.charset in (None, "utf-8", "UTF-8") or as_utf8(event) == event:
-        return event
-    return event.decode(response.get_encoding(), "replace").encode()
 
 
 def no_answer(status: int) -> UpstreamError:

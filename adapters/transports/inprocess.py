@@ -46,7 +46,7 @@ class InProcessTransport(Transport):
         async for sent in self._from_server:
             related = getattr(sent.metadata, "related_request_id", None)
             data = sent.message.model_dump_json(by_alias=True, exclude_unset=True).encode()
-            receiver.receive(data, related if isinstance(related, int) else None)
+            await receiver.inlet(related if isinstance(related, int) else None).take(data)
         receiver.ended(UpstreamError("it stopped"))
 
     async def send(self, frame: Frame) -> None:

@@ -8,16 +8,16 @@ import aiohttp
 from yarl import URL
 
 from adapters.protocol.errors import NotDelivered, UpstreamError
-from adapters.protocol.framing import EventParser
+from adapters.protocol.framing import AT_ONCE_BYTES, EventParser
 from adapters.protocol.mcp import VERSION_HEADER
 from adapters.transports.base import Frame, Receiver
+from adapters.transports.event_streams import charset_of, read_chunk
 from adapters.transports.http_base import (
     EVENT_STREAM,
     WebTransport,
     as_written,
     is_event_stream,
     no_answer,
-    transcoded,
 )
 from adapters.transports.refusals import error_for, read_body, read_failure, refusal_of
 
@@ -48,15 +48,18 @@ class SseTransport(WebTransport):
 
     async def _read(self, response: aiohttp.ClientResponse, settled: asyncio.Event) -> None:
         events = EventParser(self._limit)
+
+        def on_endpoint(data: bytes) -> None:
+            if len(data) > AT_ONCE_BYTES:
+                raise UpstreamError(f"it named an endpoint of more than {AT_ONCE_BYTES:,} bytes")
+            self._post_url = as_written(urljoin(str(self._url), data.decode().strip()))
+            settled.set()
+
         try:
-            with self._translating_errors():
+            with self._translating_errors(), self._receiver.inlet() as inlet:
+                inlet.charset = charset_of(response)
                 async for chunk in response.content.iter_any():
-                    for event in events.feed(chunk):
-                        if event.name == b"message":
-                            self._receiver.receive(transcoded(event.data, response))
-                        elif event.name == b"endpoint":
-                            self._post_url = as_written(urljoin(str(self._url), event.data.decode().strip()))
-                            settled.set()
+                    await read_chunk(chunk, events, inlet, on_endpoint)
             self._receiver.ended(UpstreamError("it closed its event stream"))
         except UpstreamError as error:
             self._receiver.ended(error)

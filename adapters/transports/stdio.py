@@ -14,9 +14,9 @@ from mcp.client.stdio import get_default_environment
 
 from adapters.gathering import GatheringWriter
 from adapters.protocol.errors import NotDelivered, UpstreamError
-from adapters.protocol.framing import LineSplitter, without_junk
 from adapters.tasks import Tasks
 from adapters.transports.base import Frame, Receiver, Transport
+from adapters.transports.pipes import PipeReader
 from adapters.transports.processes import ProcessTree
 
 _STDIN, _STDOUT = 0, 1
@@ -41,7 +41,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
         self._command, self._args, self._cwd = command, args, cwd
         # The SDK's short allow-list (PATH, HOME and the like), so none of our own secrets get through.
         self._env = {**get_default_environment(), **env}
-        self._lines = LineSplitter(max_message_bytes)
+        self._limit = max_message_bytes
         self._on_stderr = on_stderr
         self._process: asyncio.SubprocessTransport | None = None
         self._launch: asyncio.Task[None] | None = None
@@ -53,7 +53,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
         self._tasks = Tasks()
 
     async def open(self, receiver: Receiver) -> None:
-        self._receiver = receiver
+        self._stdout = PipeReader(receiver, self._limit, self._stdout_pipe, self._tasks)
         # Shielded, because a launch that is cancelled halfway leaves a child that nobody knows of.
         self._launch = asyncio.create_task(self._start())
         await asyncio.shield(self._launch)
@@ -120,6 +120,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
             return
         try:
             await self._tasks.cancel()
+            self._stdout.close()
             await asyncio.to_thread(self._tree.survey, time.monotonic())
             self._stdin.close()
             with suppress(TimeoutError):
@@ -133,11 +134,10 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
             self._on_stderr(data)
             return
         self._spoke.set()
-        try:
-            for line in self._lines.feed(data):
-                self._receiver.receive(without_junk(line))
-        except UpstreamError as error:
-            self._receiver.ended(error)
+        self._stdout.feed(data)
+
+    def _stdout_pipe(self) -> asyncio.ReadTransport | None:
+        return cast(asyncio.ReadTransport | None, self._process and self._process.get_pipe_transport(_STDOUT))
 
     def pause_writing(self) -> None:
         self._writable.clear()
@@ -161,7 +161,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._writable.set()
         self._ended.set()
-        self._receiver.ended(UpstreamError(self._why_ended(), "exited"))
+        self._stdout.end(UpstreamError(self._why_ended(), "exited"))
 
     def _why_ended(self) -> str:
         status = self._process.get_returncode() if self._process else None

@@ -10,17 +10,18 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from adapters.deadline import Deadline
 from adapters.protocol import jsonrpc, mcp
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.accept import accepted
 from gateway.endpoint.authenticate import RequestAuthenticator
+from gateway.endpoint.body import read_body
 from gateway.endpoint.in_flight import InFlightCalls, busy
 from gateway.endpoint.legacy.handler import Legacy
-from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse
+from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse_in_turns
 from gateway.endpoint.modern.handler import Modern
 from gateway.endpoint.modern.replica_forwarding import FORWARDED, ReplicaForwarder, WrongReplica
-from gateway.endpoint.response import STALLED_SECONDS, ResponseWriter
+from gateway.endpoint.response import ResponseWriter
+from gateway.infra.buffers import Buffers, Holdings
 from gateway.infra.turns import MAX_WAITING, Turns
 from gateway.infra.web.urls import client_address, is_mcp_route
 from gateway.upstream.pool.connector import VIA_HEADER
@@ -46,6 +47,7 @@ class Endpoint:
         self._others, self._current, self._authenticator = others, current, authenticator
         self._legacy, self._modern, self._instance = legacy, modern, instance
         self._forwarder, self._in_flight, self._turns = forwarder, in_flight, Turns()
+        self.buffers = Buffers(lambda: current.config.limits.max_buffered_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"].removesuffix("/")
@@ -63,7 +65,9 @@ class Endpoint:
             epoch, incoming = self._authenticator.epoch(), await admit()
             await self._take_turn(incoming.user.id)
             if scope["method"] == "POST":
-                parsed = parse(body := await self._receive(incoming, receive))
+                response.holdings = Holdings(self.buffers, incoming.user.id)
+                body = await self._receive(incoming, receive, response.holdings)
+                parsed = await parse_in_turns(body)
                 message = None if isinstance(parsed, list) else parsed
                 if self._authenticator.epoch() != epoch:  # access may have ended meanwhile
                     incoming = await admit()
@@ -93,6 +97,9 @@ class Endpoint:
             request_id = message.id if message else error.request_id
             response.finish(jsonrpc.error_reply(request_id, error.to_json()), error.status)
             await response.deliver()
+        finally:
+            if response.holdings:
+                response.holdings.close()
 
     async def _serve_other(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Pass on a request for a page. Who sent it is not known yet, so its address takes the turn."""
@@ -108,36 +115,16 @@ class Endpoint:
         ):
             raise busy(_TOO_MANY_WAITING, 429)
 
-    async def _receive(self, incoming: AuthenticatedRequest, receive: Receive) -> bytes:
+    async def _receive(self, incoming: AuthenticatedRequest, receive: Receive, holdings: Holdings) -> bytes:
         """Read the body. If the user has too many on their way, this one must come at once."""
+        reading = read_body(incoming.headers, receive, self._current.config.limits.max_request_bytes, holdings)
         if slot := self._in_flight.slot_to_arrive(incoming.user.id):
             with slot:
-                return await self._read_body(incoming, receive)
+                return await reading
         try:
-            async with asyncio.timeout(BRIEF_ARRIVAL_SECONDS):
-                return await self._read_body(incoming, receive)
+            return await asyncio.wait_for(reading, BRIEF_ARRIVAL_SECONDS)
         except TimeoutError:
             raise self._in_flight.too_many_arriving(incoming.user.id) from None
-
-    async def _read_body(self, incoming: AuthenticatedRequest, receive: Receive) -> bytes:
-        # A web page can send other content types without a CORS preflight.
-        if incoming.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            raise HttpRpcError(415, "Content-Type must be application/json.")
-        limit = self._current.config.limits.max_request_bytes
-        size, body, more = int(incoming.headers.get("content-length", 0)), bytearray(), True
-        try:
-            with Deadline(STALLED_SECONDS):
-                while more and size <= limit:
-                    received = await receive()
-                    if received["type"] != "http.request":
-                        raise HttpRpcError(400, "The request ended early.")
-                    body += received["body"]
-                    size, more = max(size, len(body)), received["more_body"]
-        except TimeoutError:
-            raise HttpRpcError(408, f"The request took more than {STALLED_SECONDS:g} s to arrive.") from None
-        if size > limit:
-            raise HttpRpcError(413, f"The request is over {limit:,} bytes (limits.maxRequestBytes).")
-        return bytes(body)
 
 
 def _headers(pairs: Sequence[tuple[bytes, bytes]]) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """Parses and checks a client's JSON-RPC message."""
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 
 from mcp_types.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from adapters.protocol import jsonrpc, mcp
+from adapters import turns
+from adapters.protocol import jsonrpc, mcp, scanning, shallow
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId
 from gateway.access.identity import User
@@ -14,6 +16,12 @@ from gateway.catalog.lists.routes import Route
 MAX_NESTING = 100
 MAX_BATCH = 100
 _MAX_ID_LENGTH = 256
+_TOO_DEEP = f"The message nests more than {MAX_NESTING} levels deep."
+_BATCH_SIZE = f"A batch must hold from 1 to {MAX_BATCH} messages. Nothing ran."
+_TOO_WIDE = (
+    f'A request may have {shallow.MAX_MEMBERS:,} members in its messages, their "params" and their "_meta". '
+    "Nothing ran."
+)
 _ENVELOPE_KEYS = frozenset(
     {"progressToken", mcp.VERSION_KEY, mcp.CAPABILITIES_KEY, mcp.CLIENT_INFO_KEY, mcp.LOG_LEVEL_KEY}
 )
@@ -59,12 +67,28 @@ Batch = list[Message | HttpRpcError]
 """The members of a JSON-RPC batch. A malformed one is the error that answers it."""
 
 
+async def parse_in_turns(data: bytes) -> Message | Batch:
+    """Parse a request's body of any size. In a large one, the bulky arrays and objects stay `Raw`."""
+    if len(data) <= turns.SMALL_BYTES:
+        return parse(data)
+    await turns.turn(len(data))
+    if shallow.is_light(data):
+        return parse(data)
+    body = await turns.in_turns(_decode_shallowly(data))
+    await turns.turn(len(data))
+    return _checked(body)
+
+
 def parse(data: bytes) -> Message | Batch:
-    """Parse a request's body. All of it is decoded, so duplicate keys cannot slip past the gateway."""
-    if not isinstance(body := _decode(data), list):
+    """Parse a small body. What the gateway reads is encoded anew, so no duplicate key slips past it."""
+    return _checked(_decode(data))
+
+
+def _checked(body: object) -> Message | Batch:
+    if not isinstance(body, list):
         return as_message(body)
     if not 0 < len(body) <= MAX_BATCH:
-        raise HttpRpcError(400, f"A batch must hold from 1 to {MAX_BATCH} messages. Nothing ran.")
+        raise HttpRpcError(400, _BATCH_SIZE)
     batch: Batch = []
     for member in body:
         try:
@@ -77,7 +101,7 @@ def parse(data: bytes) -> Message | Batch:
 def as_message(body: object) -> Message:
     """Check a decoded message. Some clients write null for each member that it does not have."""
     if not isinstance(body, dict):
-        raise HttpRpcError(400, "A JSON-RPC message must be an object.")
+        raise HttpRpcError(400, _TOO_WIDE if _is_too_wide(body) else "A JSON-RPC message must be an object.")
     request_id, method, params = body.get("id"), body.get("method"), body.get("params")
     valid_id = type(request_id) is int or (isinstance(request_id, str) and len(request_id) <= _MAX_ID_LENGTH)
     if (
@@ -92,6 +116,8 @@ def as_message(body: object) -> Message:
         raise HttpRpcError(400, text, request_id=request_id)
     if not isinstance(params, dict | None) or not isinstance((params or {}).get("_meta"), dict | None):
         text = '"params" and its "_meta" must be objects.'
+        if _is_too_wide(params) or _is_too_wide(jsonrpc.object_at(params).get("_meta")):
+            text = _TOO_WIDE
         raise HttpRpcError(400, text, INVALID_PARAMS, request_id=request_id)
     return Message(request_id, method, params or {}, jsonrpc.object_at(params, "_meta"), body)
 
@@ -100,17 +126,46 @@ def _has_one_outcome(response: JsonObject) -> bool:
     return "result" in response if response.get("error") is None else response.get("result") is None
 
 
+def _is_too_wide(value: object) -> bool:
+    return isinstance(value, Raw) and jsonrpc.starts_with(value, b"{")
+
+
 def _decode(data: bytes) -> object:
-    too_deep = f"The message nests more than {MAX_NESTING} levels deep."
     try:
         body = jsonrpc.decode_strictly(data.decode("utf-8-sig"))
-    except RecursionError:
-        raise HttpRpcError(400, too_deep) from None
     except jsonrpc.MALFORMED as error:
-        raise HttpRpcError(400, f"The body is not valid UTF-8 JSON: {error}", PARSE_ERROR) from None
+        raise _unreadable(error) from None
     if data.count(b"{") + data.count(b"[") > MAX_NESTING and jsonrpc.nests_deeper_than(body, MAX_NESTING):
-        raise HttpRpcError(400, too_deep)
+        raise HttpRpcError(400, _TOO_DEEP)
     return body
+
+
+def _decode_shallowly(data: bytes) -> turns.Work[object]:
+    body = shallow.stripped(memoryview(data)[len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0 :])
+    if not (yield from scanning.is_utf8(body)):
+        raise _unreadable("it holds a byte that is not UTF-8")
+    try:
+        yield from scanning.check(body, MAX_NESTING)
+        if not jsonrpc.starts_with(body, b"["):
+            # A `requestState` is bound to the arguments, which must read the same in the retry.
+            return (yield from shallow.decode(body, apart=("params", "arguments")))
+        messages, batch = (yield from shallow.items(body, MAX_BATCH)), []
+        for message in messages:
+            batch.append((yield from shallow.decode(message, sharers=len(messages))))
+        return batch
+    except shallow.TooMany:
+        raise HttpRpcError(400, _BATCH_SIZE) from None
+    except jsonrpc.MALFORMED as error:
+        # The decoder saw one piece, so the place that it names would mislead.
+        raise _unreadable(
+            error if isinstance(error, RecursionError) else str(error).split(" (byte")[0]
+        ) from None
+
+
+def _unreadable(cause: Exception | str) -> HttpRpcError:
+    if isinstance(cause, RecursionError):
+        return HttpRpcError(400, _TOO_DEEP)
+    return HttpRpcError(400, f"The body is not valid UTF-8 JSON: {cause}", PARSE_ERROR)
 
 
 def without_envelope(message: Message) -> JsonObject:

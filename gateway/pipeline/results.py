@@ -1,17 +1,25 @@
 """Makes and reads results, and puts the server's prefix into their URIs. Other bytes pass unchanged."""
 
-import re
 from collections.abc import Callable
+from io import BytesIO
 
 from msgspec import Raw
 
-from adapters.protocol import jsonrpc
-from adapters.protocol.jsonrpc import Result
+from adapters.protocol import jsonrpc, scanning, shallow
+from adapters.protocol.jsonrpc import JsonObject, Result
+from adapters.turns import SMALL_BYTES, Work
 from gateway.access.audit import Outcome
 from gateway.catalog import uris
 from gateway.catalog.server_catalog import ServerCatalog
 
-_MENTIONS_RESOURCE = re.compile(rb'"resource(?:_link)?"')
+MAX_DECODED_META_BYTES = 1 << 16
+"""A result's `_meta` that is larger has lost its server's name by the time that it leaves the steps."""
+
+Change = Callable[[Result], Work[None]]
+"""Changes an object in place. Its values can be of any size, so it works in steps."""
+
+_TRUE, _INPUT_REQUIRED = jsonrpc.raw(True), jsonrpc.raw("input_required")
+_RESOURCE = b'"resource'
 
 
 def text_result(*texts: str, is_error: bool = False, meta: object = None) -> Result:
@@ -20,64 +28,94 @@ def text_result(*texts: str, is_error: bool = False, meta: object = None) -> Res
 
 
 def outcome_of(result: Result) -> Outcome:
-    if "isError" in result and bytes(result["isError"]) == b"true":
+    if "isError" in result and result["isError"] == _TRUE:
         return "error"
     return "input_required" if needs_input(result) else "ok"
 
 
 def needs_input(result: Result) -> bool:
-    return "resultType" in result and bytes(result["resultType"]) == b'"input_required"'
+    return "resultType" in result and result["resultType"] == _INPUT_REQUIRED
 
 
-def expose_uris(method: str, result: Result, upstream: ServerCatalog) -> None:
-    def expose(holder: Result) -> None:
-        if isinstance(uri := jsonrpc.member(holder, "uri"), str):
-            holder["uri"] = jsonrpc.raw(uris.expose(upstream.prefix, uri))
-
-    def content_block(block: Result) -> None:
-        kind = jsonrpc.member(block, "type")
-        if kind == "resource_link":
-            expose(block)
-        elif kind == "resource":
-            _rewrite(block, "resource", expose)
-
+def may_hold_uris(method: str, result: Result, upstream: ServerCatalog) -> bool:
+    """Whether `expose_uris` can have anything to do. For a small result, this says no at little cost."""
     # A server without resources links to things that the client has to fetch by itself.
     if not upstream.has_resources and not upstream.has_apps:
-        return
+        return False
+    if method != "tools/call" or (upstream.has_apps and "_meta" in result):
+        return True
+    content = result.get("content", b"")
+    return len(content) > SMALL_BYTES or _RESOURCE in bytes(content)
+
+
+def expose_uris(method: str, result: Result, upstream: ServerCatalog) -> Work[None]:
+    def expose(holder: Result) -> Work[None]:
+        if (uri := jsonrpc.short_text(holder, "uri")) is not None:
+            holder["uri"] = jsonrpc.raw(uris.expose(upstream.prefix, uri))
+        yield
+
+    def content_block(block: Result) -> Work[None]:
+        kind = jsonrpc.short_text(block, "type")
+        if kind == "resource_link":
+            yield from expose(block)
+        elif kind == "resource":
+            yield from rewrite(block, "resource", expose)
+
+    def view(meta: Result) -> Work[None]:
+        value = yield from decoded_meta(meta)
+        if uris.view_uri(value):
+            meta |= jsonrpc.as_result(uris.with_exposed_view(upstream.prefix, value))
+
     if method == "resources/read":
-        rewrite_contents(result, expose)
-    elif method == "prompts/get":
-        rewrite_blocks(method, result, content_block)
-    elif method == "tools/call":
-        if "content" in result and _MENTIONS_RESOURCE.search(memoryview(result["content"])):
-            rewrite_blocks(method, result, content_block)
-        if upstream.has_apps and uris.view_uri(meta := jsonrpc.object_at(jsonrpc.member(result, "_meta"))):
-            result["_meta"] = jsonrpc.raw(uris.with_exposed_view(upstream.prefix, meta))
+        yield from rewrite(result, "contents", expose)
+    elif method == "prompts/get" or (yield from scanning.contains(result.get("content", b""), _RESOURCE)):
+        yield from rewrite_blocks(method, result, content_block)
+    if method == "tools/call" and upstream.has_apps:
+        yield from rewrite(result, "_meta", view)
 
 
-def rewrite_contents(result: Result, change: Callable[[Result], None]) -> None:
-    """Apply `change` to each of the contents of a resource that was read."""
-    _rewrite(result, "contents", change)
+def decoded_meta(meta: Result) -> Work[JsonObject]:
+    """Decode what a `_meta` says about an App. The rest can be a view's data, of any size."""
+    decoded: JsonObject = {}
+    for key in ("ui", "ui/resourceUri"):
+        if key in meta:
+            decoded[key] = yield from shallow.decode(meta[key], longest_text=scanning.WINDOW)
+    return decoded
 
 
-def rewrite_blocks(method: str, result: Result, change: Callable[[Result], None]) -> None:
+def rewrite_blocks(method: str, result: Result, change: Change) -> Work[None]:
     """Apply `change` to each content block of a tool's result or a prompt."""
     if method == "prompts/get":
-        _rewrite(result, "messages", lambda message: _rewrite(message, "content", change))
+        yield from rewrite(result, "messages", lambda message: rewrite(message, "content", change))
     elif method == "tools/call":
-        _rewrite(result, "content", change)
+        yield from rewrite(result, "content", change)
 
 
-def _rewrite(holder: Result, key: str, rewrite: Callable[[Result], None]) -> None:
-    """Apply `rewrite` to the object at `key`, or to each object in the array there."""
+def rewrite(holder: Result, key: str, change: Change) -> Work[None]:
+    """Apply `change` to the object at `key`, or to each object in the array there."""
+    if (value := holder.get(key)) is None:
+        return
+    rewritten = BytesIO()
+    if jsonrpc.starts_with(value, b"["):
+        rewritten.write(b"[")
+        for item in shallow.each_item(value):
+            yield
+            if item is not None:
+                rewritten.write(b"," if rewritten.tell() > 1 else b"")
+                yield from _write_changed(item, change, rewritten)
+        rewritten.write(b"]")
+    else:
+        yield from _write_changed(value, change, rewritten)
+    holder[key] = Raw(rewritten.getvalue())
 
-    def rewritten(value: Raw) -> Raw | Result:
-        if (members := jsonrpc.members_of(value)) is None:
-            return value
-        rewrite(members)
-        return members
 
-    if key in holder and jsonrpc.starts_with(holder[key], b"["):
-        holder[key] = jsonrpc.raw([rewritten(item) for item in jsonrpc.decode_items(holder[key])])
-    elif key in holder:
-        holder[key] = jsonrpc.raw(rewritten(holder[key]))
+def _write_changed(value: Raw, change: Change, target: BytesIO) -> Work[None]:
+    try:
+        members = yield from shallow.members(value)
+    except (shallow.TooMany, *jsonrpc.MALFORMED):
+        members = None
+    if members is not None:
+        yield from change(members)
+        yield from shallow.write(members, target)
+    else:
+        target.write(memoryview(value))

@@ -6,12 +6,15 @@ exponential in the depth of a recursive anyOf.
 
 from typing import Any
 
-from adapters.protocol import jsonrpc
+from adapters.protocol import jsonrpc, scanning, shallow
 from adapters.protocol.jsonrpc import JsonObject, object_at
-from gateway.catalog.schemas.reading import COMBINATORS, applicable, list_at
+from adapters.turns import Work
+from gateway.catalog.schemas.reading import COMBINATORS, Reader, list_at
 
 MAX_NESTING = 64
+MAX_PARSED_LENGTH = 128 << 10
 
+_MOST_STEPS = 20_000
 _CONSTRAINS_TYPE = ("type", "enum", "const", "$ref", *COMBINATORS)
 _TYPE_NAMES = {
     bool: "boolean",
@@ -25,7 +28,9 @@ _TYPE_NAMES = {
 
 
 def parse(text: str) -> Any:
-    """Parse a string as JSON. Return None if it is malformed or nests too deeply."""
+    """Parse a string as JSON. Return None if it is malformed, nests too deeply, or needs `parse_in_steps`."""
+    if len(text) > MAX_PARSED_LENGTH:
+        return None
     try:
         value = jsonrpc.decode_strictly(text)
     except jsonrpc.MALFORMED:
@@ -33,27 +38,43 @@ def parse(text: str) -> Any:
     return None if jsonrpc.nests_deeper_than(value, MAX_NESTING) else value
 
 
+def parse_in_steps(text: str) -> Work[Any]:
+    """Do what `parse` does, for a string of any length. Its bulky arrays and objects stay `Raw`."""
+    yield
+    data = text.encode()
+    try:
+        yield from scanning.check(data, MAX_NESTING)
+        return (yield from shallow.decode(data))
+    except jsonrpc.MALFORMED:
+        return None
+
+
 def coerce(arguments: JsonObject, schema: JsonObject) -> Any:
-    return _walk(arguments, applicable([schema], schema), schema, MAX_NESTING)
+    """Raises `TooIntricate`."""
+    reader = Reader(schema, _MOST_STEPS)
+    known: dict[tuple[int, ...], tuple[list[JsonObject], set[str]]] = {}
 
-
-def _walk(value: Any, schemas: list[JsonObject], root: JsonObject, levels_left: int) -> Any:
-    if not schemas or not levels_left:
+    def walk(value: Any, given: list[object], levels_left: int) -> Any:
+        reader.spend(len(given))
+        if (key := tuple(map(id, given))) not in known:
+            schemas = reader.applicable(given)
+            reader.spend(sum(len(list_at(each, "enum")) for each in schemas) // 8)
+            known[key] = schemas, _types(schemas)
+        schemas, wanted = known[key]
+        if not schemas or not levels_left:
+            return value
+        if isinstance(value, str) and "string" not in wanted:
+            held = parse(value)
+            value = held if _TYPE_NAMES.get(type(held)) in wanted else value
+        if isinstance(value, dict):
+            return {
+                k: walk(v, [_of_member(s, k) for s in schemas], levels_left - 1) for k, v in value.items()
+            }
+        if isinstance(value, list):
+            return [walk(v, [_of_item(s, n) for s in schemas], levels_left - 1) for n, v in enumerate(value)]
         return value
-    if isinstance(value, str) and "string" not in (wanted := _types(schemas)):
-        held = parse(value)
-        value = held if _TYPE_NAMES.get(type(held)) in wanted else value
-    if isinstance(value, dict):
-        return {
-            key: _walk(item, applicable((_of_member(s, key) for s in schemas), root), root, levels_left - 1)
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [
-            _walk(item, applicable((_of_item(s, position) for s in schemas), root), root, levels_left - 1)
-            for position, item in enumerate(value)
-        ]
-    return value
+
+    return walk(arguments, [schema], MAX_NESTING)
 
 
 def _of_member(schema: JsonObject, key: str) -> object:

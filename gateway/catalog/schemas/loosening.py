@@ -6,16 +6,21 @@ So only the keywords named here are kept, and the server judges the rest.
 """
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
-from gateway.catalog.schemas.reading import applicable, list_at, referred_to
+from gateway.catalog.schemas.reading import Reader, list_at, referred_to
 
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+_MOST_STEPS = 20_000
 
 
 def loosened(root: JsonObject) -> JsonObject:
-    """Return a schema that accepts all that `root` does, and all that its author may have meant it to."""
+    """Return a schema that accepts all that `root` does, and all that its author may have meant it to.
+
+    Raises `TooIntricate`.
+    """
     numbers: dict[int, int] = {}
     targets: list[JsonObject] = []
+    reader = Reader(root, _MOST_STEPS)
 
     def reference_to(target: JsonObject) -> JsonObject:
         # Loosening moves parts about, so whatever is referred to gets a place of its own.
@@ -24,6 +29,7 @@ def loosened(root: JsonObject) -> JsonObject:
         return {"$ref": f"#/$defs/{numbers[id(target)]}"}
 
     def loosen(schema: object) -> JsonObject | bool:
+        reader.spend(1)
         if not isinstance(schema, dict):
             return schema is not False
         if schema.get("not") == {}:
@@ -39,7 +45,7 @@ def loosened(root: JsonObject) -> JsonObject:
         required = [name for name in list_at(schema, "required") if isinstance(name, str)]
         return {
             "properties": {name: loosen(each) for name, each in properties.items()},
-            "required": [name for name in required if not _may_be_left_out(properties.get(name), root)],
+            "required": [name for name in required if not _may_be_left_out(properties.get(name), reader)],
             "additionalProperties": "patternProperties" in schema
             or loosen(schema.get("additionalProperties")),
         }
@@ -72,6 +78,6 @@ def _always_accepted(schema: JsonObject) -> list[object]:
     return [*([schema["default"]] if "default" in schema else []), *([None] if is_nullable else [])]
 
 
-def _may_be_left_out(schema: object, root: JsonObject) -> bool:
+def _may_be_left_out(schema: object, reader: Reader) -> bool:
     """Whether the server fills this property in. A schema made from its output type lists it as required."""
-    return any("default" in each or each.get("readOnly") is True for each in applicable([schema], root))
+    return any("default" in each or each.get("readOnly") is True for each in reader.applicable([schema]))

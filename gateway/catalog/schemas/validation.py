@@ -1,35 +1,62 @@
 """Compiles untrusted JSON Schemas, and explains why a value does not fit one."""
 
 import re
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import Any
 
 import jsonschema_rs
 
-from adapters.protocol import jsonrpc
+from adapters.protocol import jsonrpc, scanning
 from adapters.protocol.jsonrpc import JsonObject, object_at
+from adapters.turns import at_once
+from gateway.catalog.schemas.effort import steps_per_value
 
-Validator = jsonschema_rs.JsonTextValidator
+MAX_SCHEMA_BYTES = 512 << 10
 
 _MAX_PROBLEMS = 5
 _HOLD_DATA = ("const", "default", "enum", "examples")
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
+_LEAST_STEPS, _STEPS_PER_BYTE, _MOST_STEPS = 100_000, 50, 3_000_000
+_ANY_DEPTH = 100
 
 
-def compile_schema(schema: JsonObject) -> Validator | None:
-    """Compile a schema. Return None if it is invalid or refers to another document, which is not fetched."""
+class Validator:
+    """A compiled schema. Ask `can_judge` before `is_valid`, unless the schema is the gateway's own."""
+
+    def __init__(self, schema: JsonObject, text: str, *, formats: bool) -> None:
+        self._schema = schema
+        self._compiled = jsonschema_rs.JsonTextValidator(
+            text, validate_formats=formats, pattern_options=_PATTERNS, offline=True
+        )
+        self.is_valid = self._compiled.is_valid
+        self._steps = cache(partial(steps_per_value, schema))
+
+    def can_judge(self, value: bytes) -> bool:
+        """Whether checking this JSON is sure to take a short time, and one in proportion to its size."""
+        allowed = min(_LEAST_STEPS + _STEPS_PER_BYTE * len(value), _MOST_STEPS)
+        if self._steps(_ANY_DEPTH) * len(value) <= allowed:
+            return True
+        values = jsonrpc.most_values_in(value) + len(value) // 64
+        return self._steps(at_once(scanning.depth_of(value))) * values <= allowed
+
+    def problems_in(self, value: bytes) -> list[str]:
+        """Describe the first few ways in which this JSON does not fit the schema."""
+        errors = self._explainer._compiled.iter_errors(value) if self._explainer else ()
+        return [_describe(error) for error in islice(errors, _MAX_PROBLEMS)]
+
+    @cached_property
+    def _explainer(self) -> "Validator | None":
+        return compile_schema(_with_closed_alternatives(self._schema))
+
+
+def compile_schema(schema: JsonObject, *, formats: bool = False) -> Validator | None:
+    """Compile a schema. Return None if it is huge, is invalid, or refers to another document."""
     try:
         text = jsonrpc.encode(schema).decode()
-        return Validator(text, validate_formats=False, pattern_options=_PATTERNS, offline=True)
+        return Validator(schema, text, formats=formats) if len(text) <= MAX_SCHEMA_BYTES else None
     except (ValueError, jsonschema_rs.ReferencingError):
         return None
-
-
-def problems_in(value: bytes, schema: JsonObject) -> list[str]:
-    """Describe the first few ways in which this JSON does not fit the schema."""
-    validator = compile_schema(_with_closed_alternatives(schema))
-    errors = islice(validator.iter_errors(value), _MAX_PROBLEMS) if validator else ()
-    return [_describe(error) for error in errors]
 
 
 def _with_closed_alternatives(schema: Any) -> Any:

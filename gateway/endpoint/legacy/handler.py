@@ -12,10 +12,11 @@ from mcp_types.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from msgspec.structs import replace
 
-from adapters.protocol import jsonrpc, mcp
+from adapters.protocol import jsonrpc, mcp, shallow
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
-from adapters.tasks import first_of
+from adapters.tasks import Tasks, first_of
+from adapters.turns import at_once, in_turns
 from gateway import IMPLEMENTATION
 from gateway.access.identity import User
 from gateway.catalog.lists.routes import ListVariant
@@ -36,7 +37,7 @@ from gateway.endpoint.messages import (
     without_envelope,
 )
 from gateway.endpoint.methods import Methods
-from gateway.endpoint.response import Responder, ResponseWriter
+from gateway.endpoint.response import MAX_BACKLOG_BYTES, Responder, ResponseWriter
 from gateway.endpoint.results import for_legacy
 from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
 from gateway.infra.events.bus import EventBus
@@ -94,6 +95,7 @@ class Legacy:
         self._streams, self._in_flight = streams, in_flight
         self._pending = PendingInputRequests(current)
         self._calls: dict[tuple[str, str, RequestId], LegacyCall] = {}
+        self._decoding = Tasks()
         bus.subscribe(SessionSaid, self._dispatch)
         bus.subscribe(Notified, self._relay)
         bus.subscribe(ServerSaid, self._tell_owner)
@@ -178,7 +180,15 @@ class Legacy:
             del self._calls[key]
 
     def _dispatch(self, said: SessionSaid) -> None:
-        user, client, message = said.user, said.client, as_message(jsonrpc.decode(said.message))
+        if shallow.is_light(said.message):
+            self._act_on(said.user, said.client, as_message(jsonrpc.decode(said.message)))
+        else:
+            self._decoding.spawn(self._dispatch_in_turns(said))
+
+    async def _dispatch_in_turns(self, said: SessionSaid) -> None:
+        self._act_on(said.user, said.client, as_message(await in_turns(shallow.decode(said.message))))
+
+    def _act_on(self, user: str, client: Client, message: Message) -> None:
         if message.method is None:
             self._pending.answered(user, client.id, message)
         elif message.method == mcp.PROGRESS:
@@ -229,7 +239,7 @@ class Legacy:
         elif request.method != "ping":
             result = for_legacy(await self._with_round_trips(request))
             if call.revision in UNKNOWN_BLOCKS:
-                convert_content(request.method, result, call.revision)
+                await in_turns(convert_content(request.method, result, call.revision))
             return result
         return {}
 
@@ -301,12 +311,14 @@ class Legacy:
         spec = self._current.registry.specs.get(event.server)
         if event.method in (mcp.LOG, mcp.ELICITATION_COMPLETE) and spec and not spec.shared:
             params = jsonrpc.encode(event.params)
-            self._bus.broadcast(ServerSaid(event.server, event.owner, event.method, params))
+            if len(params) <= MAX_BACKLOG_BYTES:
+                self._bus.broadcast(ServerSaid(event.server, event.owner, event.method, params))
 
     def _tell_owner(self, said: ServerSaid) -> None:
+        params = at_once(shallow.decode(said.params))
         for state in self.states.of(said.owner):
             if state.stream and self._streams.reaches(state.stream, said.server):
-                state.send_here(said.method, jsonrpc.decode(said.params))
+                state.send_here(said.method, params)
 
     def _complete_elicitations(self, event: AccountChanged) -> None:
         """Send elicitation/complete once the account is linked, so that the client retries."""

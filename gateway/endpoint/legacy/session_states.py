@@ -13,6 +13,7 @@ from typing import ClassVar, Literal
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.access.identity import User
+from gateway.endpoint.response import MAX_BACKLOG_BYTES
 from gateway.endpoint.streams import Stream
 from gateway.infra.events.bus import EventBus
 
@@ -99,9 +100,8 @@ class SessionStates:
     def send(self, state: SessionState, method: str, params: JsonObject) -> None:
         if state.stream:
             state.send_here(method, params)
-        else:
-            event = ForSession(state.user.id, state.client_id, method, jsonrpc.encode(params))
-            self._bus.publish_remote(event)
+        elif len(encoded := jsonrpc.encode(params)) <= MAX_BACKLOG_BYTES:
+            self._bus.publish_remote(ForSession(state.user.id, state.client_id, method, encoded))
 
     def _deliver(self, event: ForSession) -> None:
         if state := self._states.get((event.user, event.client_id)):

@@ -1,26 +1,31 @@
 """Truncates oversized results, and keeps their full text for a while so that `read_result` can read it."""
 
-import asyncio
 import logging
 import secrets
+import sys
 
 import msgspec
 
 from adapters.protocol import jsonrpc
-from adapters.protocol.errors import UpstreamError
 from adapters.protocol.jsonrpc import Result
+from adapters.protocol.shallow import TooMany
+from adapters.turns import in_turns, turn
 from gateway.access.identity import User, tokens
 from gateway.access.policy import permissions_of, permits
 from gateway.catalog.server_catalog import Tool
 from gateway.config.current import CurrentConfig
 from gateway.pipeline.large_results import paging
 from gateway.pipeline.large_results.truncate import cut
-from gateway.store import StoreError, Vault
+from gateway.store import StoreError, Vault, Workers
 
 logger = logging.getLogger(__name__)
 
 KEPT_SECONDS = 3_600
 MAX_KEPT_PER_USER, MAX_BYTES_PER_USER = 50, 64 << 20
+
+_THREADS, _WAIT_SECONDS = 3, 30.0
+_PARTS, _SEAL_BYTES = "result-part", 64
+_GONE = "There is no result with this id, or no longer. They are kept for an hour."
 
 
 class NotReadable(Exception):
@@ -33,6 +38,9 @@ class _Kept(msgspec.Struct):
     read_only: bool
     budget: int
     text: str
+    """The first part."""
+    further: list[int] = []
+    """The lengths of the other parts, which are stored apart."""
 
 
 class LargeResults:
@@ -40,33 +48,41 @@ class LargeResults:
 
     def __init__(self, current: CurrentConfig, vault: Vault) -> None:
         self._current, self._vault = current, vault
+        self._workers = Workers("large results", _THREADS, _WAIT_SECONDS)
 
     async def truncate(self, user: User, tool: Tool, result: Result) -> Result:
         """Cut a result to its budget. It stays whole if the rest cannot be kept, so nothing is ever lost."""
         budget = self._current.config.result_budget(tool.server)
         if not budget or sum(map(len, result.values())) <= budget:
             return result
+        result_id = secrets.token_hex(6)
         try:
-            return await asyncio.to_thread(self._cut_and_keep, user, tool, result, budget)
+            await turn()
+            if done := await in_turns(cut(result, tool.definition.get("outputSchema"), result_id, budget)):
+                kept = _Kept(tool.server, tool.original, tool.read_only, budget, *_head_of(done[0]))
+                await self._workers.run(self._keep, user, result_id, kept, done[0], owner=user.id)
+                return done[1]
         except StoreError as error:
             logger.warning("A result goes out whole, since it cannot be kept. %s", error)
-        except (UpstreamError, *jsonrpc.MALFORMED):
+        except (TooMany, *jsonrpc.MALFORMED):
             pass
         return result
 
-    def _cut_and_keep(self, user: User, tool: Tool, result: Result, budget: int) -> Result:
-        result_id = secrets.token_hex(6)
-        if (parts := cut(result, tool.definition.get("outputSchema"), result_id, budget)) is None:
-            return result
-        kept = _Kept(tool.server, tool.original, tool.read_only, budget, parts[0])
+    def _keep(self, user: User, result_id: str, kept: _Kept, parts: list[str]) -> None:
+        """Store the parts one by one, so that no step is long and a page needs only one or two."""
+        size = 0
+        for number, part in enumerate(parts[1:], start=1):
+            self._vault.put(f"{_folder(user, _PARTS)}{result_id}/{number}", part, KEPT_SECONDS)
+            size += len(part.encode()) + _SEAL_BYTES
         self._vault.put(_folder(user) + result_id, msgspec.json.encode(kept).decode(), KEPT_SECONDS)
         self._vault.trim(_folder(user), MAX_KEPT_PER_USER, MAX_BYTES_PER_USER)
-        return parts[1]
+        if size:
+            self._vault.trim(_folder(user, _PARTS), sys.maxsize, max(size, MAX_BYTES_PER_USER))
 
     async def read(self, user: User, result_id: str, offset: int, search: str) -> list[str]:
         """Return a page of a kept result, or the matches of `search` in it. Raises `NotReadable`."""
         try:
-            return await asyncio.to_thread(self._read, user, result_id.strip(), offset, search)
+            return await self._workers.run(self._read, user, result_id.strip(), offset, search, owner=user.id)
         except StoreError:
             raise NotReadable("The gateway's database does not answer. Try again shortly.") from None
 
@@ -76,13 +92,25 @@ class LargeResults:
         config = self._current.config
         permissions = permissions_of(config, user)
         if kept is None or not permits(config, permissions, kept.server, kept.tool, kept.read_only):
-            raise NotReadable("There is no result with this id, or no longer. They are kept for an hour.")
-        if offset >= len(kept.text):
-            raise NotReadable(f"The offset is past the end: the result has {len(kept.text)} characters.")
+            raise NotReadable(_GONE)
+
+        def load(number: int) -> str:
+            name = f"{_folder(user, _PARTS)}{result_id}/{number}"
+            if (part := self._vault.get(name) if number else kept.text) is None:
+                raise NotReadable(_GONE)
+            return part
+
+        text = paging.Text([len(kept.text), *kept.further], load)
+        if offset >= text.length:
+            raise NotReadable(f"The offset is past the end: the result has {text.length} characters.")
         if search:
-            return paging.matches(kept.text, search, offset, kept.budget)
-        return paging.page(kept.text, result_id, offset, kept.budget)
+            return paging.matches(text, search, offset, kept.budget)
+        return paging.page(text, result_id, offset, kept.budget)
 
 
-def _folder(user: User) -> str:
-    return f"result/{tokens.digest(user.id)}/"
+def _head_of(parts: list[str]) -> tuple[str, list[int]]:
+    return parts[0], [len(part) for part in parts[1:]]
+
+
+def _folder(user: User, kind: str = "result") -> str:
+    return f"{kind}/{tokens.digest(user.id)}/"

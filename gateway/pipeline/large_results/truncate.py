@@ -1,84 +1,113 @@
 """Splits an oversized result into the text to store and the result to return."""
 
-from collections.abc import Callable
+import codecs
+from array import array
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from io import BytesIO
 
 from msgspec import Raw
 
-from adapters.protocol import jsonrpc
-from adapters.protocol.jsonrpc import JsonObject, Result, object_at
-from gateway.catalog.schemas.validation import Validator, compile_schema
+from adapters.protocol import jsonrpc, scanning, shallow
+from adapters.protocol.jsonrpc import JsonObject, Result
+from adapters.turns import Work
+from gateway.catalog.schemas.validation import compile_schema
 from gateway.pipeline.large_results import paging
-from gateway.pipeline.large_results.truncate_json import shrunk
+from gateway.pipeline.large_results.comparing import compacted, repeats
+from gateway.pipeline.large_results.truncate_json import beginning_of, shrunk
+
+PART_LENGTH = 1 << 18
 
 
-def cut(result: Result, schema: JsonObject | None, result_id: str, budget: int) -> tuple[str, Result] | None:
-    """Return the whole text and the truncated result, or None if it fits. Media and links stay untouched."""
-    blocks = jsonrpc.decode_items(result["content"]) if "content" in result else []
-    texts = [_text_in(jsonrpc.decode(block)) for block in blocks]
-    present = [text for text in texts if text is not None]
-    whole, structured = "\n".join(present), jsonrpc.member(result, "structuredContent")
-    compact = jsonrpc.encode(structured)
-    if structured is not None and not _repeats(structured, present):
-        as_text = compact.decode()
-        whole = f"{whole}\n\nstructuredContent:\n{as_text}" if whole else as_text
-    if max(len(whole.encode()), len(result.get("structuredContent", b""))) <= budget:
+def cut(
+    result: Result, schema: JsonObject | None, result_id: str, budget: int
+) -> Work[tuple[list[str], Result] | None]:
+    """Return the whole text in parts and the truncated result, or None if it fits. Media and links stay."""
+    text, starts, others = yield from _sorted_blocks(result.get("content", Raw(b"[]")))
+    structured, sections = result.get("structuredContent", Raw(b"null")), [text]
+    compact = yield from _joined(compacted(structured))
+    if (has_structure := compact != b"null") and not (yield from repeats(compact, text, starts)):
+        sections = [text, b"\n\nstructuredContent:\n", compact] if text else [compact]
+    if max(sum(map(len, sections)), len(structured)) <= budget:
         return None
+    parts = yield from _in_parts(sections)
+    length = sum(map(len, parts))
 
     first, notes = {key: value for key, value in result.items() if key != "structuredContent"}, []
-    if structured is not None and len(compact) <= budget // 2:
+    if has_structure and len(compact) <= budget // 2:
         first["structuredContent"], budget = Raw(compact), budget - len(compact)
-    elif structured is not None and schema is not None:
+    elif has_structure and schema is not None:
         budget //= 2  # a client may show both the text and the structured content
-        note = f'[Cut short. read_result with id "{result_id}" gives all {len(whole)} characters.]'
-        smaller = shrunk(structured, note, budget, _schema_check(schema, compact))
-        first["structuredContent"] = Raw(smaller) if smaller else result["structuredContent"]
+        note = f'[Cut short. read_result with id "{result_id}" gives all {length} characters.]'
+        smaller = None
+        with suppress(shallow.TooMany):
+            value = yield from beginning_of(Raw(compact), budget)
+            smaller = yield from shrunk(value, note, budget, _schema_check(schema, jsonrpc.encode(value)))
+        first["structuredContent"] = Raw(smaller) if smaller else structured
         if not smaller:
             notes.append("[structuredContent is whole, because its schema allows no shorter form.]")
-    parts = [{"type": "text", "text": text} for text in (*paging.page(whole, result_id, 0, budget), *notes)]
-    first["content"] = jsonrpc.raw(
-        [*parts, *(b for b, text in zip(blocks, texts, strict=True) if text is None)]
-    )
-    return whole, first
+    page = paging.page(paging.Text(list(map(len, parts)), parts.__getitem__), result_id, 0, budget)
+    blocks = jsonrpc.encode([{"type": "text", "text": each} for each in (*page, *notes)])
+    first["content"] = Raw(b"".join((blocks[:-1], others, b"]")))
+    yield
+    return parts, first
 
 
-def _text_in(block: Any) -> str | None:
-    kind, resource = object_at(block).get("type"), object_at(block, "resource")
-    if kind == "text" and isinstance(block.get("text"), str):
-        return str(block["text"])
-    if kind == "resource" and isinstance(resource.get("text"), str):
-        return f"{resource.get('uri')}:\n{resource['text']}"
-    return None
+def _sorted_blocks(content: Raw) -> Work[tuple[bytes, "array[int]", bytes]]:
+    """Return the blocks' texts on a line each, where each starts, and the other blocks after a comma each."""
+    text, starts, others = BytesIO(), array("Q"), BytesIO()
+    for block in shallow.each_item(content):
+        yield
+        if block is None:
+            continue
+        if (found := (yield from _text_in(block))) is None:
+            others.writelines((b",", memoryview(block)))
+            continue
+        text.write(b"\n" if starts else b"")
+        starts.append(text.tell())
+        text.write(found[0].encode())
+        for piece in shallow.text_of(found[1]):
+            text.write(piece.encode())
+            yield
+    return text.getvalue(), starts, others.getvalue()
+
+
+def _text_in(block: Raw) -> Work[tuple[str, Raw] | None]:
+    """Return a block's heading and its text as JSON, or None if it holds no text."""
+    holder, heading = (yield from shallow.members(block)) or {}, ""
+    if (kind := jsonrpc.short_text(holder, "type")) == "resource":
+        holder = (yield from shallow.members(holder.get("resource", Raw()))) or {}
+        heading = f"{jsonrpc.short_text(holder, 'uri')}:\n"
+    is_text = kind in ("text", "resource") and jsonrpc.starts_with(holder.get("text", Raw()), b'"')
+    return (heading, holder["text"]) if is_text else None
+
+
+def _joined(pieces: Iterable[bytes]) -> Work[bytes]:
+    joined = BytesIO()
+    for piece in pieces:
+        joined.write(piece)
+        yield
+    return joined.getvalue()
+
+
+def _in_parts(sections: list[bytes]) -> Work[list[str]]:
+    decode, parts = codecs.getincrementaldecoder("utf-8")("replace").decode, [""]
+    for window in (window for section in sections for window in scanning.windows(section)):
+        if len(parts[-1]) >= PART_LENGTH:
+            parts.append("")
+        parts[-1] += decode(window)
+        yield
+    return parts
 
 
 def _schema_check(schema: JsonObject, original: bytes) -> Callable[[bytes], bool]:
-    """Return a schema check. It covers formats if the original met them: the TypeScript SDK checks them."""
-    if (validator := compile_schema(schema)) is None:
+    """Return a schema check. It covers formats unless the original broke only those: clients check them."""
+    lax, strict = compile_schema(schema), compile_schema(schema, formats=True)
+    if lax is None or strict is None:
         return lambda text: False
-    if validator.is_valid(original):
-        strict = Validator(jsonrpc.encode(schema).decode(), validate_formats=True, offline=True)
-        if strict.is_valid(original):
-            return strict.is_valid
-    return validator.is_valid
-
-
-def _repeats(structured: Any, texts: list[str]) -> bool:
-    """Whether the texts only repeat the structured content, as the specification recommends.
-
-    SDKs wrap a lone value in an object, and send a list as one block for each item.
-    """
-    forms = [structured]
-    if isinstance(structured, dict) and len(structured) == 1:
-        forms += structured.values()
-    return any(
-        _encodes("\n".join(texts), form)
-        or (isinstance(form, list) and len(form) == len(texts) > 0 and all(map(_encodes, texts, form)))
-        for form in forms
+    chosen = (
+        lax
+        if lax.can_judge(original) and lax.is_valid(original) and not strict.is_valid(original)
+        else strict
     )
-
-
-def _encodes(text: str, value: Any) -> bool:
-    with suppress(*jsonrpc.MALFORMED):
-        return bool(text == value or jsonrpc.decode_strictly(text) == value)
-    return False
+    return lambda text: chosen.can_judge(text) and chosen.is_valid(text)

@@ -7,35 +7,73 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from adapters.protocol import jsonrpc
+from msgspec import Raw
+
+from adapters.protocol import jsonrpc, scanning, shallow
+from adapters.turns import Work
 
 NOTE_KEY = "_truncated"
 
 _FIELDS_TRIED = 20
 _LEAST_STRING = 80  # shorter ones tend to be ids, dates and members of an enum
 _MOST_FIELDS = 50  # an object with more is a map, whose entries can go like those of an array
+_VALUES_EACH, _VALUES_IN_ALL, _MOST_LEVELS = 10_000, 150_000, 20
 
 Path = tuple[str | int, ...]
 
 
-def shrunk(value: Any, note: str, budget: int, is_valid: Callable[[bytes], bool]) -> bytes | None:
+def beginning_of(value: Raw, budget: int) -> Work[Any]:
+    """Decode as much of a value as a shorter form can use. Raises `TooMany` if that is too much."""
+    count = 0
+
+    def begin(part: Raw, levels: int) -> Work[Any]:
+        nonlocal count
+        yield
+        if count > _VALUES_IN_ALL or not levels:
+            raise shallow.TooMany
+        if len(part) <= scanning.WINDOW and (size := jsonrpc.most_values_in(bytes(part))) <= _VALUES_EACH:
+            count += 1 if jsonrpc.starts_with(part, b'"') else size
+            return jsonrpc.decode(part)
+        count += 1
+        if jsonrpc.starts_with(part, b'"'):
+            return "".join(islice(shallow.text_of(part), 2 + budget * 6 // scanning.WINDOW))[: budget + 1]
+        is_array, start, kept = jsonrpc.starts_with(part, b"["), count, dict[Any, Any]()
+        for run in scanning.runs(part):
+            yield
+            if run is None:
+                continue
+            children = (
+                dict(enumerate(shallow.items_in(run), len(kept))) if is_array else shallow.members_in(run)
+            )
+            for key, child in children.items():
+                if count - start > _VALUES_EACH and (is_array or len(kept) > _MOST_FIELDS):
+                    return list(kept.values()) if is_array else kept
+                kept[key] = yield from begin(child, levels - 1)
+        return list(kept.values()) if is_array else kept
+
+    return (yield from begin(value, _MOST_LEVELS))
+
+
+def shrunk(value: Any, note: str, budget: int, is_valid: Callable[[bytes], bool]) -> Work[bytes | None]:
     """Return a smaller form that holds `note`, or None if none is both valid and within the budget."""
     room = budget - len(jsonrpc.encode(note)) - len(NOTE_KEY) - 6
     for items, strings in ((True, False), (True, True), (False, True)):
-        if (smaller := _largest_within(value, room, items, strings)) is not None:
+        if (smaller := (yield from _largest_within(value, room, items, strings))) is not None:
             for noted in _with_note(smaller, note):
+                yield
                 if is_valid(text := jsonrpc.encode(noted)):
                     return text
     return None
 
 
-def _largest_within(value: Any, room: int, items: bool, strings: bool) -> Any:
+def _largest_within(value: Any, room: int, items: bool, strings: bool) -> Work[Any]:
     def cut_to(size: int) -> Any:
         count = (1 + size // _LEAST_STRING if strings else size) if items else None
         return _cut(value, count, max(size, _LEAST_STRING) if strings else None)
 
     best, low, high = None, 1, room
     while low <= high:
+        yield
         # Bisect from below, so that no candidate is much larger than the budget.
         size = min((low + high) // 2, low * 4)
         if len(jsonrpc.encode(candidate := cut_to(size))) <= room:

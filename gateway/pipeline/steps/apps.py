@@ -1,15 +1,13 @@
 """The step that lets an MCP App's view render through the gateway."""
 
-import re
 from collections.abc import Awaitable
 
-from adapters.protocol import jsonrpc
+from adapters.protocol import jsonrpc, scanning
 from adapters.protocol.jsonrpc import Result
+from adapters.turns import Work, in_turns
 from gateway.catalog import apps
 from gateway.pipeline.call import Next, ToolCall
-from gateway.pipeline.results import rewrite_contents
-
-_MENTIONS_DOMAIN = re.compile(rb'"domain"')
+from gateway.pipeline.results import decoded_meta, rewrite
 
 
 def drop_bound_domain(call: ToolCall, call_next: Next) -> Awaitable[Result]:
@@ -18,11 +16,12 @@ def drop_bound_domain(call: ToolCall, call_next: Next) -> Awaitable[Result]:
 
 
 async def _read(call: ToolCall, call_next: Next) -> Result:
-    def drop(content: Result) -> None:
-        if apps.has_bound_domain(meta := jsonrpc.member(content, "_meta")):
-            content["_meta"] = jsonrpc.raw(apps.without_domain(meta))
-
     result = await call_next(call)
-    if "contents" in result and _MENTIONS_DOMAIN.search(memoryview(result["contents"])):
-        rewrite_contents(result, drop)
+    if await in_turns(scanning.contains(result.get("contents", b""), b'"domain"')):
+        await in_turns(rewrite(result, "contents", lambda content: rewrite(content, "_meta", _drop)))
     return result
+
+
+def _drop(meta: Result) -> Work[None]:
+    if apps.has_bound_domain(decoded := (yield from decoded_meta(meta))):
+        meta |= jsonrpc.as_result(apps.without_domain(decoded))

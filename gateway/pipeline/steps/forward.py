@@ -7,12 +7,15 @@ from typing import TypeVar
 from mcp.shared.inbound import mcp_param_headers
 
 from adapters.client.connection import Connection
-from adapters.protocol import jsonrpc
+from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from adapters.transports.room import NoRoom, current_room
+from adapters.turns import Work, in_turns
 from gateway.access.policy import permissions_of, permits
 from gateway.catalog import uris
 from gateway.catalog.search.search import ToolSearch
 from gateway.config.current import CurrentConfig
+from gateway.infra.buffers import CallRoom, Holdings
 from gateway.pipeline import results
 from gateway.pipeline.call import CallError, Next, ToolCall
 from gateway.pipeline.large_results import LargeResults
@@ -20,6 +23,11 @@ from gateway.upstream.pool import Pool, Unavailable
 from gateway.upstream.pool.subscriptions import Subscription, Subscriptions
 
 T = TypeVar("T")
+
+_DROPPED = (
+    "The call reached {server} and has most likely run, but its answer was dropped: unread results fill "
+    "your share, or that server's, of {limit}. Ask for fewer large results at a time."
+)
 
 
 async def truncate(large_results: LargeResults, call: ToolCall, call_next: Next) -> Result:
@@ -75,12 +83,28 @@ async def forward(current: CurrentConfig, pool: Pool, call: ToolCall) -> Result:
     timeout, caller = current.config.servers[to.server].timeout / 1000, call.request.caller
 
     async def send(connection: Connection) -> Result:
-        result = await connection.request(method, to.params, timeout=timeout, caller=caller, headers=headers)
-        if to.exposes_uris and to.upstream:
-            results.expose_uris(method, result, to.upstream)
+        token = current_room.set(CallRoom(holdings, to.server) if (holdings := Holdings.current()) else None)
+        try:
+            result = await connection.request(
+                method, to.params, timeout=timeout, caller=caller, headers=headers
+            )
+        except NoRoom as full:
+            raise CallError("limited", _DROPPED.format(server=to.server, limit=full)) from None
+        finally:
+            current_room.reset(token)
+        if to.exposes_uris and to.upstream and results.may_hold_uris(method, result, to.upstream):
+            await in_turns(results.expose_uris(method, result, to.upstream))
+        if len(result.get("_meta", b"")) > results.MAX_DECODED_META_BYTES:
+            await in_turns(results.rewrite(result, "_meta", _drop_server_info))
         return result
 
     return await _on_connection(pool, call, send)
+
+
+def _drop_server_info(meta: Result) -> Work[None]:
+    """Do to a large `_meta` what the endpoint does to a small one, since the endpoint cannot pause."""
+    meta.pop(mcp.SERVER_INFO_KEY, None)
+    yield
 
 
 async def _on_connection(pool: Pool, call: ToolCall, work: Callable[[Connection], Awaitable[T]]) -> T:

@@ -10,7 +10,13 @@ from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.instructions import READ_INSTRUCTIONS
 from gateway.catalog.lists.routes import RouteKind
-from gateway.catalog.schemas.arguments import BadArguments, as_object, validate_and_coerce
+from gateway.catalog.schemas.arguments import (
+    BadArguments,
+    as_object,
+    from_long_text,
+    is_long_text,
+    validate_and_coerce,
+)
 from gateway.catalog.schemas.validation import compile_schema
 from gateway.catalog.search.search import ToolSearch
 from gateway.catalog.search.suggestions import named_server
@@ -87,6 +93,16 @@ class GatewayTools:
 
     def answer(self, call: ToolCall, call_next: Next) -> Awaitable[Result]:
         """Hand a call of a gateway tool to its handler."""
+        if is_long_text(_own_arguments(call)) and not call.request.variant.route.server:
+            return self._answer_once_parsed(call, call_next)
+        return self._answer(call, call_next)
+
+    async def _answer_once_parsed(self, call: ToolCall, call_next: Next) -> Result:
+        parsed = await from_long_text(str(_own_arguments(call)))
+        call.arguments = {**object_at(call.arguments), "arguments": parsed} if call.via else parsed
+        return await self._answer(call, call_next)
+
+    def _answer(self, call: ToolCall, call_next: Next) -> Awaitable[Result]:
         tool = self._table.get(call.name) or self._table.get(_ANY_SERVER + call.name.partition(SEPARATOR)[2])
         if tool and call.request.method == "tools/call" and (tool.via_call_tool or not call.via):
             kind = call.request.variant.route.served_as(self._current.config.tool_search)
@@ -163,6 +179,12 @@ class GatewayTools:
         self._resolver.refuse_if_unlisted(call, upstream)
         text = f"{upstream.prefix} is connected, and its {len(upstream.tools)} tools can be used."
         return text_result(text)
+
+
+def _own_arguments(call: ToolCall) -> object:
+    if call.request.method != "tools/call":
+        return None
+    return object_at(call.arguments).get("arguments") if call.via else call.arguments
 
 
 def _has_namesake(call: ToolCall) -> bool:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from adapters.protocol import jsonrpc
 from gateway.catalog.schemas.loosening import loosened
-from gateway.catalog.schemas.validation import compile_schema, problems_in
+from gateway.catalog.schemas.validation import compile_schema
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -53,7 +53,7 @@ def test_a_reference_into_a_loosened_part_still_finds_it():
 
 def test_properties_named_like_keywords_are_checked():
     schema = loosened({"properties": {"pattern": TEXT, "default": TEXT}, "required": ["default"]})
-    assert problems_in(b'{"pattern":1}', schema) == [
+    assert compile_schema(schema).problems_in(b'{"pattern":1}') == [
         '"default" is a required property',
         'pattern: 1 is not of type "string"',
     ]
@@ -61,7 +61,7 @@ def test_properties_named_like_keywords_are_checked():
 
 def test_a_default_does_not_blur_the_explanation():
     schema = loosened(needing({**TEXT, "default": "png"}))
-    assert problems_in(b'{"a":1}', schema) == ['a: 1 is not of type "string"']
+    assert compile_schema(schema).problems_in(b'{"a":1}') == ['a: 1 is not of type "string"']
 
 
 SCALARS = st.sampled_from([None, True, 0, 1, 2.5, "", "x"])

@@ -4,6 +4,7 @@ import jsonschema_rs
 import pytest
 
 from adapters.protocol import jsonrpc
+from adapters.turns import at_once
 from gateway.pipeline.large_results.truncate import cut
 from tests.gateway.pipeline.large_results.test_truncate_json import closed
 
@@ -12,10 +13,9 @@ BUDGET = 2_000
 
 def cut_down(texts, structured, schema):
     content = [{"type": "text", "text": text} for text in texts]
-    whole, first = cut(
-        jsonrpc.as_result({"content": content, "structuredContent": structured}), schema, "a", BUDGET
-    )
-    return whole, json.loads(jsonrpc.encode(first))
+    result = jsonrpc.as_result({"content": content, "structuredContent": structured})
+    parts, first = at_once(cut(result, schema, "a", BUDGET))
+    return "".join(parts), json.loads(jsonrpc.encode(first))
 
 
 @pytest.mark.parametrize("schema", [None, {"type": "object"}, closed(job={"type": "string"})])

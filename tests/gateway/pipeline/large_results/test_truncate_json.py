@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from adapters.turns import at_once
 from gateway.catalog.schemas.validation import compile_schema
 from gateway.pipeline.large_results.truncate_json import shrunk
 
@@ -35,11 +36,13 @@ def closed(**properties):
 )
 def test_the_smaller_form_is_valid_fits_and_says_so(value, schema):
     validator = compile_schema(schema)
-    smaller = shrunk(value, NOTE, BUDGET, validator.is_valid)
+    smaller = at_once(shrunk(value, NOTE, BUDGET, validator.is_valid))
     assert validator.is_valid(smaller)
     assert (BUDGET / 2 < len(smaller) <= BUDGET, NOTE.encode() in smaller) == (True, True)
 
 
 def test_nothing_is_cut_where_it_cannot_be_said():
     schema = closed(numbers={"items": {"type": "integer"}})
-    assert shrunk({"numbers": list(range(900))}, NOTE, BUDGET, compile_schema(schema).is_valid) is None
+    assert (
+        at_once(shrunk({"numbers": list(range(900))}, NOTE, BUDGET, compile_schema(schema).is_valid)) is None
+    )
