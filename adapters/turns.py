@@ -16,6 +16,8 @@ Work = Generator[None, None, T]
 
 SMALL_BYTES = 2048
 """The size of a message up to which its work needs no turn."""
+CHORE = 16_384
+"""The size that opening or closing a connection counts as."""
 
 worker: ContextVar[Hashable] = ContextVar("worker", default=None)
 """Whose work the task does. Workers take turns, however many tasks each has."""
@@ -39,10 +41,10 @@ class _Rounds:
         self._began, self._bytes = time.monotonic(), 0
         self._loop.call_soon(self._passed, _PASSES - 1)
 
-    async def take(self, size: int) -> None:
+    async def take(self, size: int, whose: Hashable) -> None:
         if self._bytes >= _ROUND_BYTES or time.monotonic() - self._began >= _ROUND_SECONDS:
             granted = self._loop.create_future()
-            self._waiting.setdefault(worker.get(), deque()).append(granted)
+            self._waiting.setdefault(whose, deque()).append(granted)
             await granted
         self._bytes += size
 
@@ -71,11 +73,14 @@ class _Rounds:
 _rounds: dict[asyncio.AbstractEventLoop, _Rounds] = {}
 
 
-async def turn(size: int = 0) -> None:
-    """Wait until the loop has time for a step. `size` is that of a message which other tasks will work on."""
+async def turn(size: int = 0, whose: Hashable = None) -> None:
+    """Wait until the loop has time for a step, in the queue of `whose` or else of the task's `worker`.
+
+    `size` stands for work that the step leaves to other tasks: the bytes of a message, or `CHORE`.
+    """
     if (rounds := _rounds.get(loop := asyncio.get_running_loop())) is None:
         rounds = _rounds[loop] = _Rounds(loop)
-    await rounds.take(size)
+    await rounds.take(size, whose or worker.get())
 
 
 async def in_turns(work: Work[T]) -> T:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -40,6 +39,7 @@ from gateway.endpoint.methods import Methods
 from gateway.endpoint.modern.handler import Modern
 from gateway.endpoint.modern.replica_forwarding import ForwardedRequests, ReplicaForwarder
 from gateway.endpoint.streams import Streams
+from gateway.infra.buffers import Buffers
 from gateway.infra.events.bus import EventBus
 from gateway.infra.events.notify import PgNotify
 from gateway.infra.events.postgres import PostgresEventBridge
@@ -139,8 +139,9 @@ class Gateway:
         modern = Modern(key, current, methods, pipeline, streams, in_flight, bus.replica)
         authenticator = RequestAuthenticator(current, urls, self.authenticator, catalog, self._record)
         pages, forwarder = self._pages(outbound), ReplicaForwarder(bus)
+        self._buffers = buffers = Buffers(lambda: current.config.limits.max_buffered_bytes)
         endpoint = Endpoint(
-            pages, current, authenticator, legacy, modern, forwarder, connector.instance, in_flight
+            pages, current, authenticator, legacy, modern, forwarder, connector.instance, in_flight, buffers
         )
         self._forwarded = ForwardedRequests(bus, endpoint)
         self.asgi = with_request_ids(under_prefix(HostGuard(endpoint, current), urls.prefix))
@@ -191,19 +192,15 @@ class Gateway:
         return {
             "calls_in_flight": ("Requests that are being answered.", lambda: self._in_flight.count),
             "open_streams": ("Streams on which clients hear of changes.", lambda: len(self._streams)),
+            "buffered_bytes": ("Bytes held for large messages.", lambda: self._buffers.total),
             "audit_backlog": ("Audit records that wait to be written.", lambda: self.audit.backlog),
             "search_uses_model": ("0 while keywords answer alone.", lambda: self.search.mode == "hybrid"),
         }
 
     def _pages(self, outbound: Outbound) -> FastAPI:
         """Every route that is not MCP."""
-        current, urls, store, note, auth = (
-            self.current,
-            self.urls,
-            self.store,
-            self._record,
-            self.authenticator,
-        )
+        current, urls, store = self.current, self.urls, self.store
+        note, auth = self._record, self.authenticator
         pages = FastAPI(openapi_url=None, redirect_slashes=False)  # its redirects would go by the Host header
         pages.include_router(health_routes(lambda: self.search.mode, lambda: self._in_flight.draining))
         pages.include_router(
@@ -237,6 +234,7 @@ class Gateway:
             await self._bridge.start()
         for part in (self.audit, self.pool, self.search, self.refresher, self._subscriptions):
             stack.push_async_callback(part.close)
+        stack.callback(self.store.begin_closing)
         for close in (self._in_flight.close, self._forwarded.close, chores.cancel):
             stack.push_async_callback(close)
         self.audit.start()
@@ -257,10 +255,9 @@ class Gateway:
             self.keep_house()
 
     def keep_house(self) -> None:
-        """Let go of what is idle, forgotten or expired."""
+        """Stop idle connections, and forget the legacy sessions that have long been silent."""
         self.pool.stop_idle_connections()
         self._legacy.states.expire()
-        self._streams.end_those_of(lambda user: user.credential.expires <= time.time())
 
     async def _tidy_store_regularly(self) -> None:
         while True:
@@ -271,13 +268,13 @@ class Gateway:
             await asyncio.sleep(_TIDYING_SECONDS)
 
     async def tidy_store(self) -> None:
-        await asyncio.to_thread(self.store.delete_expired)
+        await self.store.writing.run(self.store.delete_expired)
         await self.audit.expire()
 
     def _shut_out(self, revoked: Revoked) -> None:
         """End all that was opened with a revoked credential."""
         self._in_flight.end_those_of(revoked.hits)
-        self._streams.end_those_of(revoked.hits)
+        self._streams.end_revoked(revoked)
         self._legacy.states.forget_those_of(revoked.hits)
         # Before the connections stop, or a subscription would start a new one.
         self._subscriptions.remove_those_of(revoked.hits)
@@ -315,7 +312,7 @@ class Gateway:
         try:
             await self._in_flight.drain()
         finally:
-            self._streams.end_those_of(lambda user: True)
+            self._streams.end_all()
             await self._in_flight.close()
 
 

@@ -1,9 +1,9 @@
 """What is searched, and which of its text is embedded."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from index.text import clip, spoken
 
@@ -51,8 +51,8 @@ class Document:
         return ToolKey(self.group, self.name)
 
 
-Visible = Iterable[Document]
-"""The documents that one search may find. It must be hashable, never change, and iterate on any thread."""
+class Visible(Hashable, Iterable[Document], Protocol):
+    """The documents that one search may find. It must never change, and iterate on any thread."""
 
 
 def phrases_of(document: Document) -> list[str]:

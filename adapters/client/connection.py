@@ -11,8 +11,8 @@ from adapters.client import handshake, sessions
 from adapters.client.caller import Caller
 from adapters.client.handshake import ClientInfo, ServerInfo, envelope, routing_headers
 from adapters.client.incoming import IncomingRouter, OnNotification
+from adapters.client.inlet import RpcReceiver
 from adapters.client.rpc import JsonRpcClient, Pending
-from adapters.pacing import turn
 from adapters.protocol import mcp
 from adapters.protocol.errors import (
     HttpRefusal,
@@ -26,6 +26,7 @@ from adapters.protocol.errors import (
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
 from adapters.tasks import Tasks, first_of
 from adapters.transports.base import Transport
+from adapters.turns import CHORE, turn
 
 TransportFactory = Callable[[], Transport]
 Reopen = Callable[[], Awaitable["Connection"]]
@@ -71,7 +72,7 @@ async def _open(
     rpc = JsonRpcClient(transport, client_info.secrets)
     router = IncomingRouter(rpc, client_info.capabilities, on_notification)
     try:
-        await rpc.open(router)
+        await rpc.open(router, RpcReceiver(rpc))
         connection = Connection(rpc, router, client_info, await handshake.negotiate(rpc, client_info), reopen)
     except BaseException:
         await _close_whatever_happens(rpc)
@@ -302,7 +303,7 @@ class Connection:
                 pause = max(pause, error.pause)
             after_gap = True
             await asyncio.sleep(pause)
-            await turn("listen")  # a server that restarts breaks all its streams at once
+            await turn(CHORE, "listen")  # a server that restarts breaks all its streams at once
             pause = min(pause * 2, _LONGEST_RELISTEN_SECONDS)
 
     @property

@@ -178,7 +178,7 @@ async def _is_safe_to_probe(rpc: JsonRpcClient, ours: ClientInfo, timeout: float
 
 
 def _is_legacy_complaint(error: RequestError) -> bool:
-    """Whether an HTTP refusal is about a session or a revision. A modern server has no `ping`, and says 404."""
+    """Whether a refusal is about a session or a revision. A modern server has no `ping`, and says 404."""
     if error.refusal is None or (isinstance(error, RpcError) and error.code == METHOD_NOT_FOUND):
         return False
     return error.refusal.status != 404 and _LEGACY_COMPLAINT.search(error.refusal.reason) is not None

@@ -72,12 +72,13 @@ async def _say_initialized(rpc: JsonRpcClient) -> None:
     """
     for _ in range(2):
         try:
-            return await rpc.transport.send(Frame(jsonrpc.notification("notifications/initialized")))
+            await rpc.transport.send(Frame(jsonrpc.notification("notifications/initialized")))
         except RpcError:
-            return None
+            pass
         except UpstreamError as error:
             refusal = error.refusal
             if refusal is None or refusal.status in (401, 408, 429) or refusal.retry_after is not None:
                 raise
-            if refusal.status < 500:
-                return None
+            if refusal.status >= 500:
+                continue
+        return

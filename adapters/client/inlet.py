@@ -4,9 +4,10 @@ import asyncio
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from adapters import turns
+from adapters.client.rpc import JsonRpcClient, Pending
 from adapters.protocol import jsonrpc, masking, reading, shallow
 from adapters.protocol.errors import UpstreamError
 from adapters.protocol.framing import AT_ONCE_BYTES
@@ -14,11 +15,27 @@ from adapters.tasks import first_of
 from adapters.transports.room import UNCOUNTED_BYTES, NoRoom, Reservation
 from adapters.turns import Work
 
-if TYPE_CHECKING:
-    from adapters.client.rpc import JsonRpcClient, Pending
-
 _REPLY = re.compile(rb'\s*+\{(?:\s*+"(?:jsonrpc|id)"\s*+:[^,]*+,)*+\s*+"result"')
 _TOO_WIDE = f"its answer had more than {shallow.MAX_MEMBERS:,} members or {reading.MAX_BATCH:,} messages"
+
+
+class RpcReceiver:
+    """The `Receiver` that hands what a transport takes in to a `JsonRpcClient`."""
+
+    def __init__(self, rpc: JsonRpcClient) -> None:
+        self._rpc = rpc
+
+    def inlet(self, related: int | None = None, tokens: Collection[str] = ()) -> "RpcInlet":
+        return RpcInlet(self._rpc, related, tokens)
+
+    def masked(self, data: bytes) -> bytes:
+        return masking.mask(data, self._rpc.secrets)
+
+    def ended(self, error: UpstreamError) -> None:
+        self._rpc.ended(error)
+
+    def expired(self, error: UpstreamError) -> None:
+        self._rpc.expired(error)
 
 
 class RpcInlet:
@@ -28,7 +45,7 @@ class RpcInlet:
     _reservation: Reservation | None = None
     _reserved_for: str | None = None
 
-    def __init__(self, rpc: "JsonRpcClient", related: int | None, tokens: Collection[str]) -> None:
+    def __init__(self, rpc: JsonRpcClient, related: int | None, tokens: Collection[str]) -> None:
         self._rpc, self._related, self._tokens = rpc, related, tokens
 
     def __enter__(self) -> Self:
@@ -48,7 +65,7 @@ class RpcInlet:
 
     async def turn(self) -> None:
         if self._related is None:
-            turns.worker.set(("server", self._rpc.room and self._rpc.room.server))
+            turns.worker.set(("server", self._rpc.room.server if self._rpc.room else None))
         await turns.turn()
 
     def lacks_room(self, size: int) -> bool:
@@ -73,7 +90,7 @@ class RpcInlet:
             for call in calls:
                 call.deadline.resume()
 
-    async def _reserve_for_sole_caller(self, calls: list["Pending"], size: int) -> None:
+    async def _reserve_for_sole_caller(self, calls: list[Pending], size: int) -> None:
         """Wait for room in one person's share, but only while nobody else's answer can be behind theirs."""
         people = {call.caller.user.id for call in calls if call.caller}
         if len(people) != 1 or not (room := calls[0].room):

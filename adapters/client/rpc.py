@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from adapters.client.caller import Caller
-from adapters.client.inlet import RpcInlet
 from adapters.deadline import Deadline
 from adapters.protocol import jsonrpc
 from adapters.protocol.errors import NotDelivered, RpcError, TimedOut, UpstreamError
@@ -15,7 +14,7 @@ from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
 from adapters.protocol.masking import SHORTEST, SHORTEST_IN_DEFINITIONS, mask
 from adapters.protocol.mcp import CANCELLED
 from adapters.tasks import Tasks
-from adapters.transports.base import Frame, Transport
+from adapters.transports.base import Frame, Receiver, Transport
 from adapters.transports.room import Room, current_room
 
 _MAX_OPEN_SERVER_REQUESTS = 100
@@ -64,9 +63,9 @@ class JsonRpcClient:
         self._server_requests: dict[RequestId, asyncio.Task[None]] = {}
         self._tasks = Tasks()
 
-    async def open(self, handler: Handler) -> None:
+    async def open(self, handler: Handler, receiver: Receiver) -> None:
         self._handler = handler
-        await self.transport.open(self)
+        await self.transport.open(receiver)
 
     def prepare(self, caller: Caller | None = None) -> Pending:
         self._last_id += 1
@@ -126,9 +125,6 @@ class JsonRpcClient:
             async with asyncio.timeout(_SEND_SECONDS):
                 await self.transport.send(Frame(data))
 
-    def masked(self, data: bytes) -> bytes:
-        return mask(data, self.secrets)
-
     @contextmanager
     def watching_for_others(self, person: str) -> Iterator[asyncio.Future[None]]:
         """Yield a future that is done once a request is sent that is not this person's."""
@@ -137,9 +133,6 @@ class JsonRpcClient:
             yield watcher
         finally:
             del self._watchers[watcher]
-
-    def inlet(self, related: int | None = None, tokens: Collection[str] = ()) -> RpcInlet:
-        return RpcInlet(self, related, tokens)
 
     def read_aside(self, reading: Coroutine[Any, Any, None]) -> None:
         """Read a large reply while later messages pass it. The connection does not end before it is read."""

@@ -58,9 +58,7 @@ class PipeReader:
                     await self._read(portion)
                 if self._is_paused and not self._backlog:
                     self._set_paused(False)
-                    await asyncio.sleep(
-                        0.01 if self._end else 0
-                    )  # a child that has exited leaves a full pipe
+                    await asyncio.sleep(0.01 if self._end else 0)  # a dead child can leave a full pipe
         except UpstreamError as error:
             self._end = error
         finally:

@@ -9,7 +9,6 @@ from gateway.catalog.tools import Tools
 from gateway.config.built_in import is_built_in
 from gateway.upstream.names import SEPARATOR
 
-
 _SERIALS = count()
 
 
@@ -91,4 +90,6 @@ class UserCatalog:
 
 
 def _tool_of(upstream: ServerCatalog | None, name: str) -> Tool | None:
-    return upstream and (upstream.tools.exposed_as(name) or upstream.tools.get(name.partition(SEPARATOR)[2]))
+    if upstream is None:
+        return None
+    return upstream.tools.exposed_as(name) or upstream.tools.get(name.partition(SEPARATOR)[2])

@@ -115,7 +115,7 @@ def _mask_passwords(text: str) -> str:
 
 
 def _mask_named_values(text: str) -> str:
-    parts, done = [], 0
+    parts, done = list[str](), 0
     for pair in _NAMED_VALUE.finditer(text):
         if pair.end() >= done and names_a_credential(pair[1]) and (value := _VALUE.match(text, pair.end())):
             parts += text[done : value.start()], _mask_all(value[0])

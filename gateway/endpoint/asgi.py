@@ -15,6 +15,7 @@ from gateway.config.current import CurrentConfig
 from gateway.endpoint.accept import accepted
 from gateway.endpoint.authenticate import RequestAuthenticator
 from gateway.endpoint.body import read_body
+from gateway.endpoint.fair_queue import MAX_WAITING, FairQueue
 from gateway.endpoint.in_flight import InFlightCalls, busy
 from gateway.endpoint.legacy.handler import Legacy
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError, Message, parse_in_turns
@@ -22,7 +23,6 @@ from gateway.endpoint.modern.handler import Modern
 from gateway.endpoint.modern.replica_forwarding import FORWARDED, ReplicaForwarder, WrongReplica
 from gateway.endpoint.response import ResponseWriter
 from gateway.infra.buffers import Buffers, Holdings
-from gateway.infra.turns import MAX_WAITING, Turns
 from gateway.infra.web.urls import client_address, is_mcp_route
 from gateway.upstream.pool.connector import VIA_HEADER
 
@@ -43,11 +43,12 @@ class Endpoint:
         forwarder: ReplicaForwarder,
         instance: str,
         in_flight: InFlightCalls,
+        buffers: Buffers,
     ) -> None:
         self._others, self._current, self._authenticator = others, current, authenticator
         self._legacy, self._modern, self._instance = legacy, modern, instance
-        self._forwarder, self._in_flight, self._turns = forwarder, in_flight, Turns()
-        self.buffers = Buffers(lambda: current.config.limits.max_buffered_bytes)
+        self._forwarder, self._in_flight, self._queue = forwarder, in_flight, FairQueue()
+        self._buffers = buffers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"].removesuffix("/")
@@ -65,14 +66,14 @@ class Endpoint:
             epoch, incoming = self._authenticator.epoch(), await admit()
             await self._take_turn(incoming.user.id)
             if scope["method"] == "POST":
-                response.holdings = Holdings(self.buffers, incoming.user.id)
+                response.holdings = Holdings(self._buffers, incoming.user.id)
                 body = await self._receive(incoming, receive, response.holdings)
                 parsed = await parse_in_turns(body)
                 message = None if isinstance(parsed, list) else parsed
                 if self._authenticator.epoch() != epoch:  # access may have ended meanwhile
                     incoming = await admit()
                 if isinstance(parsed, list):
-                    await self._legacy.post_batch(incoming, parsed, response, self._turns)
+                    await self._legacy.post_batch(incoming, parsed, response, self._queue)
                     return
                 if not _is_modern(incoming, message := parsed):
                     await self._legacy.post(incoming, message, response)
@@ -92,7 +93,7 @@ class Endpoint:
                 raise HttpRpcError(405, text, headers={"allow": "GET, POST"})
         except HttpRpcError as error:
             if incoming is None:
-                await self._turns.take(("refused", peer))
+                await self._queue.wait(("refused", peer))
             response.add_headers(error.headers)
             request_id = message.id if message else error.request_id
             response.finish(jsonrpc.error_reply(request_id, error.to_json()), error.status)
@@ -105,19 +106,21 @@ class Endpoint:
         """Pass on a request for a page. Who sent it is not known yet, so its address takes the turn."""
         peer, proxies = (scope.get("client") or [""])[0], self._current.config.auth.trusted_proxies
         hops = dict(scope["headers"]).get(b"x-forwarded-for", b"").decode("latin-1")
-        has_turn = await self._turns.take(("page", client_address(peer, hops, proxies)))
+        has_turn = await self._queue.wait(("page", client_address(peer, hops, proxies)))
         app = self._others if has_turn else PlainTextResponse(_TOO_MANY_WAITING, 429, {"retry-after": "1"})
         await app(scope, receive, send)
 
     async def _take_turn(self, user: str) -> None:
-        if not await self._turns.take(
+        if not await self._queue.wait(
             user, max(MAX_WAITING, self._current.config.limits.max_calls_in_flight)
         ):
             raise busy(_TOO_MANY_WAITING, 429)
 
     async def _receive(self, incoming: AuthenticatedRequest, receive: Receive, holdings: Holdings) -> bytes:
         """Read the body. If the user has too many on their way, this one must come at once."""
-        reading = read_body(incoming.headers, receive, self._current.config.limits.max_request_bytes, holdings)
+        reading = read_body(
+            incoming.headers, receive, self._current.config.limits.max_request_bytes, holdings
+        )
         if slot := self._in_flight.slot_to_arrive(incoming.user.id):
             with slot:
                 return await reading

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from gateway.config.current import CurrentConfig
 from gateway.config.values import is_loopback
 from gateway.endpoint.cors import is_for_clients, with_cors
-from gateway.infra.turns import Turns
+from gateway.endpoint.fair_queue import FairQueue
 from gateway.infra.web.urls import origin_of
 
 _BY_ANY_NAME = ("/healthz", "/readyz", "/metrics")  # probes and scrapers use a replica's own address
@@ -43,7 +43,7 @@ class HostGuard:
 
     def __init__(self, app: ASGIApp, current: CurrentConfig) -> None:
         self._app, self._with_cors, self._current = app, with_cors(app), current
-        self._turns = Turns()
+        self._queue = FairQueue()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         public_url, headers = self._current.config.public_url, scope["headers"]
@@ -55,7 +55,7 @@ class HostGuard:
         elif origins:
             app = self._for_origins(origins, scope["path"])
         if app is not self._app and (app is not self._with_cors or scope["method"] == "OPTIONS"):
-            await self._turns.take("refusals and preflights")  # the rest take their turns further in
+            await self._queue.wait("refusals and preflights")  # the rest take their turns further in
         await app(scope, receive, send)
 
     def _for_origins(self, origins: list[str], path: str) -> ASGIApp:

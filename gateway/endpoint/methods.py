@@ -5,6 +5,7 @@ from mcp_types.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND
 from adapters.protocol import mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, Result
+from adapters.turns import in_turns
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.lists import lists
 from gateway.catalog.lists.lists import ListCache
@@ -47,4 +48,5 @@ class Methods:
             self._refresher.poll_resources(request.user.id)
         kind = lists.LISTS[request.method].capability
         await self._refresher.before_list(request.user.id, kind, request.variant.route.server)
-        return self._list_cache.result(request.method, self._catalog.for_user(request.user), request.variant)
+        visible = self._catalog.to_show(request.user)
+        return await in_turns(self._list_cache.build(request.method, visible, request.variant))

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -157,10 +157,9 @@ class Streams:
             if revoked.hits(stream.user):
                 stream.end()
 
-    def end_those_of(self, is_meant: Callable[[User], bool]) -> None:
+    def end_all(self) -> None:
         for stream in chain.from_iterable(self._open.values()):
-            if is_meant(stream.user):
-                stream.end()
+            stream.end()
 
     def reaches(self, stream: Stream, server: str) -> bool:
         return stream.variant.route.covers(server) and server in self._catalog.for_user(stream.user).servers

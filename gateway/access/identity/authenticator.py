@@ -90,9 +90,7 @@ class Authenticator:
                 raise Unauthenticated(503, None, "The gateway cannot check credentials just now.") from None
             if found is None:
                 raise Unauthenticated(401, "invalid_token", invalid)
-            if (
-                self._last_revoked.get(found[0].name, 0) <= generation
-            ):  # otherwise it may have raced the lookup
+            if self._last_revoked.get(found[0].name, 0) <= generation:  # else it may have raced the lookup
                 break
         account, credential = found
         user = User(account.name, groups_of(account), credential, account.admin)

@@ -64,7 +64,7 @@ def _stub(tool: Tool) -> JsonObject:
 
 
 def _bare(tool: Tool) -> JsonObject | None:
-    """Return a stub under the unprefixed name that an App's view calls. Some hosts refuse an unlisted name."""
+    """Return a stub under the unprefixed name that a view calls. Some hosts refuse an unlisted name."""
     if len(tool.original) > 64 or not SAFE_NAME.fullmatch(tool.original):
         return None
     return {**_stub(tool), "name": tool.original, "_meta": {"ui": {"visibility": ["app"]}}}

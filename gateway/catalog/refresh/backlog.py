@@ -21,7 +21,7 @@ class Due:
 
 
 class Backlog:
-    """Starts reads at a steady rate, oldest first. It never waits for one, so a hung server delays no other."""
+    """Starts reads at a steady rate, oldest first. It waits for none, so a hung server delays no other."""
 
     def __init__(self, start: Callable[[str, str, Due], int]) -> None:
         """`start` begins to read a server's lists for an owner, and returns how many entries it expects."""

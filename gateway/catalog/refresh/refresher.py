@@ -171,7 +171,7 @@ class Refresher:
                     self._cache.forget(server)
 
     def _outdate(self, server: str, has_same_accounts: bool) -> None:
-        """Stop reading a server. What was listed for an account is served on, if that account is still used."""
+        """Stop reading a server. What was listed for an account is served on while that account is used."""
         for owner, source in self._sources.pop(server, {}).items():
             source.cancel_jobs()
             self._backlog.take(server, owner)

@@ -30,7 +30,7 @@ def document(tool: Tool) -> Document:
 
 @dataclass(frozen=True)
 class Searchable:
-    """The documents of some servers' tools for the model. This picks from their tables, and copies nothing."""
+    """The documents of some servers' tools for the model. They are picked from tables, not copied."""
 
     selections: tuple[tuple[ToolTable, int], ...]
 

@@ -46,7 +46,7 @@ def _best(scored: Iterable[tuple[float, str]]) -> list[str]:
 
 
 def _nearest_tools(wrong: str, among: list[Tools], *, exposed: bool, original: bool) -> Work[list[str]]:
-    """Compare `wrong` with the tools' exposed names, their original ones, or both. Suggest the former if used."""
+    """Compare `wrong` with exposed names, original ones, or both. With both, suggest the exposed ones."""
     scored = []
     for tools in filter(None, among):
         listed = tools.as_list()

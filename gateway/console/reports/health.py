@@ -1,5 +1,6 @@
 """How each server is doing, for one person."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from gateway.access.identity import User
@@ -31,7 +32,7 @@ class Health(Report, frozen=True):
     servers: list[ServerHealth]
     probed: bool
     """Whether the latencies were measured just now. Otherwise they are the medians of a day's calls."""
-    warnings: list[str] = []
+    warnings: Sequence[str] = ()
     """What is wrong with the gateway as a whole, and what to do about it."""
 
     @property

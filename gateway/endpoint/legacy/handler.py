@@ -21,6 +21,7 @@ from gateway import IMPLEMENTATION
 from gateway.access.identity import User
 from gateway.catalog.lists.routes import ListVariant
 from gateway.endpoint.call import Client, as_rpc_error
+from gateway.endpoint.fair_queue import FairQueue
 from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.legacy.batches import BatchPart, BatchResponse, check_batch
 from gateway.endpoint.legacy.callers import LegacyCall, OutsideAnyCall
@@ -41,7 +42,6 @@ from gateway.endpoint.response import MAX_BACKLOG_BYTES, Responder, ResponseWrit
 from gateway.endpoint.results import for_legacy
 from gateway.endpoint.streams import MAX_SUBSCRIPTIONS, Stream, Streams
 from gateway.infra.events.bus import EventBus
-from gateway.infra.turns import Turns
 from gateway.pipeline.ask import Prompt, UrlElicitationRequired
 from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import Pipeline
@@ -124,7 +124,7 @@ class Legacy:
                 self._forget(call)
 
     async def post_batch(
-        self, incoming: AuthenticatedRequest, batch: Batch, response: ResponseWriter, turns: Turns
+        self, incoming: AuthenticatedRequest, batch: Batch, response: ResponseWriter, queue: FairQueue
     ) -> None:
         """Serve each message of a batch as `post` would, side by side and on one response."""
         client, whole = self._client(incoming), BatchResponse(response, len(batch))
@@ -143,7 +143,7 @@ class Legacy:
                     except HttpRpcError as busy:
                         part.finish(jsonrpc.error_reply(message.id, busy.to_json()))
                     else:
-                        calls.append(call := self._start(incoming, client, message, part, turns))
+                        calls.append(call := self._start(incoming, client, message, part, queue))
                         held.callback(self._forget, call)
             if not await response.deliver() and calls:
                 await asyncio.wait([call.task for call in calls])
@@ -161,9 +161,9 @@ class Legacy:
         client: Client,
         message: Message,
         response: Responder,
-        turns: Turns | None = None,
+        queue: FairQueue | None = None,
     ) -> LegacyCall:
-        """Start to answer a request. With `turns`, the work waits for a turn of its own."""
+        """Start to answer a request. With a `queue`, the work waits for a turn of its own."""
         assert message.method is not None
         user = incoming.user
         state = self.states.find(user, client.id)
@@ -171,7 +171,7 @@ class Legacy:
         call = LegacyCall(user, client, message, response, log_level, self._pending)
         variant = ListVariant(incoming.route, client.shows_apps, modern=False)
         request = Request(user, client.name, variant, call, message.method, without_envelope(message))
-        self._in_flight.start(call, self._answer(request, call, turns))
+        self._in_flight.start(call, self._answer(request, call, queue))
         self._calls[user.id, client.id, call.request_id] = call
         return call
 
@@ -205,9 +205,9 @@ class Legacy:
                 if connection := supervised.open_connection:
                     connection.roots_changed(source)
 
-    async def _answer(self, request: Request, call: LegacyCall, turns: Turns | None) -> None:
-        if turns:
-            await turns.take(request.user.id)
+    async def _answer(self, request: Request, call: LegacyCall, queue: FairQueue | None) -> None:
+        if queue:
+            await queue.wait(request.user.id)
         try:
             answer = jsonrpc.reply(call.request_id, await self._result(request, call))
         except UrlElicitationRequired as required:

@@ -52,9 +52,7 @@ class PgNotify:
                 checked_at = time.monotonic()
                 while not stop.is_set():
                     if time.monotonic() - checked_at > HEARTBEAT_SECONDS:
-                        driver.execute(
-                            f"LISTEN {_NAME}"
-                        )  # changes nothing, but fails if the server is silent
+                        driver.execute(f"LISTEN {_NAME}")  # changes nothing, but needs an answer
                         checked_at = time.monotonic()
                     for notification in driver.notifies(timeout=_WAKE_SECONDS):
                         left, _, piece = notification.payload.partition(" ")

@@ -53,8 +53,8 @@ class Metrics(Collector):
         yield GaugeMetricFamily("toolbooth_upstream_processes", meaning, self._pool.slots.taken)
         meaning, labels = "Sessions in recent use that were ended to make room.", ["server", "limit"]
         evictions = CounterMetricFamily("toolbooth_upstream_evictions", meaning, labels=labels)
-        for values, count in self._pool.evictions.totals.items():
-            evictions.add_metric(values, count)
+        for server_and_limit, count in self._pool.evictions.totals.items():
+            evictions.add_metric(server_and_limit, count)
         yield evictions
         for name, (meaning, read) in self._gauges.items():
             yield GaugeMetricFamily(f"toolbooth_{name}", meaning, read())

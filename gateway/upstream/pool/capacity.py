@@ -37,7 +37,7 @@ M = TypeVar("M", bound=Member)
 _LAST_USED = attrgetter("last_used")
 
 
-class NoRoom(Exception):
+class PoolFull(Exception):
     """The text is a clause that names the limit."""
 
 
@@ -95,7 +95,7 @@ class Capacity(Generic[M]):
             members.move_to_end(member.owner)
 
     def check_busy_share(self, server: str, owner: str) -> None:
-        """Raise `NoRoom` unless one more connection of this server and owner may be busy."""
+        """Raise `PoolFull` unless one more connection of this server and owner may be busy."""
         if 2 * self._busy_servers.total < self.limit or owner == self._shared_owner:
             return
         if self._is_too_busy(busy := self._busy_owners.of(owner)):
@@ -107,8 +107,8 @@ class Capacity(Generic[M]):
         total = self._busy_servers.total + 1
         return busy >= _ALWAYS_BUSY and has_used_share(busy // _BUSY_PER_FREE, total, self.limit)
 
-    def _no_room(self, clause: str) -> NoRoom:
-        return NoRoom(f"{clause} the gateway's {self.limit} ({self.setting})")
+    def _no_room(self, clause: str) -> PoolFull:
+        return PoolFull(f"{clause} the gateway's {self.limit} ({self.setting})")
 
     def unused_since(self, moment: float) -> Iterator[M]:
         for members in self.by_server.values():
@@ -120,11 +120,11 @@ class Capacity(Generic[M]):
                         yield member
 
     def to_replace(self, server: str, owner: str) -> M:
-        """Choose the idle connection that gives way to one of this server and owner, or raise `NoRoom`."""
+        """Choose the idle connection that gives way to one of this server and owner, or raise `PoolFull`."""
         has_idle = self._busy_servers.total - len(self._draining) < self._count
         servers = self.by_server.items() if has_idle else ()
         if not (oldest := {name: idle for name, each in servers if (idle := self._longest_idle(each))}):
-            raise NoRoom(f"all {self.limit} {self._noun} of the gateway are busy ({self.setting})")
+            raise PoolFull(f"all {self.limit} {self._noun} of the gateway are busy ({self.setting})")
         listing = self.by_owner.get(self._shared_owner, {}).values()
         if spare := _first_idle(each for each in (*oldest.values(), *listing) if not each.in_recent_use):
             return spare

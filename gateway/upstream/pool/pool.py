@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from adapters.pacing import turn
 from adapters.tasks import Tasks
+from adapters.turns import CHORE, turn
 from gateway.access.identity import GATEWAY
 from gateway.infra.events.bus import EventBus
-from gateway.upstream.pool.capacity import Capacity, NoRoom
+from gateway.upstream.pool.capacity import Capacity, PoolFull
 from gateway.upstream.pool.connector import Connector, launches
 from gateway.upstream.pool.events import Stopped
 from gateway.upstream.pool.evictions import Evictions
@@ -75,7 +75,7 @@ class Pool:
             if not found.busy:
                 for capacity in found.capacities:
                     capacity.check_busy_share(server, owner)
-        except NoRoom as refusal:
+        except PoolFull as refusal:
             problem = "was not called" if found else "cannot be started"
             raise Unavailable(Failure(server, problem, str(refusal), advice="Try again shortly.")) from None
         return found
@@ -102,7 +102,7 @@ class Pool:
         try:
             for _ in range(min(capacity.excess + 1, _EVICTED_AT_ONCE)):
                 self._evict(capacity, server, owner)
-        except NoRoom:
+        except PoolFull:
             if capacity.is_full:
                 raise
 
@@ -115,7 +115,7 @@ class Pool:
     def stop_idle_connections(self) -> None:
         idle_since = time.monotonic() - self._current.config.limits.idle_timeout / 1000
         self._retire(self._all.unused_since(idle_since))
-        with suppress(NoRoom):  # a start may wait for a slot that has since become idle
+        with suppress(PoolFull):  # a start may wait for a slot that has since become idle
             while self.slots.has_waiters and self._processes.excess > 0:
                 self._evict(self._processes, "", self._surroundings.shared_owner)
         self.evictions.log()
@@ -159,7 +159,7 @@ class Pool:
         # Children are taken first, from the end, since others may be waiting for their slots.
         retired.sort(key=lambda each: self._processes in each.capacities)
         while retired:
-            await turn(("stop", retired[-1].server))
+            await turn(CHORE, ("stop", retired[-1].server))
             self._unstopped.remove(each := retired.pop())
             self._stopping.spawn(each.stop())
 

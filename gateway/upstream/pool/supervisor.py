@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 from adapters.client.connection import Connection
-from adapters.pacing import turn
 from adapters.protocol.errors import NotDelivered, NotRun, Unauthorized, UpstreamError
 from adapters.protocol.jsonrpc import JsonObject
 from adapters.tasks import Tasks, first_of
+from adapters.turns import CHORE, turn
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.pool.capacity import RECENT_SECONDS, Capacity
 from gateway.upstream.pool.connector import Connector, launches
@@ -249,7 +249,7 @@ class SupervisedConnection:
         if successor := self._successor:
             self._successor = None
             return successor
-        await turn(("start", self.server, self._waiters > 0))
+        await turn(CHORE, ("start", self.server, self._waiters > 0))
         if not self._is_child:
             return await self._open(skip_probe=False)
         await self._pool.slots.acquire()

@@ -16,7 +16,7 @@ _ROUND_SECONDS = 0.005  # of CPU
 _SLOWEST_PACE, _FIRST_PACE, _FASTEST_PACE = 0.25, 2.0, 12.0  # in turns a round
 
 
-class Turns:
+class FairQueue:
     """Lets each sender start a few requests in a round of the loop. The rest wait, in order.
 
     Senders who wait take turns, at a pace that keeps the rounds short, whatever a request costs. The loop
@@ -29,7 +29,7 @@ class Turns:
         self._pace, self._due = _FIRST_PACE, 0.0
         self._round_began: float | None = None
 
-    async def take(self, sender: Hashable, max_waiting: int = MAX_WAITING) -> bool:
+    async def wait(self, sender: Hashable, max_waiting: int = MAX_WAITING) -> bool:
         """Wait for the sender's turn. Return False at once if `max_waiting` of its requests wait already."""
         if not self._started and not self._waiting:
             asyncio.get_running_loop().call_soon(self._next_round)
