@@ -78,7 +78,7 @@ def announces(connection: Connection, capability: str) -> bool:
 async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetched:
     """Read every page of one list. Raises only if the first page fails."""
     items: list[Raw] = []
-    cursors: set[str] = set()
+    pages: set[tuple[str, str | None]] = set()  # each page's cursor to the next, and its first entry
     params: JsonObject = {}
     problem, broke_off = None, False
     deadline = asyncio.get_running_loop().time() + timeout
@@ -86,28 +86,30 @@ async def fetch(connection: Connection, kind: ListKind, timeout: float) -> Fetch
         try:
             seconds = max(round(deadline - asyncio.get_running_loop().time(), 1), 0.1)
             page = await connection.request(kind.method, params, timeout=seconds)
-            items += _items(page, kind)
+            items += (listed := _items(page, kind))
             cursor = jsonrpc.member(page, "nextCursor")
         except (RpcError, UpstreamError) as error:
             code = error.code if isinstance(error, RpcError) else None
-            if cursors:
-                problem, broke_off = f"page {len(cursors) + 1} of {kind.method} failed", True
+            if pages:
+                problem, broke_off = f"page {len(pages) + 1} of {kind.method} failed", True
             elif code != METHOD_NOT_FOUND:
                 if kind.field != "templates":
                     raise
                 problem = f"{kind.method} failed"  # not raised, or the resources would be lost too
             break
-        # The empty string is a cursor like any other. A server that means "the end" by it repeats it.
-        has_more = isinstance(cursor, str) and cursor not in cursors
+        # The empty string is a cursor like any other. A server that means "the end" by it repeats a page.
+        # The cursor alone cannot show that, since some servers give the same one for every page.
+        first = jsonrpc.short_text(jsonrpc.members_of(listed[0]) or {}, kind.key) if listed else None
+        has_more = isinstance(cursor, str) and (cursor, first) not in pages
         if len(items) + has_more > MAX_ENTRIES:
             problem = f"{kind.method} was cut off at the limit of {MAX_ENTRIES:,} entries"
             break
         if not has_more:
             break
-        if len(cursors) + 1 >= MAX_PAGES:
-            problem = f"{kind.method} was cut off after {len(cursors) + 1:,} pages"
+        if len(pages) + 1 >= MAX_PAGES:
+            problem = f"{kind.method} was cut off after {len(pages) + 1:,} pages"
             break
-        cursors.add(cursor)
+        pages.add((cursor, first))
         params = {"cursor": cursor}
     entries, problems = await read_all(items[:MAX_ENTRIES], kind.method, kind.key, kind.repair)
     return Fetched(entries, [*problems, problem] if problem else problems, broke_off)

@@ -70,7 +70,7 @@ class _Forked:
         for descriptor in (its_input, stdout[1], errors[1], news[1]):
             os.close(descriptor)
         loop = asyncio.get_running_loop()
-        self.stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(stdin, "wb", 0))
+        self.stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, _for_uvloop(stdin, "wb"))
         self.stdout, self.stderr, self._news = [await _reader(pipe[0]) for pipe in (stdout, errors, news)]
         pid = await self._news.readline()
         assert pid, f"The fork server has failed:\n{server.stdout.read().decode()}"
@@ -102,9 +102,14 @@ class _Forked:
         self.send_signal(signal.SIGKILL)
 
 
+def _for_uvloop(descriptor, mode):
+    """uvloop closes the descriptor and then the file. By then a thread may have been given the same number."""
+    return os.fdopen(descriptor, mode, 0, closefd=False)
+
+
 async def _reader(descriptor):
     reader = asyncio.StreamReader(_LONGEST_LINE)
     await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(descriptor, "rb", 0)
+        lambda: asyncio.StreamReaderProtocol(reader), _for_uvloop(descriptor, "rb")
     )
     return reader

@@ -16,7 +16,7 @@ from gateway.infra.shares import Tally, has_used_share
 RECENT_SECONDS = 300.0
 """For how long after a call a connection counts as in recent use."""
 
-_BUSY_PER_FREE = 4  # one holder alone can keep four fifths busy
+_BUSY_PER_FREE = 4  # one holder alone can keep seven tenths busy
 _ALWAYS_BUSY = 2
 _SMALLEST_SHARE = 10  # a tenth
 

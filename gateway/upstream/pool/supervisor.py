@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import time
+import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
@@ -289,6 +290,8 @@ class SupervisedConnection:
             raise
         except Exception as error:
             # Supervision must outlast our own faults too. The text is not ours and may hold a secret.
+            where = "".join(traceback.format_tb(error.__traceback__))
+            logger.warning("Connecting to %r raised %s at:\n%s", self.server, type(error).__name__, where)
             raise UpstreamError(f"connecting failed with {type(error).__name__}") from None
         finally:
             self._stderr = stderr

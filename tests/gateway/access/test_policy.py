@@ -228,7 +228,7 @@ async def test_a_check_that_fails_refuses(gateway, upstream, monkeypatch, caplog
         user="ann"
     )
     await client.value("s__echo")
-    monkeypatch.setattr(policy, "_covers", lambda *_: 1 / 0)
+    monkeypatch.setattr(policy, "_tool_patterns", lambda *_: 1 / 0)
     assert (await client.error("tools/call", {"name": "s__echo"}))["code"] == -32603
     assert len(await server.latest.seen("echo")) == 1
     caplog.clear()

@@ -12,7 +12,12 @@ async def test_status_tells_of_the_servers_that_the_caller_may_use(gateway):
     status = await (await gw.http.get(gw.url + "/api/status", headers=bearer(gw.key("ann")))).json()
 
     bad, ok, own = status.pop("servers")
-    assert status == {"version": IMPLEMENTATION["version"], "search": "keyword", "user": "ann"}
+    assert status == {
+        "version": IMPLEMENTATION["version"],
+        "search": "keyword",
+        "user": "ann",
+        "warnings": [],
+    }
     assert ok.pop("tools") > 0
     assert ok == {"name": "ok", "state": "up", "transport": "stdio", "problem": None, "connectUrl": None}
     assert bad["state"] == "down"

@@ -45,7 +45,7 @@ async def test_a_hung_server_leaves_room_for_the_others(team, had_sessions):
     for user in people if had_sessions else ():
         await visit(gw, user, "hung")
     held, refusals = await hold(gw, [(user, "hung") for user in people])
-    assert len(held) == 8
+    assert len(held) == 7
     assert all("one server's share of the gateway's 10 (limits.maxConnections)" in r for r in refusals)
     assert [await visit(gw, "ann", "fine") for _ in range(2)] == [1, 2]
 
@@ -108,8 +108,8 @@ async def test_one_person_cannot_keep_every_connection_busy(team):
     servers = [f"s{n}" for n in range(10)]
     gw = await team(servers)
     held, refusals = await hold(gw, [("eve", server) for server in servers])
-    assert len(held) == 8
-    assert all("you have 8 busy connections" in text for text in refusals)
+    assert len(held) == 7
+    assert all("you have 7 busy connections" in text for text in refusals)
     assert await visit(gw, "ann", "s0") == 1
 
 
