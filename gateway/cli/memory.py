@@ -8,10 +8,20 @@ import asyncio
 import ctypes
 import gc
 import sys
+import time
+from collections import deque
 from collections.abc import Callable
 
+import psutil
+
 _OBJECTS_PER_COLLECTION = 10_000  # at the default of 700, the calls in flight alone set it off
+_NEVER = 1 << 30
 _RELEASE_SECONDS = 10.0
+_LASTING = 6  # the periods for which memory must stay in use to count, since large messages come and go
+_SHORT_PAUSE_SECONDS = 0.06
+_SECONDS_PER_BLOCK = 2.5e-7  # of a full collection, for each block that Python has allocated
+_IDLE_LOAD = 0.01
+_WORTHWHILE_GROWTH, _URGENT_GROWTH = 32 << 20, 512 << 20
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
@@ -26,14 +36,36 @@ def share_one_heap() -> None:
 
 
 def collect_garbage_sparingly() -> None:
-    """Collect less often. A collection stops every call, and a successful call leaves no cycles."""
+    """Collect young objects less often, and leave full collections to `keep_releasing_freed_memory`.
+
+    A collection stops every call, and a full one takes a second for a thousand people. A successful call
+    leaves no cycles, so the old garbage is mostly closed connections.
+    """
     gc.freeze()  # most objects belong to the libraries, and are never freed
-    gc.set_threshold(_OBJECTS_PER_COLLECTION, 1, 1)  # the 1s free closed connections' cycles soon
+    gc.set_threshold(_OBJECTS_PER_COLLECTION, 1, _NEVER)
+
+
+def is_collection_due(pause_seconds: float, load: float, grown_bytes: int) -> bool:
+    """Whether to make a full collection: if it is short, if nobody would notice, or if memory is at stake."""
+    is_unnoticed = load < _IDLE_LOAD and grown_bytes > _WORTHWHILE_GROWTH
+    return pause_seconds < _SHORT_PAUSE_SECONDS or is_unnoticed or grown_bytes > _URGENT_GROWTH
 
 
 async def keep_releasing_freed_memory() -> None:
-    """Give freed memory back to the system, which glibc does only when asked. Returns without glibc."""
-    trim = _from_libc("malloc_trim")
-    while trim:
+    """Collect old garbage when that is due, and give freed memory back, which glibc does only when asked."""
+    trim, process = _from_libc("malloc_trim"), psutil.Process()
+    frozen_blocks, baseline = sys.getallocatedblocks(), process.memory_info().rss
+    sizes: deque[int] = deque(maxlen=_LASTING)
+    while True:
+        cpu_before = time.process_time()
         await asyncio.sleep(_RELEASE_SECONDS)
-        await asyncio.to_thread(trim, ctypes.c_size_t(0))
+        load = (time.process_time() - cpu_before) / _RELEASE_SECONDS
+        sizes.append(process.memory_info().rss)
+        baseline = min(baseline, sizes[-1])
+        pause_seconds = (sys.getallocatedblocks() - frozen_blocks) * _SECONDS_PER_BLOCK
+        if is_due := is_collection_due(pause_seconds, load, min(sizes) - baseline):
+            gc.collect()
+        if trim:
+            await asyncio.to_thread(trim, ctypes.c_size_t(0))
+        if is_due:
+            baseline = process.memory_info().rss

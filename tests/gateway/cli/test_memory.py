@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
+from gateway.cli.memory import is_collection_due
+
 PROGRAM = """
-import asyncio, sys, psutil
+import asyncio, gc, sys, psutil
 from gateway.cli import memory, process
 
 def megabytes():
@@ -23,6 +25,11 @@ async def by_a_worker_thread():
     bytes(30 << 20)  # after freeing a block of this size, as loading a model does, glibc keeps twice as much
     await asyncio.to_thread(lambda: len(fill()))
 
+async def in_old_cycles():
+    cycle = fill()
+    cycle.append(cycle)
+    gc.collect()
+
 async def main():
     before = megabytes()
     kept = await globals()[sys.argv[1]]()
@@ -37,7 +44,17 @@ process.run(main())
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc has malloc_trim")
-@pytest.mark.parametrize("freed", ["between_kept_blocks", "by_a_worker_thread"])
+@pytest.mark.parametrize("freed", ["between_kept_blocks", "by_a_worker_thread", "in_old_cycles"])
 def test_freed_memory_goes_back_to_the_system(freed):
     ran = subprocess.run([sys.executable, "-c", PROGRAM, freed], capture_output=True, text=True, check=False)
     assert (ran.stdout, ran.stderr) == ("released\n", "")
+
+
+@pytest.mark.parametrize(
+    ("pause_seconds", "load", "grown_megabytes", "is_due"),
+    [(0.02, 1, 0, True), (1, 0.5, 400, False), (1, 0, 10, False), (1, 0, 50, True), (1, 1, 600, True)],
+)
+def test_a_long_collection_waits_for_a_lull_unless_memory_is_at_stake(
+    pause_seconds, load, grown_megabytes, is_due
+):
+    assert is_collection_due(pause_seconds, load, grown_megabytes << 20) == is_due
