@@ -17,7 +17,7 @@ Work = Generator[None, None, T]
 SMALL_BYTES = 2048
 """The size of a message up to which its work needs no turn."""
 CHORE = 16_384
-"""The size that opening or closing a connection counts as."""
+"""The size that a chore counts as: opening or closing a connection, or taking in a piece of a body."""
 
 worker: ContextVar[Hashable] = ContextVar("worker", default=None)
 """Whose work the task does. Workers take turns, however many tasks each has."""
@@ -84,7 +84,10 @@ async def turn(size: int = 0, whose: Hashable = None) -> None:
 
 
 async def in_turns(work: Work[T]) -> T:
-    """Do the work, and wait for a turn at a yield whenever it has run for a moment."""
+    """Do the work, and wait for a turn at a yield whenever it has run for a moment.
+
+    Brief work takes no turn, so a loop over many pieces of work must take its own.
+    """
     try:
         while True:
             until = time.monotonic() + _MOMENT_SECONDS

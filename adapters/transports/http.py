@@ -194,6 +194,7 @@ class HttpTransport(WebTransport):
                     last_id = None  # it may only be unable to resume
                     continue
             await asyncio.sleep(max(pause, wait))
+            await turns.turn(turns.CHORE, "listen")  # a restart breaks everybody's stream at one moment
             pause = min(pause * 2, _LONGEST_RECONNECT_SECONDS)
 
     async def _end_session(self, headers: dict[str, str]) -> None:

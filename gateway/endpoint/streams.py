@@ -13,7 +13,7 @@ from mcp_types.jsonrpc import INTERNAL_ERROR
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.jsonrpc import JsonObject, RequestId
 from adapters.tasks import Tasks
-from adapters.turns import Work, in_turns, worker
+from adapters.turns import Work, in_turns, turn, worker
 from gateway.access.identity import Revoked, User
 from gateway.catalog.catalog import Catalog, CatalogChanged, Shown
 from gateway.catalog.lists.lists import ListCache
@@ -133,6 +133,7 @@ class Streams:
             for user in list(self._behind):
                 del self._behind[user]
                 for stream in [each for each in self._open.get(user, ()) if each.kinds]:
+                    await turn()
                     await in_turns(self._announce_to(stream))
                     checked += 1
             await asyncio.sleep(checked * _REST_PER_STREAM)

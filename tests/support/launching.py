@@ -103,7 +103,7 @@ class _Forked:
 
 
 def _for_uvloop(descriptor, mode):
-    """uvloop closes the descriptor and then the file. By then a thread may have been given the same number."""
+    """uvloop closes the descriptor and then the file. By then a thread may have the same number."""
     return os.fdopen(descriptor, mode, 0, closefd=False)
 
 

@@ -85,7 +85,8 @@ class Scripted:
         if method == self.script.get("exit_on", ""):
             os._exit(1)
         if method is None:
-            self.questions.pop(message["id"]).set_result(message)
+            if not (answer := self.questions.pop(message["id"])).cancelled():
+                answer.set_result(message)
         elif method == "notifications/cancelled" and params["requestId"] in self.running:
             self.running[params["requestId"]].cancel()
         elif method == "notifications/initialized" and "on_start" in self.script:

@@ -113,7 +113,8 @@ class WebUpstream:
         return await _stream(request, self._session(request).outbox)
 
     async def _delete(self, request):
-        self.sessions.pop(request.headers["mcp-session-id"]).outbox.put_nowait(None)
+        self._session(request).outbox.put_nowait(None)
+        del self.sessions[request.headers["mcp-session-id"]]
         return web.Response()
 
     async def _sse(self, request):

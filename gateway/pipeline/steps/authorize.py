@@ -22,8 +22,8 @@ def limit_rate(
     user = call.request.user
     per_minute = calls_per_minute(current.config, permissions_of(current.config, user))
     if per_minute and (seconds := limiter.try_acquire(user.id, per_minute)):
-        text = f"Your limit (callsPerMinute) is {per_minute} calls a minute. Try again in {math.ceil(seconds)} s."
-        raise CallError("limited", text)
+        text = f"Your limit (callsPerMinute) is {per_minute} calls a minute."
+        raise CallError("limited", f"{text} Try again in {math.ceil(seconds)} s.")
     return call_next(call)
 
 

@@ -56,6 +56,8 @@ class Surroundings:
     retire: Callable[["SupervisedConnection"], None]
     fragile: set[str] = field(default_factory=set)
     """The servers whose children start without the era probe."""
+    reached_at: dict[str, float] = field(default_factory=dict)
+    """For each server, when a connection to it last opened."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ class SupervisedConnection:
         self._connection: Connection | None = None
         self._successor: Connection | None = None
         self._down_because: Failure | None = None
-        self._retry_at = 0.0
+        self._failed_at = self._retry_at = 0.0
+        self._retry_now: asyncio.Future[None] | None = None
         self._stderr = StderrTail(spec.secrets)
         self._changed = asyncio.Event()
         self._closing = Tasks()
@@ -139,6 +142,8 @@ class SupervisedConnection:
         refusals = self._auth_refusals
         if self._wanted and not self._wanted.done():
             self._wanted.set_result(None)
+        if self._is_reachable_again():
+            self._cut_pause_short()
         self._waiters += 1
         try:
             while (connection := self.open_connection) is None:
@@ -150,6 +155,16 @@ class SupervisedConnection:
         finally:
             self._waiters -= 1
         return connection
+
+    def _is_reachable_again(self) -> bool:
+        """Whether somebody else has connected since this connection last failed to reach the server."""
+        is_unreachable = self._down_because is not None and self._down_because.kind == "unreachable"
+        return is_unreachable and self._pool.reached_at.get(self.server, 0) > self._failed_at
+
+    def _cut_pause_short(self) -> None:
+        self._down_because = None
+        if self._retry_now and not self._retry_now.done():
+            self._retry_now.set_result(None)
 
     async def use(self, work: Callable[[Connection], Awaitable[T]]) -> T:
         """Do a user's `work` on the connection. It is repeated only if it certainly did not run."""
@@ -226,7 +241,8 @@ class SupervisedConnection:
                 pause = backoff(failures)
                 failures += 1
             self._report_failure(failure, pause)
-            await asyncio.sleep(pause)
+            self._retry_now = asyncio.get_running_loop().create_future()
+            await first_of(self._retry_now, timeout=pause)
             if not self._is_worth_restarting():
                 await self._wait_until_wanted(locked=False)
 
@@ -298,6 +314,7 @@ class SupervisedConnection:
 
     async def _serve(self, connection: Connection) -> Failure:
         self._connection, self._down_because, self._has_served = connection, None, False
+        self._pool.reached_at[self.server] = time.monotonic()
         logger.info("%r is up (%s, %s)", self.server, connection.kind, connection.server_info.revision)
         self._bus.publish(Connected(self.server, self.owner, connection))
         self._announce()
@@ -318,7 +335,8 @@ class SupervisedConnection:
             stderr = "".join(f"\n    {line}" for line in self._stderr.lines())
             logger.warning("%r is down: %s%s", self.server, failure.reason, stderr)
         self._down_because = failure if pause else None
-        self._retry_at = time.monotonic() + pause
+        self._failed_at = time.monotonic()
+        self._retry_at = self._failed_at + pause
         self._bus.publish(Failed(failure))
         self._announce()
 

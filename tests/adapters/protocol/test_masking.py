@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.protocol.masking import mask
+from adapters.protocol.masking import mask, mask_in_steps
+from adapters.protocol.scanning import WINDOW
+from adapters.turns import at_once
 
 SECRETS = st.sampled_from(
     ["123456789012", "nosecrets", 'a "b" \\ c d', "tRuE,fAlSe", '", "key": "', "pässwörd-😀"]
@@ -46,3 +48,12 @@ def test_a_string_that_cannot_be_read_is_not_passed_on_with_its_secret():
 def test_a_secret_is_found_however_its_server_escapes_it(written):
     secret = json.loads(f'"{written}"')
     assert mask(f'["no {written}!", "a\\/b"]'.encode(), [secret]) == rb'["no ***!", "a\/b"]'
+
+
+@given(SECRETS, st.integers(-30, 30), st.booleans())
+def test_a_secret_is_masked_where_a_long_text_is_cut_into_steps(secret, offset, ensure_ascii):
+    value = {
+        secret: ["x" * (size + offset) + secret * 2 + "y" * WINDOW for size in (WINDOW - 30, 2 * WINDOW)]
+    }
+    written = json.dumps(value, ensure_ascii=ensure_ascii).encode()
+    assert json.loads(at_once(mask_in_steps(written, [secret]))) == masked_by_hand(value, secret)

@@ -46,3 +46,9 @@ def test_a_batch_is_one_statement_however_many_rows_it_has(store):
         event.remove(Engine, "before_cursor_execute", note)
     assert repeated == [False]
     assert len(list(store.audit.every(AuditFilter()))) == 2_000
+
+
+def test_a_batch_is_written_once_however_often_its_writer_tries(store):
+    for batch in (("a", 1), ("a", 1), ("b", 1), ("a", 2), ("a", 1)):
+        store.audit.add([as_row(AuditRecord("call", f"{batch[0]}{batch[1]}"))], batch)
+    assert [row["action"] for row in store.audit.every(AuditFilter())] == ["a1", "b1", "a2"]

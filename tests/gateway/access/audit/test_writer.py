@@ -1,12 +1,18 @@
+import asyncio
 import json
+import threading
 import time
 
+import psycopg
 import pytest
-from sqlalchemy import text
+from sqlalchemy import Engine, event, text
 
+from benchmarks.load.postgres import Relay
+from benchmarks.load.programs import open_bench
 from gateway.access.audit import AuditRecord, writer
 from gateway.access.audit.records import as_row, payload
 from gateway.store import AuditFilter
+from tests.support.harness import until
 from tests.support.signin import status_with
 from tests.support.upstreams import child
 
@@ -108,3 +114,69 @@ async def test_bad_tokens_are_recorded_but_cannot_flood_the_trail(gateway):
 
 def test_the_rest_between_tallies_grows_with_their_cost_within_bounds():
     assert [writer.rest_after_rollup(seconds) for seconds in (0, 0.1, 9)] == [5, 10, 20]
+
+
+def test_text_that_nearly_looks_secret_throughout_is_read_in_linear_time():
+    """A quadratic pattern would take hours over a megabyte, and the test would time out."""
+    for piece in ("eyJ-", "eyJa.", "://a:", "bearer  ", 'token="', "-----BEGIN ", "tbk_", "sk-", "password "):
+        row = as_row(AuditRecord("call", "x", arguments=json.dumps(piece * 250_000).encode()))
+        assert isinstance(json.loads(row["arguments"]), str)
+
+
+async def test_a_commit_whose_reply_is_lost_is_not_written_again(gateway, migrated_postgres_url, caplog):
+    async with open_bench() as bench:
+        relay = await Relay(migrated_postgres_url).start(bench)
+        gw = await gateway({}, environ={"TOOLBOOTH_DATABASE_URL": relay.url})
+        relay.lose_commit_of([b"marked"])
+        for action in ("marked", "later"):
+            gw.gateway.audit.record(AuditRecord("admin", action))
+            await gw.gateway.audit.flush()
+        await until(lambda: not gw.gateway.audit.backlog)
+        await gw.stop()
+    assert "kept in memory until the database answers" in caplog.text
+    with psycopg.connect(migrated_postgres_url) as connection:
+        assert connection.execute("SELECT action FROM audit ORDER BY id").fetchall() == [
+            ("marked",),
+            ("later",),
+        ]
+
+
+async def test_a_replica_that_freezes_in_its_transaction_holds_up_no_other(gateway, migrated_postgres_url):
+    gw = await gateway({}, environ={"TOOLBOOTH_DATABASE_URL": migrated_postgres_url})
+    loop, frozen, thawed, replica = asyncio.get_running_loop(), asyncio.Event(), threading.Event(), []
+
+    def freeze(connection):
+        if threading.get_ident() in replica:
+            loop.call_soon_threadsafe(frozen.set)
+            thawed.wait(20)
+
+    def write_as_another_replica():
+        with gw.store() as store:
+            replica.append(threading.get_ident())
+            store.audit.add([as_row(AuditRecord("admin", "frozen"))], ("another", 1))
+
+    event.listen(Engine, "commit", freeze)
+    writing = asyncio.create_task(asyncio.to_thread(write_as_another_replica))
+    try:
+        await frozen.wait()
+        gw.gateway.audit.record(AuditRecord("admin", "written"))
+        assert [row["action"] for row in await gw.audit()] == ["written"]
+    finally:
+        thawed.set()
+        await writing  # which raises if the database had to end its transaction first
+        event.remove(Engine, "commit", freeze)
+    assert len(await gw.audit()) == 2
+
+
+async def test_shutdown_ends_though_the_trail_is_locked_and_says_what_is_lost(
+    gateway, migrated_postgres_url, monkeypatch, caplog
+):
+    monkeypatch.setattr(writer, "CLOSING_SECONDS", 0.2)
+    gw = await gateway({}, environ={"TOOLBOOTH_DATABASE_URL": migrated_postgres_url})
+    with psycopg.connect(migrated_postgres_url) as locker:
+        locker.execute("LOCK TABLE audit")
+        for user in ("ann", "ann", "bob"):
+            gw.gateway.audit.record(AuditRecord("call", "tools/call", user=user))
+        await gw.stop()
+    assert "3 audit records could not be written" in caplog.text
+    assert "2 of ann, 1 of bob" in caplog.text

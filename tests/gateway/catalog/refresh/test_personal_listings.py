@@ -101,3 +101,24 @@ async def test_a_call_that_waits_for_a_listing_ends_when_another_asks_for_it_ane
         await until(lambda: "tools" in source.jobs)
     for error in await asyncio.wait_for(asyncio.gather(*calls), 20):
         assert "did not list its tools" in error["message"]
+
+
+async def test_after_a_reload_the_former_listing_is_served_until_it_is_read_again(
+    gateway, guarded, connect, monkeypatch
+):
+    monkeypatch.setattr(refresher, "_BRIEF_SECONDS", 0.01)
+    server, asked = await guarded(), asyncio.Event()
+    gw = await gateway({"s": server.entry()}, team=True)
+    await connect(gw, "ann")
+    client = await gw.client(user="ann", path="/mcp/full")
+    assert "s__whoami" in await client.tools()
+
+    async def hang(token, message):
+        asked.set()
+        await asyncio.Event().wait()
+
+    server.faults["tools/list"] = hang
+    gw.reload({"s": server.entry(headers={"X-Team": "blue"})})
+    assert "s__whoami" in await client.tools()
+    await asked.wait()
+    assert "s__whoami" in await client.tools()

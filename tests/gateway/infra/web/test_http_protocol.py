@@ -1,4 +1,4 @@
-"""A request that offers an upgrade is served as HTTP/1.1."""
+"""A request that offers an upgrade is served as HTTP/1.1, and a connection can hold only so much."""
 
 import asyncio
 import json
@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from gateway.infra.web import http_protocol
 from tests.support.harness import InProcess
 
 H2C = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEAAEAA\r\n"
@@ -69,3 +70,21 @@ async def test_what_is_not_http_1_is_still_refused(port):
         ping(1, H2C + b"Content-Length: 5\r\n", chunked=True),
     ):
         assert await exchange(port, data) == ([400], [])
+
+
+@pytest.mark.parametrize("headers", [b"X-Long: " + b"x" * 300_000, b"X-Many: x\r\n" * 1_100], ids=len)
+async def test_a_head_without_end_is_refused(port, headers):
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    writer.write(b"POST /mcp HTTP/1.1\r\nHost: localhost\r\n" + headers)
+    assert (await reader.readuntil(b"bytes.")).startswith(b"HTTP/1.1 400")
+    writer.close()
+
+
+async def test_a_connection_that_stops_within_a_head_is_dropped(port, monkeypatch):
+    monkeypatch.setattr(http_protocol, "STALLED_SECONDS", 0)
+    assert await exchange(port, b"POST /mcp HTTP/1.1\r\nHo") == ([], [])
+
+
+async def test_a_long_pipeline_is_answered_in_order(port):
+    data = b"".join(map(ping, range(500))) + ping(500, CLOSE)
+    assert await exchange(port, data) == ([200] * 501, list(range(501)))

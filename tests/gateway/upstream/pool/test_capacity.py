@@ -6,6 +6,7 @@ import pytest
 
 from gateway.upstream.pool import Unavailable
 from tests.support.harness import until
+from tests.support.holding import hold
 from tests.support.upstreams import child
 
 LIMITS = {"maxConnections": 10}
@@ -16,18 +17,6 @@ async def visit(gw, user, server):
     calls = await (await gw.client(user=user)).value(f"{server}__seen", method="tools/call")
     await until(lambda: not gw.gateway.pool.existing(server, user).busy)
     return len(calls)
-
-
-async def hold(gw, calls):
-    """Start calls that do not end, one by one. Returns their responses, and the texts of those refused."""
-    held, refusals = [], []
-    for user, server in calls:
-        response = await (await gw.client(user=user)).start_call(f"{server}__hold")
-        if "result" in (first := await response.next()):
-            refusals.append(first["result"]["content"][0]["text"])
-        else:
-            held.append(response)
-    return held, refusals
 
 
 @pytest.fixture

@@ -49,6 +49,19 @@ async def test_while_a_server_is_down_its_tools_stay_listed_and_calls_say_why(ga
     await client.value("s__echo")
 
 
+async def test_nobody_waits_out_a_pause_once_somebody_has_reached_the_server(gateway, upstream, monkeypatch):
+    monkeypatch.setattr("gateway.upstream.pool.supervisor.backoff", lambda failures: 600)
+    server = await upstream()
+    gw = await gateway({"s": server.entry()}, team=True)
+    ann, bob = await gw.client(user="ann"), await gw.client(user="bob")
+    await server.stop()
+    await ann.failure("s__echo")
+    await server.start()
+    assert "is down" in await ann.failure("s__echo")
+    await bob.value("s__echo")
+    await ann.value("s__echo")
+
+
 async def test_a_start_that_hangs_times_out_and_later_calls_fail_at_once(gateway):
     hangs = {"ignore": ["server/discover", "initialize"]}
     gw = await gateway({"s": child(hangs, startupTimeout=200)})
