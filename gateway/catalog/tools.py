@@ -173,10 +173,12 @@ def make_table(
     """Make a table, and take over from `like` each tool that is the same there."""
     by_name = {definition["name"]: definition for definition in definitions}
     former = {tool.original: tool for tool in like.tools} if like and like.settings == settings else {}
+    yield
     if former.keys() == by_name.keys():
         exposed = {original: tool.name for original, tool in former.items()}
     else:
         exposed = names.exposed_names(settings.prefix, by_name, settings.max_name_length)
+    yield
     phrases, made = dict(settings.search_phrases), 0
     tools = []
     for original in sorted(exposed, key=exposed.__getitem__):
@@ -186,6 +188,7 @@ def make_table(
                 yield
             tool, made = _make_tool(settings, name, definition, phrases.get(original, ())), made + 1
         tools.append(tool)
+    yield
     return ToolTable(settings, tools, like)
 
 

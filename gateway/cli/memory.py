@@ -21,7 +21,7 @@ _LASTING = 6  # the periods for which memory must stay in use to count, since la
 _SHORT_PAUSE_SECONDS = 0.06
 _SECONDS_PER_BLOCK = 2.5e-7  # of a full collection, for each block that Python has allocated
 _IDLE_LOAD = 0.01
-_WORTHWHILE_GROWTH, _URGENT_GROWTH = 32 << 20, 512 << 20
+_ANY_GROWTH, _WORTHWHILE_GROWTH, _URGENT_GROWTH = 1 << 20, 32 << 20, 512 << 20
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
@@ -46,9 +46,10 @@ def collect_garbage_sparingly() -> None:
 
 
 def is_collection_due(pause_seconds: float, load: float, grown_bytes: int) -> bool:
-    """Whether to make a full collection: if it is short, if nobody would notice, or if memory is at stake."""
-    is_unnoticed = load < _IDLE_LOAD and grown_bytes > _WORTHWHILE_GROWTH
-    return pause_seconds < _SHORT_PAUSE_SECONDS or is_unnoticed or grown_bytes > _URGENT_GROWTH
+    """Whether memory has grown enough for a full collection. The more it would disturb, the more it takes."""
+    if pause_seconds < _SHORT_PAUSE_SECONDS:
+        return grown_bytes > _ANY_GROWTH
+    return grown_bytes > (_WORTHWHILE_GROWTH if load < _IDLE_LOAD else _URGENT_GROWTH)
 
 
 async def keep_releasing_freed_memory() -> None:

@@ -103,9 +103,11 @@ class ListCache:
             by_key = dict(
                 (yield from self._written(method, ListContext(visible, variant, self._current.config)))
             )
+            yield
             entries = list(map(by_key.__getitem__, sorted(by_key))) or [b""]
             entries[0] = b"[" + entries[0]
             entries[-1] += b"]"
+            yield
             text = b",".join(entries)
             if _cost(text) <= _KEPT_BYTES:
                 self._serialized[key] = text

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 _READ_SECONDS, _ENTRY_SECONDS = 0.005, 0.000025
 """The time that is set aside for one read, and for each entry that it is expected to bring."""
-_BURST_SECONDS = 0.5
+_BURST_SECONDS = 0.1
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from adapters.client.connection import Connection
 from adapters.protocol.errors import RpcError, Unauthorized, UpstreamError
-from adapters.turns import in_turns
+from adapters.turns import in_turns, turn
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.listing import LISTS, NEEDS_AUTH, Fetched, ListKind, UpstreamListing, announces, fetch
 from gateway.catalog.refresh.cache import ListingCache
@@ -67,6 +67,7 @@ class Reader:
         if tools := lists.get("tools"):
             # In turns, which `put` cannot take. It finds the table for as long as it is held here.
             _held = await in_turns(self._catalog.lay_out(source.server, tools.entries, source.owner))
+            await turn()
         before, info = self._catalog.listing(source.server, source.owner), connection.server_info
         listing = replace(
             before,

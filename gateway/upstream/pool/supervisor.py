@@ -298,6 +298,7 @@ class SupervisedConnection:
                 spec, bearer = await self._pool.connector.prepare(self.spec, self.owner)
                 self._secrets, stderr = spec.secrets, StderrTail(spec.secrets)
                 spec = replace(spec, legacy_only=True) if skip_probe else spec
+                await turn(CHORE, ("open", self.server))  # one query ends the wait of many for credentials
                 return await self._pool.connector.connect(spec, bearer, self._notified, stderr.write)
         except TimeoutError:
             text = f"it did not answer within {self.startup_seconds:g} s of starting"

@@ -52,7 +52,14 @@ def test_freed_memory_goes_back_to_the_system(freed):
 
 @pytest.mark.parametrize(
     ("pause_seconds", "load", "grown_megabytes", "is_due"),
-    [(0.02, 1, 0, True), (1, 0.5, 400, False), (1, 0, 10, False), (1, 0, 50, True), (1, 1, 600, True)],
+    [
+        (0.02, 1, 2, True),
+        (0.02, 0, 0, False),
+        (1, 0.5, 400, False),
+        (1, 0, 10, False),
+        (1, 0, 50, True),
+        (1, 1, 600, True),
+    ],
 )
 def test_a_long_collection_waits_for_a_lull_unless_memory_is_at_stake(
     pause_seconds, load, grown_megabytes, is_due
