@@ -35,8 +35,10 @@ class Deadline:
     ) -> None:
         self._stop()
         self._seconds = None
+        task = self._task
+        del self._task  # a task that fails keeps its traceback, which can lead back here
         # A cancellation from elsewhere must not turn into a timeout.
-        if self._expired and self._task.uncancel() <= self._cancellations and kind is asyncio.CancelledError:
+        if self._expired and task.uncancel() <= self._cancellations and kind is asyncio.CancelledError:
             raise TimeoutError from error
 
     def pause(self) -> None:

@@ -326,6 +326,7 @@ class Connection:
             self._rpc.transport.session_lost()
         try:
             await self._tasks.cancel()
+            self._subscriptions.clear()
             if successor := self.take_successor():
                 await successor.close()
         finally:

@@ -1,6 +1,7 @@
 """Routes a server's requests and notifications to the call that caused them, or to `on_notification`."""
 
 import asyncio
+import weakref
 from collections.abc import Callable, Collection, Sequence
 
 from mcp_types.jsonrpc import INTERNAL_ERROR, METHOD_NOT_FOUND
@@ -32,7 +33,8 @@ class IncomingRouter:
         """`offered` are the capabilities that the server was told of."""
         self.roots_given_by: str | None = None
         self.roots_source: Caller | None = None
-        self._rpc, self._offered = rpc, offered
+        self._rpc: JsonRpcClient = weakref.proxy(rpc)  # which holds this, and so would form a cycle
+        self._offered = offered
         self._on_notification = on_notification
 
     def notified(self, method: str, params: JsonObject, related: int | None) -> None:

@@ -16,9 +16,7 @@ async def initialize(rpc: JsonRpcClient, info: JsonObject, capabilities: JsonObj
     try:
         result = await _offer(rpc, info, capabilities)
     except RpcError as cause:
-        error = UpstreamError(f"it refused the handshake: {cause.message}")
-        error.refusal = cause.refusal
-        raise error from cause
+        raise _refused(cause) from cause
     revision = jsonrpc.member(result, "protocolVersion")
     if revision not in mcp.LEGACY_REVISIONS:
         raise UpstreamError(f"it speaks a protocol revision that is not supported: {revision!r}")
@@ -26,6 +24,12 @@ async def initialize(rpc: JsonRpcClient, info: JsonObject, capabilities: JsonObj
     await _say_initialized(rpc)
     rpc.transport.listen()
     return revision, result
+
+
+def _refused(cause: RpcError) -> UpstreamError:
+    error = UpstreamError(f"it refused the handshake: {cause.message}")
+    error.refusal = cause.refusal
+    return error
 
 
 def has_no_handshake(error: BaseException | None) -> bool:

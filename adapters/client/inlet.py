@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import weakref
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Self
@@ -20,10 +21,19 @@ _TOO_WIDE = f"its answer had more than {shallow.MAX_MEMBERS:,} members or {readi
 
 
 class RpcReceiver:
-    """The `Receiver` that hands what a transport takes in to a `JsonRpcClient`."""
+    """The `Receiver` that hands what a transport takes in to the `JsonRpcClient` that owns it.
+
+    The reference back is weak, so that a closed connection is freed without the garbage collector.
+    """
 
     def __init__(self, rpc: JsonRpcClient) -> None:
-        self._rpc = rpc
+        self._owner = weakref.ref(rpc)
+
+    @property
+    def _rpc(self) -> JsonRpcClient:
+        rpc = self._owner()
+        assert rpc is not None, "a transport that outlives its close must hold an inlet"
+        return rpc
 
     def inlet(self, related: int | None = None, tokens: Collection[str] = ()) -> "RpcInlet":
         return RpcInlet(self._rpc, related, tokens)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from adapters.client.caller import Caller
 from adapters.deadline import Deadline
@@ -21,6 +21,8 @@ _MAX_OPEN_SERVER_REQUESTS = 100
 _SEND_SECONDS = 10.0
 # Far from a server's own ids, so that a debug line quoting our answer to it is never taken for a reply.
 _FIRST_ID = 1_000_000_001
+
+E = TypeVar("E", bound=Exception)
 
 
 @dataclass(slots=True, eq=False)
@@ -109,7 +111,7 @@ class JsonRpcClient:
         if pending.input_requests:  # they may belong to another call, which needs this one's stream
             await asyncio.wait(pending.input_requests)
         if isinstance(outcome, Exception):
-            raise outcome
+            raise _copy(outcome)
         return outcome
 
     def _abandon(self, pending: Pending) -> None:
@@ -222,7 +224,7 @@ class JsonRpcClient:
 
     def expired(self, error: UpstreamError) -> None:
         if not self.failure.done():
-            self.failure.set_result(error)
+            self.failure.set_result(_copy(error))
 
     def ended(self, error: UpstreamError) -> None:
         self.expired(error)
@@ -238,6 +240,13 @@ class JsonRpcClient:
             await self._tasks.cancel()
         finally:
             await self.transport.close()
+
+
+def _copy(error: E) -> E:
+    """Copy an error, so that the one in a future gets no traceback. That would form a cycle with its call."""
+    copy = BaseException.__new__(type(error), *error.args)
+    vars(copy).update(vars(error))
+    return copy
 
 
 def _outcome(message: jsonrpc.Message, error: object) -> Result | Exception:

@@ -126,7 +126,8 @@ class HttpTransport(WebTransport):
                     await read_chunk(chunk, events, inlet, on_endpoint)
                     if frame and frame.answered and frame.answered.done():
                         break
-        except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError):
+        except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError) as error:
+            error.__traceback__ = None  # the response keeps the error, and would form a cycle with this
             response.close()
         except BaseException:
             response.close()
@@ -205,6 +206,7 @@ class HttpTransport(WebTransport):
 
     async def close(self) -> None:
         await self._tasks.cancel()
+        self._listening = None  # a cancelled task's traceback leads back here
         try:
             if self._session_id and not self._session_lost:
                 await self._end_session(self._session_headers())

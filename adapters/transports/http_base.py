@@ -6,9 +6,10 @@ import logging
 import os
 import ssl
 import time
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from http import HTTPStatus
 from http.cookies import Morsel
 from urllib.request import getproxies_environment
@@ -120,10 +121,12 @@ class WebTransport(Transport):
         self._opened = False
 
     async def open(self, receiver: Receiver) -> None:
-        self._receiver, middlewares = receiver, [self._stay_on_origin]
+        this = weakref.proxy(self)  # or the session's middlewares would form a cycle
+        middlewares: list[aiohttp.ClientMiddlewareType] = [partial(WebTransport._stay_on_origin, this)]
+        self._receiver = receiver
         if proxy := proxy_for(str(self._url)):
             self._proxy = URL(proxy)
-            middlewares.append(self._via_proxy)
+            middlewares.append(partial(WebTransport._via_proxy, this))
         uses_tls = _origin(self._url)[0] or self._url.port == 80 or (self._proxy and _origin(self._proxy)[0])
         tls = await asyncio.to_thread(trusted_authorities) if uses_tls else True
         if self._bearer:

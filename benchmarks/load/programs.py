@@ -42,12 +42,24 @@ async def open_bench() -> AsyncIterator[Bench]:
         yield Bench(stack, http)
 
 
+_given_ports: set[int] = set()
+
+
+def _unused_port() -> int:
+    """The system may offer a port again while the program that was given it is still starting."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
+
+
 class Program:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self.folder = Path(bench.stack.enter_context(tempfile.TemporaryDirectory()))
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.port = _unused_port()
         self.url = URL(f"http://127.0.0.1:{self.port}")
 
     async def start(self, *command: object, environ: Mapping[str, str] | None = None) -> Self:

@@ -21,7 +21,7 @@ _LASTING = 6  # the periods for which memory must stay in use to count, since la
 _SHORT_PAUSE_SECONDS = 0.06
 _SECONDS_PER_BLOCK = 2.5e-7  # of a full collection, for each block that Python has allocated
 _IDLE_LOAD = 0.01
-_ANY_GROWTH, _WORTHWHILE_GROWTH, _URGENT_GROWTH = 1 << 20, 32 << 20, 512 << 20
+_ANY_GROWTH, _WORTHWHILE_GROWTH, _URGENT_GROWTH = 1 << 20, 32 << 20, 700 << 20
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 

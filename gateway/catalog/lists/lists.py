@@ -111,6 +111,7 @@ class ListCache:
             text = b",".join(entries)
             if _cost(text) <= _KEPT_BYTES:
                 self._serialized[key] = text
+            yield
         return {LISTS[method].member: Raw(text)}
 
     def fingerprint(self, kind: str, visible: UserCatalog, variant: ListVariant, config: Config) -> Work[int]:

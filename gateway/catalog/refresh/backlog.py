@@ -3,9 +3,17 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from adapters.tasks import Tasks
+from gateway.infra.shares import Tally
+
+READS_AT_ONCE = 8
+"""For one server. Answers that come faster than they can be taken in would pile up in memory."""
+
+_PATIENCE_SECONDS = 5.0  # after which a read no longer counts, so that a few that hang hold up no others
 _READ_SECONDS, _ENTRY_SECONDS = 0.005, 0.000025
 """The time that is set aside for one read, and for each entry that it is expected to bring."""
 _BURST_SECONDS = 0.1
@@ -20,40 +28,71 @@ class Due:
     """How long clients' lists wait for it, once it has begun. With 0, calls do not wait either."""
 
 
-class Backlog:
-    """Starts reads at a steady rate, oldest first. It waits for none, so a hung server delays no other."""
+@dataclass(frozen=True)
+class Read:
+    """A read that has begun."""
 
-    def __init__(self, start: Callable[[str, str, Due], int]) -> None:
-        """`start` begins to read a server's lists for an owner, and returns how many entries it expects."""
+    expected_entries: int
+    ended: Callable[[], Awaitable[object]]
+
+
+class Backlog:
+    """Starts reads at a steady rate. Each server has its own queue, so one that hangs delays no other."""
+
+    def __init__(self, start: Callable[[str, str, Due], Read]) -> None:
+        """`start` begins to read a server's lists for an owner."""
         self._start = start
-        self._due: OrderedDict[tuple[str, str], Due] = OrderedDict()
+        self._due: dict[str, OrderedDict[str, Due]] = {}  # by server, and then by owner, oldest first
+        self._reading, self._tasks = Tally(), Tasks()
         self._booked_until = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, server: str, owner: str, kinds: Collection[str], wait: float) -> None:
-        due = self._due.setdefault((server, owner), Due())
+        due = self._due.setdefault(server, OrderedDict()).setdefault(owner, Due())
         due.kinds.update(kinds)
         due.wait = max(due.wait, wait)
-        if self._timer is None:
-            self._advance()
+        self._advance()
 
     def find(self, server: str, owner: str) -> Due | None:
-        return self._due.get((server, owner))
+        return self._due[server].get(owner) if server in self._due else None
 
     def take(self, server: str, owner: str) -> Due | None:
-        return self._due.pop((server, owner), None)
+        if due := self.find(server, owner):
+            del self._due[server][owner]
+            if not self._due[server]:
+                del self._due[server]
+        return due
 
     def _advance(self) -> None:
-        self._timer, now = None, time.monotonic()
-        while self._due and self._booked_until <= now + _BURST_SECONDS:
-            (server, owner), due = self._due.popitem(last=False)
-            seconds = _READ_SECONDS + _ENTRY_SECONDS * self._start(server, owner, due)
+        while self._timer is None and (server := self._next_server()):
+            if (delay := self._booked_until - (now := time.monotonic()) - _BURST_SECONDS) > 0:
+                self._timer = asyncio.get_running_loop().call_later(max(delay, 0.001), self._resume)
+                return
+            owner, due = (queue := self._due.pop(server)).popitem(last=False)
+            if queue:
+                self._due[server] = queue  # behind the other servers
+            read = self._start(server, owner, due)
+            seconds = _READ_SECONDS + _ENTRY_SECONDS * read.expected_entries
             self._booked_until = max(self._booked_until, now) + seconds
-        if self._due:
-            delay = self._booked_until - now - _BURST_SECONDS
-            self._timer = asyncio.get_running_loop().call_later(max(delay, 0.001), self._advance)
+            self._reading.add(server)
+            self._tasks.spawn(self._follow(server, read))
 
-    def close(self) -> None:
+    def _next_server(self) -> str | None:
+        return next((server for server in self._due if self._reading.of(server) < READS_AT_ONCE), None)
+
+    def _resume(self) -> None:
+        self._timer = None
+        self._advance()
+
+    async def _follow(self, server: str, read: Read) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await read.ended()
+        self._reading.remove(server)
+        self._advance()
+
+    async def close(self) -> None:
         self._due.clear()
         if self._timer:
             self._timer.cancel()
+        await self._tasks.cancel()

@@ -33,7 +33,8 @@ class Job:
         """The length of the list at the latest attempt."""
         self._in_a_row = 0
         self._awaited = asyncio.Event()
-        self._settled = asyncio.Event()
+        self.settled = asyncio.Event()
+        """An event that is set once the list is current, or an attempt has failed."""
         self._lists_wait_until: float | None = None
 
     @property
@@ -47,7 +48,7 @@ class Job:
         if wait and self._lists_wait_until is None:
             self._lists_wait_until = time.monotonic() + wait
         self.wanted.set()
-        self._settled.clear()
+        self.settled.clear()
 
     async def run(self, attempt: Callable[[], Awaitable[bool]], *, retry: bool) -> None:
         """Make attempts while any is wanted. With `retry`, one that returns False is repeated unasked."""
@@ -58,7 +59,7 @@ class Job:
             failures = 0 if await attempt() else failures + 1
             self.attempted.set()
             if failures or not self.wanted.is_set():
-                self._settled.set()
+                self.settled.set()
                 self._lists_wait_until = 0 if failures else None
             if failures:
                 await _wait(self.wanted, backoff(failures))
@@ -73,13 +74,14 @@ class Job:
 
     def cancel(self) -> None:
         self.task.cancel()
+        del self.task  # whose traceback will lead back here
         self.attempted.set()
-        self._settled.set()
+        self.settled.set()
 
     async def wait_for_list(self) -> None:
-        if not self._settled.is_set():
+        if not self.settled.is_set():
             self._awaited.set()
-        await _wait(self._settled, (self._lists_wait_until or 0) - time.monotonic())
+        await _wait(self.settled, (self._lists_wait_until or 0) - time.monotonic())
 
     async def wait_for_load(self, seconds: float) -> None:
         if not self.attempted.is_set():
@@ -107,6 +109,11 @@ class Source:
     def cancel_jobs(self) -> None:
         while self.jobs:
             self.jobs.popitem()[1].cancel()
+
+
+async def all_settled(jobs: list[Job]) -> None:
+    for job in jobs:
+        await job.settled.wait()
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:

@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 from adapters.protocol.jsonrpc import object_at
@@ -20,9 +21,9 @@ from adapters.turns import turn
 from gateway.access.identity import GATEWAY
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.listing import LISTS, announces
-from gateway.catalog.refresh.backlog import Backlog, Due
+from gateway.catalog.refresh.backlog import Backlog, Due, Read
 from gateway.catalog.refresh.cache import ListingCache
-from gateway.catalog.refresh.jobs import Job, Source
+from gateway.catalog.refresh.jobs import Job, Source, all_settled
 from gateway.catalog.refresh.reader import Reader
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.credentials import AccountChanged, Broker
@@ -86,7 +87,7 @@ class Refresher:
 
     async def close(self) -> None:
         self._closed = True
-        self._backlog.close()
+        await self._backlog.close()
         for sources in self._sources.values():
             for source in sources.values():
                 source.cancel_jobs()
@@ -271,21 +272,23 @@ class Refresher:
         elif not self._closed:
             self._backlog.add(server, owner, kinds, wait)
 
-    def _start_due(self, server: str, owner: str, due: Due) -> int:
+    def _start_due(self, server: str, owner: str, due: Due) -> Read:
         if server not in self._current.registry.specs:
-            return 0
+            return Read(0, partial(all_settled, []))
         if self._source(server, owner).is_stale:
-            self._load(server, owner, due.wait)
+            jobs = self._load(server, owner, due.wait)
         else:
-            self._refresh(server, owner, due.kinds, due.wait)
+            jobs = self._refresh(server, owner, due.kinds, due.wait)
         listing = self._catalog.listing(server, owner)
-        return sum(len(getattr(listing, each.field)) for kind in due.kinds for each in LISTS[kind])
+        entries = sum(len(getattr(listing, each.field)) for kind in due.kinds for each in LISTS[kind])
+        return Read(entries, partial(all_settled, jobs))
 
-    def _load(self, server: str, owner: str, wait: float) -> None:
-        for job in self._refresh(server, owner, LISTS, wait):
+    def _load(self, server: str, owner: str, wait: float) -> list[Job]:
+        for job in (jobs := self._refresh(server, owner, LISTS, wait)):
             job.attempted.clear()
         if source := self._find(server, owner):
             source.outdated, source.is_stale, source.loaded_at = True, False, time.monotonic()
+        return jobs
 
     def _refresh(self, server: str, owner: str, kinds: Collection[str], wait: float = 0) -> list[Job]:
         """Start or wake the jobs that read these lists. Clients' lists wait up to `wait` seconds for them."""

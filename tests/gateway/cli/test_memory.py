@@ -58,7 +58,7 @@ def test_freed_memory_goes_back_to_the_system(freed):
         (1, 0.5, 400, False),
         (1, 0, 10, False),
         (1, 0, 50, True),
-        (1, 1, 600, True),
+        (1, 1, 800, True),
     ],
 )
 def test_a_long_collection_waits_for_a_lull_unless_memory_is_at_stake(

@@ -1,15 +1,24 @@
-from gateway.catalog.refresh.backlog import Backlog
+import asyncio
+
+from gateway.catalog.refresh.backlog import READS_AT_ONCE, Backlog, Read
 from tests.support.harness import until
 
 
-async def test_many_reads_start_in_order_and_not_all_at_once():
-    started = []
-    backlog = Backlog(lambda server, owner, due: started.append((owner, due.kinds)) or 0)
-    for kind in ("tools", "prompts"):
-        for number in range(130):
-            if kind == "tools" or number == 129:
-                backlog.add("s", f"p{number}", [kind], 0)
-    assert 0 < len(started) < 130
-    await until(lambda: len(started) == 130)
-    assert [owner for owner, _ in started] == [f"p{number}" for number in range(130)]
-    assert started[-1][1] == {"tools", "prompts"}
+async def test_a_few_reads_run_at_once_in_order_and_a_hung_server_delays_no_other():
+    started, answers = {"hung": [], "fine": []}, {"hung": asyncio.Event(), "fine": asyncio.Event()}
+
+    def start(server, owner, due):
+        started[server].append((owner, due.kinds))
+        return Read(0, answers[server].wait)
+
+    backlog, people = Backlog(start), [f"p{number}" for number in range(30)]
+    answers["fine"].set()
+    for server in started:
+        for owner in people:
+            backlog.add(server, owner, ["tools"], 0)
+    backlog.add("fine", people[-1], ["prompts"], 0)
+    await until(lambda: len(started["fine"]) == 30)
+    assert [owner for owner, _ in started["fine"]] == people
+    assert started["fine"][-1][1] == {"tools", "prompts"}
+    assert len(started["hung"]) == READS_AT_ONCE
+    await backlog.close()

@@ -1,6 +1,8 @@
 """Which connections exist, and how they follow the configuration."""
 
 import asyncio
+import gc
+import weakref
 
 import pytest
 
@@ -135,3 +137,22 @@ async def test_a_reload_that_cannot_be_built_changes_nothing(gateway, monkeypatc
     with pytest.raises(ZeroDivisionError):
         gw.reload({"s": child(env={"CHANGED": "1"})}, access={})
     assert await pid(client) == before
+
+
+@pytest.mark.parametrize("era", ["legacy", "modern"])
+async def test_a_closed_connection_is_freed_without_the_garbage_collector(gateway, upstream, era):
+    """A large team's gateway seldom makes a full collection, which would stall every call."""
+    server = await upstream(era=era, errors={"big": {"code": 1, "message": "No"}})
+    gw = await gateway({"s": server.entry()}, team=True)
+    client = await gw.client(user="ann")
+    gc.disable()
+    try:
+        await client.value("s__echo")
+        await client.error("tools/call", {"name": "s__big"})
+        supervised = gw.gateway.pool.existing("s", "ann")
+        parts = [weakref.ref(each) for each in (supervised, supervised.open_connection._rpc.transport)]
+        del supervised
+        gw.gateway.pool.stop_connections_of("ann")
+        await until(lambda: not any(part() for part in parts), 5)
+    finally:
+        gc.enable()
