@@ -13,6 +13,7 @@ import msgspec
 
 from adapters.protocol import jsonrpc
 from adapters.tasks import Tasks
+from adapters.turns import Work, in_turns
 from gateway.catalog.entries import shared
 from gateway.catalog.listing import LISTS, UpstreamListing
 from gateway.config import ExpandedServer
@@ -21,6 +22,10 @@ from gateway.upstream.registry import ConnectionSpec, CurrentRegistry
 
 logger = logging.getLogger(__name__)
 
+Write = Callable[[], None]
+
+_FIELDS = [kind.field for kinds in LISTS.values() for kind in kinds]
+
 
 class ListingCache:
     """Stores the common listings, and the personal ones of people who have linked an account."""
@@ -28,7 +33,7 @@ class ListingCache:
     def __init__(self, current: CurrentRegistry, store: Store, key: bytes) -> None:
         self._current, self._store, self._key = current, store, key
         self._shared_owner = current.registry.shared_owner
-        self._writes: dict[tuple[str, str], Callable[[], None]] = {}  # the latest for each server and owner
+        self._writes: dict[tuple[str, str], Work[Write]] = {}  # the latest for each server and owner
         self._writer: asyncio.Task[None] | None = None
         self._tasks = Tasks()
 
@@ -75,12 +80,12 @@ class ListingCache:
             write = partial(self._store.linked_accounts.save_listing, required.key(owner), fingerprint)
         else:
             return
-        self._queue(server, owner, lambda: write(jsonrpc.encode(listing)))
+        self._queue(server, owner, _prepare_write(listing, write))
 
     def forget(self, server: str) -> None:
-        self._queue(server, self._shared_owner, lambda: self._store.catalogs.forget([server]))
+        self._queue(server, self._shared_owner, _ready(partial(self._store.catalogs.forget, [server])))
 
-    def _queue(self, server: str, owner: str, write: Callable[[], None]) -> None:
+    def _queue(self, server: str, owner: str, write: Work[Write]) -> None:
         self._writes[server, owner] = write
         if self._writer is None or self._writer.done():
             self._writer = self._tasks.spawn(self._write())
@@ -90,7 +95,7 @@ class ListingCache:
         while self._writes:
             server, _ = key = next(iter(self._writes))
             try:
-                await self._store.writing.run(self._writes.pop(key), owner="listings")
+                await self._store.writing.run(await in_turns(self._writes.pop(key)), owner="listings")
             except StoreError as error:
                 if not has_warned:
                     logger.warning("The catalogue of %r was not cached: %s", server, error)
@@ -100,9 +105,22 @@ class ListingCache:
         await self._tasks.join()
 
 
+def _ready(write: Write) -> Work[Write]:
+    yield
+    return write
+
+
+def _prepare_write(listing: UpstreamListing, write: Callable[[bytes], None]) -> Work[Write]:
+    """Encode a listing in steps. In one call, even on a thread, a long one would hold up the event loop."""
+    lists: dict[str, list[msgspec.Raw]] = {name: [] for name in _FIELDS}
+    for name, encoded in lists.items():
+        for entry in getattr(listing, name):
+            encoded.append(jsonrpc.raw(entry))
+            yield
+    return partial(write, jsonrpc.encode(msgspec.structs.replace(listing, **lists)))
+
+
 def _read(cached: bytes) -> UpstreamListing:
     listing = msgspec.convert(jsonrpc.decode(cached), UpstreamListing)
-    fields = (kind.field for kinds in LISTS.values() for kind in kinds)
-    return msgspec.structs.replace(
-        listing, **{name: list(map(shared, getattr(listing, name))) for name in fields}
-    )
+    lists = {name: list(map(shared, getattr(listing, name))) for name in _FIELDS}
+    return msgspec.structs.replace(listing, **lists)
