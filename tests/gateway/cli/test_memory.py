@@ -26,6 +26,7 @@ async def by_a_worker_thread():
     await asyncio.to_thread(lambda: len(fill()))
 
 async def in_old_cycles():
+    await asyncio.sleep(0)  # for the chore to note the size at the start
     cycle = fill()
     cycle.append(cycle)
     gc.collect()
