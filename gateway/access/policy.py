@@ -52,12 +52,17 @@ class ServerAccess(NamedTuple):
 
     def permits(self, tool: str | None, read_only: bool = True) -> bool:
         if tool:
-            return bool(self.among(partial(_one_bit, tool), read_only))
+            return _permits_tool(self, tool, read_only)
         if "*" in self.denied:
             return False
         if tool == ANY_TOOL:
             return bool(self.allowed or self.readable)
         return "*" in self.allowed or (read_only and "*" in self.readable)
+
+
+@lru_cache(maxsize=4_096)
+def _permits_tool(access: ServerAccess, tool: str, read_only: bool) -> bool:
+    return bool(access.among(partial(_one_bit, tool), read_only))
 
 
 def _one_bit(tool: str, patterns: tuple[str, ...]) -> int:

@@ -9,11 +9,11 @@ import time
 from collections import deque
 from collections.abc import Hashable
 
-FREE_PER_ROUND = 4
+FREE_PER_ROUND = 16
 MAX_WAITING = 5000
 
-_ROUND_SECONDS = 0.005  # of CPU
-_SLOWEST_PACE, _FIRST_PACE, _FASTEST_PACE = 0.25, 2.0, 12.0  # in turns a round
+_ROUND_SECONDS = 0.005
+_SLOWEST_PACE, _FIRST_PACE, _FASTEST_PACE = 0.25, 8.0, 16.0  # in turns a round
 
 
 class FairQueue:
@@ -58,7 +58,7 @@ class FairQueue:
             self._pace, self._due, self._round_began = _FIRST_PACE, 0.0, None
 
     def _set_pace(self) -> None:
-        began, self._round_began = self._round_began, time.thread_time()
+        began, self._round_began = self._round_began, time.perf_counter()
         if began is not None:
             change = min(1.5, _ROUND_SECONDS / max(self._round_began - began, 1e-6))
             self._pace = max(_SLOWEST_PACE, min(self._pace * change, _FASTEST_PACE))

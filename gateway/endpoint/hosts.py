@@ -46,9 +46,12 @@ class HostGuard:
         self._queue = FairQueue()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        public_url, headers = self._current.config.public_url, scope["headers"]
-        hosts = [value.decode("latin-1") for name, value in headers if name == b"host"]
-        origins = [value.decode("latin-1") for name, value in headers if name == b"origin" and value]
+        public_url, hosts, origins = self._current.config.public_url, [], []
+        for name, value in scope["headers"]:
+            if name == b"host":
+                hosts.append(value.decode("latin-1"))
+            elif name == b"origin" and value:
+                origins.append(value.decode("latin-1"))
         app = self._app
         if len(hosts) != 1 or not (is_our_host(hosts[0], public_url) or scope["path"] in _BY_ANY_NAME):
             app = PlainTextResponse("This gateway answers only under its publicUrl or a loopback name.", 421)

@@ -65,6 +65,10 @@ class ToolCall:
     via: str | None = field(init=False)
     """The gateway tool, such as `call_tool`, that the call came through."""
 
+    # Set by `shares.by_name`
+    has_share: bool = field(init=False)
+    """Whether the call is counted in its server's share already."""
+
     # Set by `resolve`
     visible: UserCatalog = field(init=False)
     to: Destination = field(init=False)

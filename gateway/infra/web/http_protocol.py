@@ -13,7 +13,7 @@ from adapters.gathering import GatheringWriter
 
 _INVALID = "Invalid HTTP request received."
 _HEAD_END = b"\r\n\r\n"
-_LEAST_SLICE = 256  # or a body of blank lines would be parsed four bytes at a time
+_LEAST_SLICE = 2048  # a usual call is parsed in one go, and a body of blank lines not four bytes at a time
 _MOST_SLICE = 16_384
 
 MAX_HEAD_BYTES = 256 * 1024

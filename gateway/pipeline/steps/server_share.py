@@ -20,13 +20,12 @@ class ServerShares:
     def by_name(self, call: ToolCall, call_next: Next) -> Awaitable[Result]:
         """Count a call that names its server. `resolve` comes later, and may wait for that to start."""
         server = _server_named(call, self._catalog.for_user(call.request.user))
+        call.has_share = server is not None
         return self._counted(server, call, call_next) if server else call_next(call)
 
     def by_destination(self, call: ToolCall, call_next: Next) -> Awaitable[Result]:
         """Count the other calls: those of an App's view, and of a resource by the server's own URI."""
-        if _server_named(call, call.visible):
-            return call_next(call)
-        return self._counted(call.to.server, call, call_next)
+        return call_next(call) if call.has_share else self._counted(call.to.server, call, call_next)
 
     async def _counted(self, server: str, call: ToolCall, call_next: Next) -> Result:
         user_and_server = call.request.user.id, server

@@ -20,8 +20,8 @@ async def test_a_flood_keeps_its_order_and_delays_nobody_else():
 
 async def test_floods_take_turns():
     queue, order = FairQueue(), []
-    await asyncio.gather(*send(queue, order, "eve", 500), *send(queue, order, "fay", 20))
-    assert order.index(("fay", 19)) < 45
+    await asyncio.gather(*send(queue, order, "eve", 500), *send(queue, order, "fay", 50))
+    assert order.index(("fay", 49)) < 105
 
 
 async def test_too_many_waiting_are_refused_and_one_that_leaves_holds_up_nobody():
