@@ -173,7 +173,7 @@ class Connection:
         return failure
 
     def _give_up_session(self) -> None:
-        self._rpc.transport.session_lost()
+        self._rpc.transport.skip_farewell()
         self._rpc.expired(NotDelivered(_FORGOTTEN))
 
     def take_successor(self) -> "Connection | None":
@@ -323,7 +323,7 @@ class Connection:
     async def close(self, *, politely: bool = True) -> None:
         """`politely` tells a remote server that its session has ended, which costs a request."""
         if not politely:
-            self._rpc.transport.session_lost()
+            self._rpc.transport.skip_farewell()
         try:
             await self._tasks.cancel()
             self._subscriptions.clear()

@@ -117,6 +117,9 @@ class JsonRpcClient:
     def _abandon(self, pending: Pending) -> None:
         if self.sends_cancellations:
             self.notify(CANCELLED, {"requestId": pending.id})
+        else:
+            # An old Python SDK crashes for all its clients if a session ends under a running request.
+            self.transport.skip_farewell()
 
     def notify(self, method: str, params: JsonObject | None = None) -> None:
         if not self.failure.done():
@@ -235,6 +238,8 @@ class JsonRpcClient:
             self.settle(request_id, UpstreamError.like(error))
 
     async def close(self) -> None:
+        if self.pending and not self.sends_cancellations:
+            self.transport.skip_farewell()
         self.ended(UpstreamError("its connection was closed"))
         try:
             await self._tasks.cancel()

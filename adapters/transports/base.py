@@ -92,8 +92,8 @@ class Transport(ABC):
     def session_started(self, revision: str) -> None:  # noqa: B027 (only HTTP has anything to do)
         """Note the protocol revision that the legacy handshake settled on."""
 
-    def session_lost(self) -> None:  # noqa: B027 (only HTTP has anything to do)
-        """Note that the server has forgotten the session, so that there is none to end."""
+    def skip_farewell(self) -> None:  # noqa: B027 (only HTTP has anything to do)
+        """Leave the session as it is at `close`: the server has forgotten it, or is better not told."""
 
     def listen(self) -> None:  # noqa: B027 (only HTTP has anything to do)
         """Start receiving what a legacy server sends outside any request."""

@@ -36,15 +36,15 @@ class HttpTransport(WebTransport):
     stream_per_request = True
 
     _session_id: str | None = None
-    _session_lost = False
+    _skips_farewell = False
     _revision: str | None = None
     _listening: asyncio.Task[None] | None = None
 
     def session_started(self, revision: str) -> None:
         self._revision = revision
 
-    def session_lost(self) -> None:
-        self._session_lost = True
+    def skip_farewell(self) -> None:
+        self._skips_farewell = True
 
     def listen(self) -> None:
         self._listening = self._tasks.spawn(self._keep_listening())
@@ -189,7 +189,7 @@ class HttpTransport(WebTransport):
                 if refusal and refusal.status < 500 and refusal.status not in (409, 429):
                     if not last_id:
                         if was_open and (refusal.status == 404 or says_session_is_gone(refusal.reason)):
-                            self.session_lost()
+                            self.skip_farewell()
                             self._receiver.expired(NotDelivered("it no longer knows the session"))
                         return
                     last_id = None  # it may only be unable to resume
@@ -208,7 +208,7 @@ class HttpTransport(WebTransport):
         await self._tasks.cancel()
         self._listening = None  # a cancelled task's traceback leads back here
         try:
-            if self._session_id and not self._session_lost:
+            if self._session_id and not self._skips_farewell:
                 await self._end_session(self._session_headers())
         finally:
             await super().close()

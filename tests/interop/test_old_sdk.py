@@ -68,6 +68,16 @@ async def test_a_call_that_times_out_does_not_cost_the_server(gateway, serve, mo
     assert text_of(await client.call("old__echo", text="hi")) == "hi"
 
 
+async def test_a_session_is_not_ended_under_a_request_that_still_runs(gateway, serve):
+    entry = {"url": await serve("stateful")}
+    gw = await gateway({"old": {**entry, "timeout": 200}})
+    client = await gw.client()
+    await client.failure("old__slow")
+    gw.reload({"old": {**entry, "headers": {"X-New": "session"}}})
+    assert text_of(await client.call("old__slow")) == "late"  # by now the first one has ended too
+    assert text_of(await client.call("old__echo", text="hi")) == "hi"
+
+
 async def test_a_child_works(gateway):
     entry = {"command": str(PYTHON), "args": ["-I", SERVER, "stdio"]}
     await use_in_every_way(await gateway({"old": entry}, team=True, **ON))
