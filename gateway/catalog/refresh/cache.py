@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from hashlib import sha256
 from itertools import chain
@@ -22,8 +22,9 @@ from gateway.upstream.registry import ConnectionSpec, CurrentRegistry
 
 logger = logging.getLogger(__name__)
 
-Write = Callable[[], None]
+Write = Callable[[], Awaitable[None]]
 
+_OWNER = "listings"
 _FIELDS = [kind.field for kinds in LISTS.values() for kind in kinds]
 
 
@@ -33,7 +34,7 @@ class ListingCache:
     def __init__(self, current: CurrentRegistry, store: Store, key: bytes) -> None:
         self._current, self._store, self._key = current, store, key
         self._shared_owner = current.registry.shared_owner
-        self._writes: dict[tuple[str, str], Work[Write]] = {}  # the latest for each server and owner
+        self._writes: dict[tuple[str, str], Write] = {}  # the latest for each server and owner
         self._writer: asyncio.Task[None] | None = None
         self._tasks = Tasks()
 
@@ -80,12 +81,17 @@ class ListingCache:
             write = partial(self._store.linked_accounts.save_listing, required.key(owner), fingerprint)
         else:
             return
-        self._queue(server, owner, _prepare_write(listing, write))
+
+        async def encode_and_write() -> None:
+            await self._store.writing.run(write, await in_turns(_encoded(listing)), owner=_OWNER)
+
+        self._queue(server, owner, encode_and_write)
 
     def forget(self, server: str) -> None:
-        self._queue(server, self._shared_owner, _ready(partial(self._store.catalogs.forget, [server])))
+        write = partial(self._store.writing.run, self._store.catalogs.forget, [server], owner=_OWNER)
+        self._queue(server, self._shared_owner, write)
 
-    def _queue(self, server: str, owner: str, write: Work[Write]) -> None:
+    def _queue(self, server: str, owner: str, write: Write) -> None:
         self._writes[server, owner] = write
         if self._writer is None or self._writer.done():
             self._writer = self._tasks.spawn(self._write())
@@ -95,7 +101,7 @@ class ListingCache:
         while self._writes:
             server, _ = key = next(iter(self._writes))
             try:
-                await self._store.writing.run(await in_turns(self._writes.pop(key)), owner="listings")
+                await self._writes.pop(key)()
             except StoreError as error:
                 if not has_warned:
                     logger.warning("The catalogue of %r was not cached: %s", server, error)
@@ -105,19 +111,14 @@ class ListingCache:
         await self._tasks.join()
 
 
-def _ready(write: Write) -> Work[Write]:
-    yield
-    return write
-
-
-def _prepare_write(listing: UpstreamListing, write: Callable[[bytes], None]) -> Work[Write]:
+def _encoded(listing: UpstreamListing) -> Work[bytes]:
     """Encode a listing in steps. In one call, even on a thread, a long one would hold up the event loop."""
     lists: dict[str, list[msgspec.Raw]] = {name: [] for name in _FIELDS}
     for name, encoded in lists.items():
         for entry in getattr(listing, name):
             encoded.append(jsonrpc.raw(entry))
             yield
-    return partial(write, jsonrpc.encode(msgspec.structs.replace(listing, **lists)))
+    return jsonrpc.encode(msgspec.structs.replace(listing, **lists))
 
 
 def _read(cached: bytes) -> UpstreamListing:
