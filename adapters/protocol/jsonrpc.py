@@ -49,7 +49,7 @@ def _encode_exact(value: object) -> Raw:
 encode = msgspec.json.Encoder(enc_hook=_encode_exact).encode
 encode_sorted = msgspec.json.Encoder(enc_hook=_encode_exact, order="sorted").encode
 decode_strictly = msgspec.json.Decoder(float_hook=_read_float).decode
-_decode_members = msgspec.json.Decoder(Result).decode
+decode_members = msgspec.json.Decoder(Result).decode
 decode_items = msgspec.json.Decoder(list[Raw]).decode
 
 
@@ -69,7 +69,7 @@ def decode(data: bytes | Raw) -> Any:
 def members_of(data: bytes | Raw) -> Result | None:
     """Decode a JSON object one level deep. Returns None for any other value."""
     try:
-        return _decode_members(data)
+        return decode_members(data)
     except MALFORMED:
         return None
 

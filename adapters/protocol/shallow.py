@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
-import msgspec
 from msgspec import Raw
 
 from adapters.protocol import jsonrpc, scanning
@@ -28,7 +27,6 @@ _ONE_STEP_BYTES = 1 << 20
 _LEVELS = 6
 _SPACE = re.compile(rb"[ \t\r\n]*+")
 _KEY = re.compile(rb'\s*+("(?:[^"\\]++|\\.)*+")\s*+:')
-_decode_members = msgspec.json.Decoder(Result).decode
 
 
 class TooMany(Exception):
@@ -49,7 +47,7 @@ def items_in(run: memoryview) -> list[Raw]:
 
 def members_in(run: memoryview) -> Result:
     if not scanning.is_one_child(run):
-        return _decode_members(b"{%b}" % bytes(run))
+        return jsonrpc.decode_members(b"{%b}" % bytes(run))
     if key := _KEY.match(run, 0, _ONE_STEP_BYTES):
         return {jsonrpc.decode_strictly(key[1]): stripped(run[key.end() :])}
     if stripped(run):
@@ -89,7 +87,7 @@ def members(value: Raw, limit: int = MAX_MEMBERS) -> Work[Result | None]:
             yield
         elif found.update(members_in(run)) or len(found) > limit:
             raise TooMany
-    if len(found := found or _decode_members(value)) > limit:
+    if len(found := found or jsonrpc.decode_members(value)) > limit:
         raise TooMany
     return found
 

@@ -13,16 +13,12 @@ class Outage:
         self._logger, self._recovered = logger, recovered
         self._logged_at: float | None = None
 
-    @property
-    def is_on(self) -> bool:
-        return self._logged_at is not None
-
     def failed(self, message: str, *values: object) -> None:
         if self._logged_at is None or time.monotonic() - self._logged_at >= REPEAT_SECONDS:
             self._logged_at = time.monotonic()
             self._logger.error(message, *values)
 
     def succeeded(self) -> None:
-        if self.is_on:
+        if self._logged_at is not None:
             self._logged_at = None
             self._logger.warning(self._recovered)
