@@ -38,8 +38,8 @@ def share_one_heap() -> None:
 def collect_garbage_sparingly() -> None:
     """Collect young objects less often, and leave full collections to `keep_releasing_freed_memory`.
 
-    A collection stops every call, and a full one takes a second for a thousand people. A successful call
-    leaves no cycles, so the old garbage is mostly closed connections.
+    A collection stops every call, and a full one takes two seconds for a thousand people. It finds little,
+    since neither a successful call nor a closed HTTP connection leaves a cycle.
     """
     gc.freeze()  # most objects belong to the libraries, and are never freed
     gc.set_threshold(_OBJECTS_PER_COLLECTION, 1, _NEVER)
