@@ -83,7 +83,7 @@ class Catalog:
         remade = {old: self._renamed(old) for old in self.upstreams() if old.server in servers}
         removed = [old for old in self._common.values() if old not in remade]
         self._common = {
-            name: remade[self._common[name]] if name in self._common else self._named(name, UpstreamListing())
+            name: remade[self._common[name]] if name in self._common else self._unlisted(name)
             for name in servers
         }
         self._personal = {
@@ -97,32 +97,23 @@ class Catalog:
         config, prefix = self._current.config, self._current.registry.prefixes[server]
         return ToolSettings.of(server, prefix, config.servers[server], config.tool_search.max_name_length)
 
+    def _unlisted(self, server: str) -> ServerCatalog:
+        return self._named(at_once(self.lay_out(server, [])), UpstreamListing())
+
     def _renamed(self, old: ServerCatalog) -> ServerCatalog:
         server, table = old.server, old.tools.table
         if table.settings != self._settings(server):
-            return self._named(server, old.listing)
+            return self._named(at_once(self.lay_out(server, old.listing.tools)), old.listing)
         is_same = old.config == self._current.config.servers[server]
-        return old if is_same else self._named(server, old.listing, table)
+        return old if is_same else self._named(table, old.listing)
 
-    def _named(self, server: str, listing: UpstreamListing, table: ToolTable | None = None) -> ServerCatalog:
-        table, entry = (
-            table or at_once(self.lay_out(server, listing.tools)),
-            self._current.config.servers[server],
-        )
+    def _named(self, table: ToolTable, listing: UpstreamListing) -> ServerCatalog:
+        entry = self._current.config.servers[table.settings.server]
+        greeting = listing.instructions, repr(listing.capabilities), listing.needs_auth
         offers = map(_identities, (listing.prompts, listing.resources, listing.templates))
-        key = (
-            id(table),
-            id(entry),
-            listing.instructions,
-            repr(listing.capabilities),
-            listing.needs_auth,
-            *offers,
-        )
+        key = (id(table), id(entry), *greeting, *offers)
         if (upstream := self._upstreams.get(key)) is None:
-            prefix, length = table.settings.prefix, table.settings.max_name_length
-            upstream = self._upstreams[key] = make_server_catalog(
-                server, prefix, entry, listing, length, table
-            )
+            upstream = self._upstreams[key] = make_server_catalog(table, entry, listing)
         return upstream
 
     def lay_out(self, server: str, tools: list[JsonObject], owner: str | None = None) -> Work[ToolTable]:
@@ -150,7 +141,7 @@ class Catalog:
         if user and listing == self.listing(server):
             self.forget(server, user)
         elif listing != self.listing(server, user):
-            after = self._named(server, listing, at_once(self.lay_out(server, listing.tools, user)))
+            after = self._named(at_once(self.lay_out(server, listing.tools, user)), listing)
             holder = self._personal.setdefault(user, {}) if user else self._common
             before, holder[server] = holder.get(server), after
             self._changed(user)

@@ -7,14 +7,11 @@ from typing import NamedTuple
 
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
-from adapters.turns import at_once
 from gateway.access.policy import ANY_TOOL, ServerAccess
 from gateway.catalog.listing import NEEDS_AUTH, UpstreamListing
-from gateway.catalog.tools import Tool, Tools, ToolSettings, ToolTable, make_table
+from gateway.catalog.tools import Tool, Tools, ToolTable
 from gateway.config import ServerConfig
 from gateway.upstream import names
-
-__all__ = ["Offers", "Part", "ServerCatalog", "Tool", "make_server_catalog"]
 
 
 class Offers:
@@ -132,15 +129,8 @@ def _parse_template(text: str) -> UriTemplate | None:
         return None
 
 
-def make_server_catalog(
-    server: str,
-    prefix: str,
-    config: ServerConfig,
-    listing: UpstreamListing,
-    max_length: int,
-    table: ToolTable | None = None,
-) -> ServerCatalog:
-    """`table` holds the listing's tools, if they have been laid out already."""
-    table = table or at_once(make_table(ToolSettings.of(server, prefix, config, max_length), listing.tools))
-    offers = Offers(prefix, listing, max_length)
-    return ServerCatalog(server, prefix, config, listing, Tools(table, table.every), offers)
+def make_server_catalog(table: ToolTable, config: ServerConfig, listing: UpstreamListing) -> ServerCatalog:
+    """`table` holds the listing's tools."""
+    settings = table.settings
+    offers = Offers(settings.prefix, listing, settings.max_name_length)
+    return ServerCatalog(settings.server, settings.prefix, config, listing, Tools(table, table.every), offers)

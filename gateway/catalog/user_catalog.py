@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from gateway.catalog import uris
-from gateway.catalog.server_catalog import ServerCatalog, Tool
-from gateway.catalog.tools import Tools
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.tools import Tool, Tools
 from gateway.config.built_in import is_built_in
 from gateway.upstream.names import SEPARATOR
 

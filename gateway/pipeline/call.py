@@ -11,7 +11,8 @@ from gateway.access.audit import AuditRecord, Outcome
 from gateway.access.identity import User
 from gateway.catalog.lists.routes import ListVariant
 from gateway.catalog.schemas.arguments import as_object, unwrap
-from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.tools import Tool
 from gateway.catalog.user_catalog import UserCatalog
 
 

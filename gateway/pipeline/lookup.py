@@ -8,7 +8,7 @@ from adapters.turns import Work
 from gateway.access.audit import Outcome
 from gateway.catalog import uris
 from gateway.catalog.search.suggestions import unknown_tool
-from gateway.catalog.server_catalog import Tool
+from gateway.catalog.tools import Tool
 from gateway.pipeline.call import CallError, Destination, Request, ToolCall
 from gateway.upstream.names import SEPARATOR
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject
-from gateway.catalog.server_catalog import ServerCatalog, Tool
-from gateway.catalog.tools import Tools
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.tools import Tool, Tools
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import ToolSearchConfig
 from gateway.config.built_in import is_built_in

@@ -9,7 +9,8 @@ from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.deferral import ALWAYS_LOAD
 from gateway.catalog.lists.directory import as_many_as_fit, directory, one_line
 from gateway.catalog.lists.routes import WITH_SEARCH
-from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.tools import Tool
 from gateway.upstream.names import SAFE_NAME, SEPARATOR
 
 SEARCH, CALL_READ, CALL = "search_tools", "call_read_tool", "call_tool"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject
 from gateway.catalog.lists.directory import one_line
-from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.tools import Tool
 
 BUDGET_BYTES = 7_000  # VS Code moves a result of more than 8 KiB into a file
 

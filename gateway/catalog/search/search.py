@@ -21,7 +21,8 @@ from gateway.catalog.search.documents import Indexed, Searchable, document
 from gateway.catalog.search.learning import Learning, Searched
 from gateway.catalog.search.skipped_servers import SkippedServers
 from gateway.catalog.search.suggestions import named_server, unknown_tool
-from gateway.catalog.server_catalog import ServerCatalog, Tool
+from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.tools import Tool
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config.current import CurrentConfig
 from gateway.infra.events.bus import EventBus

@@ -12,7 +12,7 @@ from adapters.protocol.shallow import TooMany
 from adapters.turns import in_turns, turn
 from gateway.access.identity import User, tokens
 from gateway.access.policy import permissions_of, permits
-from gateway.catalog.server_catalog import Tool
+from gateway.catalog.tools import Tool
 from gateway.config.current import CurrentConfig
 from gateway.pipeline.large_results import paging
 from gateway.pipeline.large_results.truncate import cut

@@ -11,6 +11,7 @@ from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.routes import ListVariant, Route
 from gateway.catalog.server_catalog import make_server_catalog
+from gateway.catalog.tools import ToolSettings, ToolTable
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import Config, ServerConfig
 from tests.support.clients import ERAS, text_of
@@ -34,7 +35,9 @@ def written(texts, kind="full"):
     """What a route says of exempt servers with these instructions."""
     entry = ServerConfig.model_construct(exempt_from_deferral=True)
     upstreams = [
-        make_server_catalog(name, name, entry, UpstreamListing(instructions=text), 50)
+        make_server_catalog(
+            ToolTable(ToolSettings.of(name, name, entry, 50), []), entry, UpstreamListing(instructions=text)
+        )
         for name, text in texts.items()
     ]
     visible = UserCatalog(upstreams, lambda upstream: upstream)
