@@ -110,3 +110,17 @@ def at_once(work: Work[T]) -> T:
     except StopIteration as stop:
         result: T = stop.value
         return result
+
+
+def with_rests(work: Work[T]) -> T:
+    """Do the work on a thread, and rest at each yield.
+
+    A busy thread keeps the interpreter's lock for 5 ms each time that the loop makes a system call.
+    """
+    try:
+        while True:
+            next(work)
+            time.sleep(_MOMENT_SECONDS)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result

@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.catalogs import plain_documents, read_catalog
+from gateway.catalog.lists.gateway_tools import NAMED_IN_ALL
 from index import Document, Embedder, SearchIndex, load_embedder
 from index.documents import passages
 from index.embedders import Vector
@@ -77,7 +78,7 @@ async def median_times(
     for query in queries * ROUNDS:
         for (index, visible), taken in zip(searchers, times, strict=True):
             start = time.perf_counter()
-            ranking = await index.search(query, visible, 5)
+            ranking = await index.search(query, visible, 5, NAMED_IN_ALL)
             taken.append(1000 * (time.perf_counter() - start))
             if ranking.reason:
                 sys.exit(f"The model did not take part: {ranking.reason}")

@@ -2,9 +2,8 @@
 
 import argparse
 import asyncio
-import json
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
 from statistics import mean
@@ -13,83 +12,92 @@ from typing import Any
 from mcp import Client
 
 from benchmarks import rivals
-from benchmarks.catalogs import Case, gateway_over, hit_rate, read_cases, read_catalog, search_text
-from gateway.access.identity import LOCAL_USER
+from benchmarks.catalogs import Case, Found, Searcher, gateway_over, hit_rate, read_cases, read_catalog
+from benchmarks.tokens import tokens
 from gateway.config import ToolSearchConfig
 
-QUERY_SETS = {"livemcp": ["tasks", "agent"], "metatool": ["queries"]}
-TARGET_HIT_AT = {1: 49, 5: 74}
+TUNED_ON = {"livemcp": ["tasks", "agent"], "metatool": ["queries"]}
+NOT_TUNED_ON = {folder: ["queries"] for folder in ("apibank", "bfcl-live", "bfcl-turns", "toolbench")}
+AT_LEAST = {"hit@5": 85, "among the 20": 92}
+TARGET_TOKENS = 750
 
-Search = Callable[[str], Awaitable[list[str]]]
+Figures = dict[str, float]
 
 
 @asynccontextmanager
-async def searching(servers: dict[str, Any], model: str | None) -> AsyncIterator[Search]:
-    """Yields a search through the gateway, which gives its hits as "server/tool"."""
+async def searching(servers: dict[str, Any], model: str | None) -> AsyncIterator[Searcher]:
     async with (
-        gateway_over(servers, ToolSearchConfig(model=model)) as served,
+        gateway_over(servers, tool_search=ToolSearchConfig(model=model)) as served,
         Client(f"{served.url}/mcp") as client,
     ):
-        tools = served.gateway.catalog.for_user(LOCAL_USER).tools
-
-        async def search(query: str) -> list[str]:
-            found = json.loads(await search_text(client, query))
-            if model != "keyword" and "Keyword search only" in found.get("note", ""):
-                sys.exit(f"The model did not take part: {found['note']}")
-            return [f"{tools[hit['name']].server}/{tools[hit['name']].original}" for hit in found["tools"]]
-
-        yield search
+        yield Searcher(served, client, model)
 
 
-async def names_not_first(servers: dict[str, Any], search: Search) -> tuple[int, list[str]]:
+async def names_not_first(servers: dict[str, Any], searcher: Searcher) -> tuple[int, list[str]]:
     """Searches for each tool's name. Where servers share one, any of their tools may lead."""
     names = sorted({tool["name"] for server in servers.values() for tool in server["tools"]})
-    return len(names), [name for name in names if not "".join((await search(name))[:1]).endswith(f"/{name}")]
+    first = {name: "".join((await searcher.search(name)).hits[:1]) for name in names}
+    return len(names), [name for name in names if not first[name].endswith(f"/{name}")]
 
 
-async def hits_by_method(
-    servers: dict[str, Any], cases: list[Case], search: Search, fastmcp_python: Path | None
-) -> dict[str, list[list[str]]]:
+def own_figures(cases: list[Case], results: list[Found]) -> Figures:
+    hits = [found.hits for found in results]
+    return {
+        "hit@1": hit_rate(cases, hits, 1),
+        "hit@5": hit_rate(cases, hits, 5),
+        "with its schema": hit_rate(cases, [found.whole for found in results], 5),
+        "among the 20": hit_rate(cases, [found.hits + found.more for found in results], 20),
+        "tokens a result": mean(tokens(found.text) for found in results),
+    }
+
+
+async def rivals_figures(servers: dict[str, Any], cases: list[Case], fastmcp_python: Path | None) -> Figures:
     queries = [case.query for case in cases]
     hits = {"plain BM25": rivals.plain_bm25(servers, queries)}
     if fastmcp_python:
         version, found = await asyncio.to_thread(rivals.fastmcp, fastmcp_python, servers, queries)
         hits[f"FastMCP {version}"] = found
     async with searching(servers, "keyword") as by_keywords:
-        hits["Toolbooth, keywords"] = [await by_keywords(query) for query in queries]
-    hits["Toolbooth"] = [await search(query) for query in queries]
-    return hits
+        hits["keywords only"] = [(await by_keywords.search(query)).hits for query in queries]
+    return {f"hit@5, {method}": hit_rate(cases, found, 5) for method, found in hits.items()}
+
+
+def mean_of(sets: Collection[Figures]) -> Figures:
+    return {name: mean(each[name] for each in sets) for name in next(iter(sets))}
 
 
 async def measure(data: Path, model: str | None, fastmcp_python: Path | None) -> list[str]:
     """Prints the figures and returns the targets that were missed."""
-    rates: dict[str, list[list[float]]] = {}
-    headings, missed = [], []
-    for folder, query_sets in QUERY_SETS.items():
+    rows: dict[str, Figures] = {}
+    missed, unseen = [], []
+    for folder, query_sets in (TUNED_ON | NOT_TUNED_ON).items():
         servers = read_catalog(data / folder)
-        async with searching(servers, model) as search:
-            count, behind = await names_not_first(servers, search)
-            print(f"{folder}: {count - len(behind)} of {count} exact names come first")
+        async with searching(servers, model) as searcher:
+            count, behind = await names_not_first(servers, searcher)
+            print(f"{folder}: {count - len(behind)} of {count} exact names come first", flush=True)
             missed += [f"The exact name {name} is not first." for name in behind]
             for query_set in query_sets:
                 cases = read_cases(data / folder / f"{query_set}.jsonl")
-                headings.append(f"{query_set} ({len(cases)})")
-                for method, hits in (await hits_by_method(servers, cases, search, fastmcp_python)).items():
-                    rates.setdefault(method, []).append([hit_rate(cases, hits, n) for n in TARGET_HIT_AT])
+                figures = own_figures(cases, [await searcher.search(case.query) for case in cases])
+                figures |= await rivals_figures(servers, cases, fastmcp_python)
+                rows[f"{folder} {query_set} ({len(cases)})"] = figures
+                unseen += [figures] if folder in NOT_TUNED_ON else []
 
-    print(f"\n{'hit@1 / hit@5':<22}", *(f"{heading:>14}" for heading in (*headings, "mean")))
-    means = {method: [mean(rate) for rate in zip(*by_set, strict=True)] for method, by_set in rates.items()}
-    for method, by_set in rates.items():
-        print(f"{method:<22}", *(f"{at_1:>7.1f} / {at_5:4.1f}" for at_1, at_5 in (*by_set, means[method])))
-    for (within, target), reached in zip(TARGET_HIT_AT.items(), means["Toolbooth"], strict=True):
-        if reached < target:
-            missed.append(f"Mean hit@{within} is under the target of {target}.")
-    return missed
+    overall = mean_of(rows.values())
+    rows |= {"mean of those not tuned on": mean_of(unseen), "mean of all": overall}
+    print(f"\n| Set | {' | '.join(overall)} |\n|{'---|' * (len(overall) + 1)}")
+    for name, figures in rows.items():
+        print(f"| {name} | {' | '.join(f'{figure:.1f}' for figure in figures.values())} |")
+    missed += [
+        f"The mean {name} is under {least}." for name, least in AT_LEAST.items() if overall[name] < least
+    ]
+    too_long = overall["tokens a result"] > TARGET_TOKENS
+    return [*missed, f"A result has over {TARGET_TOKENS} tokens."] if too_long else missed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds livemcp/ and metatool/")
+    parser.add_argument("data", type=Path, help="the folder that holds livemcp/ and the other sets")
     parser.add_argument("--model", help="as toolSearch.model")
     parser.add_argument("--fastmcp", type=Path, metavar="PYTHON", help="an interpreter that has fastmcp")
     options = parser.parse_args()

@@ -23,7 +23,7 @@ RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
     && useradd --uid 10001 --gid 10001 --home-dir /var/lib/toolbooth --create-home toolbooth
 COPY --from=build /opt/toolbooth /opt/toolbooth
 
-# Servers inherit HOME and PATH but few other variables, so npx and uvx keep their caches under HOME.
+# Without a sandbox, servers inherit HOME, so npx and uvx keep their caches under it.
 ENV PATH=/opt/toolbooth/bin:$PATH \
     HOME=/var/lib/toolbooth \
     HF_HOME=/opt/toolbooth/models \

@@ -76,6 +76,12 @@ def _provide_descriptors(config: Config) -> None:
         logger.warning(text, limit, needed, descriptors.HOW_TO_RAISE)
 
 
+def _log_warnings(gateway: Gateway) -> None:
+    """Log them once the stored servers are merged in, since a rule may name one of those."""
+    for warning in gateway.current.config.warnings:
+        logger.warning("%s", warning)
+
+
 @dataclass(frozen=True)
 class Served:
     gateway: Gateway
@@ -87,6 +93,7 @@ class Served:
         if (config.auth.enabled, config.public_url) != (before.auth.enabled, before.public_url):
             raise UnsafeConfig("Switching sign-in on or off, or changing publicUrl, needs a restart.")
         self.gateway.reload(config)
+        _log_warnings(self.gateway)
         if descriptors_needed(config) > descriptors_needed(before):
             _provide_descriptors(config)
 
@@ -100,6 +107,7 @@ async def serving(config: Config, env: Environment, host: str, port: int) -> Asy
         name = _EVERY_ADDRESS.get(host) or (f"[{host}]" if ":" in host else host)
         url = f"http://{name}:{listener.getsockname()[1]}"
         async with running(config, env, Urls(config.public_url or url)) as gateway:
+            _log_warnings(gateway)
             server = _Server(gateway, listener)
             task = asyncio.create_task(server.serve([]))
             try:

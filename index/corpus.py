@@ -27,6 +27,8 @@ _MASKS_KEPT = 128
 class Hits(NamedTuple):
     documents: list[Document]
     weak: bool
+    more: list[Document]
+    fitting: list[Document]
 
 
 class _Tokenised(NamedTuple):
@@ -74,9 +76,10 @@ class Corpus:
         history: History,
         visible: Visible,
         limit: int,
+        in_all: int = 0,
     ) -> Hits:
         if not query.typed.strip() or not (mask := self._mask(visible)).any():
-            return Hits([], weak=True)
+            return Hits([], weak=True, more=[], fitting=[])
         matched = self._keywords.match(query.text, mask)
         names = self._names.bonuses(query)
         places = partial(ranking.hits, mask=mask, originals=self._originals, limit=limit)
@@ -94,7 +97,17 @@ class Corpus:
                 unused = [row for row in found if not history.has_examples(self._ordered[row].key)]
                 evidence = ranking.with_history(evidence, lifts, found, unused)
                 found = places(evidence)
-        return Hits([self._ordered[row] for row in found], ranking.is_weak(evidence, found))
+        others = mask.copy()
+        others[found] = False
+        more, fits = (
+            ranking.best_of(evidence, others, self._originals, in_all - len(found)),
+            ranking.fits(evidence),
+        )
+        fitting = [row for row in found + more if fits[row]]
+        return Hits(self._at(found), ranking.is_weak(evidence, found), self._at(more), self._at(fitting))
+
+    def _at(self, rows: list[int]) -> list[Document]:
+        return [self._ordered[row] for row in rows]
 
     def _corrections(self, text: str, mask: NDArray[np.bool_]) -> list[str]:
         if len(words := keywords(text)) > MAX_CORRECTED_WORDS:

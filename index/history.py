@@ -2,7 +2,7 @@
 
 People may be wrong or malicious. So an example affects only queries close to it, it can only
 raise a tool, and a person has one vote for a tool however often they repeat themselves.
-`ranking.with_history` bounds what a vote is worth.
+`ranking.with_history` bounds what a vote is worth. A guess counts only where several people agree.
 """
 
 from collections import Counter
@@ -27,6 +27,8 @@ _TOOLS_VOTED_FOR = 16
 _VOTES_PER_PERSON = 8
 
 _RELATED = 0.25
+_ALIKE = 0.5
+_SEVERAL = 3
 # Two queries resemble each other more than a query resembles a description, whatever they ask for.
 _HANDICAP = 0.05
 
@@ -37,6 +39,13 @@ class QueryVector:
 
     model: str
     vector: bytes
+    unrelated: float = 0.0
+
+    def is_related_to(self, model: str, vector: bytes) -> bool:
+        own, other = decode_vector(self.vector), decode_vector(vector)
+        if model != self.model or own is None or other is None or len(own) != len(other):
+            return False
+        return bool(Meaning(model, own, self.unrelated).similarity(np.vecdot(own, other)) > _RELATED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +56,8 @@ class Example:
     tool: ToolKey
     person: str
     vector: bytes
+    is_guess: bool = False
+    """Whether nothing ties the tool to the search but that it was called next."""
 
 
 class Votes(NamedTuple):
@@ -60,12 +71,13 @@ class _Entry(NamedTuple):
     tool: ToolKey
     person: str
     digest: int
+    is_guess: bool
 
     def scopes(self) -> tuple[tuple[Hashable, int], ...]:
         """Each group of examples that this one belongs to, with its cap, narrowest first."""
         return (
-            ((self.tool, self.person), MAX_EXAMPLES_PER_TOOL_AND_PERSON),
-            (self.tool, MAX_EXAMPLES_PER_TOOL),
+            ((self.tool, self.is_guess, self.person), MAX_EXAMPLES_PER_TOOL_AND_PERSON),
+            ((self.tool, self.is_guess), MAX_EXAMPLES_PER_TOOL),
             (self.person, MAX_EXAMPLES_PER_PERSON),
             (None, MAX_EXAMPLES),
         )
@@ -87,7 +99,8 @@ class History:
             if self._in_use in (None, space):
                 if space not in self._tables:
                     self._tables[space] = _ExampleTable(len(vector))
-                self._tables[space].put(_Entry(example.tool, example.person, hash(example.vector)), vector)
+                entry = _Entry(example.tool, example.person, hash(example.vector), example.is_guess)
+                self._tables[space].put(entry, vector)
 
     def replace(self, examples: Iterable[Example]) -> None:
         self._tables = {}
@@ -139,27 +152,47 @@ class _ExampleTable:
             self._oldest_first.setdefault(scope, {})[entry] = row
 
     def has_examples(self, tool: ToolKey) -> bool:
-        return tool in self._oldest_first
+        return (tool, False) in self._oldest_first
 
     def votes(self, meaning: Meaning, visible: Callable[[ToolKey], bool]) -> dict[ToolKey, Votes]:
         """The votes by tool. Each person votes for the visible tools of their examples nearest the query."""
         nearness = meaning.similarity(np.vecdot(self._vectors[: len(self._entries)], meaning.vectors[0]))
         nearness[self._free] = 0
         related = np.flatnonzero(nearness > _RELATED)
+        agreed = self._agreed(np.flatnonzero(nearness > _ALIKE).tolist(), visible)
         voters: dict[ToolKey, list[str]] = {}
         cast: Counter[str] = Counter()
         for row in related[np.argsort(-nearness[related], kind="stable")].tolist():
-            tool, person, _ = self._entries[row]
+            tool, person, _, is_guess = self._entries[row]
+            if is_guess and row not in agreed:
+                continue
             if cast[person] == _VOTES_PER_PERSON or person in voters.get(tool, ()) or not visible(tool):
                 continue
             if tool not in voters and len(voters) == _TOOLS_VOTED_FOR:
                 break
             voters.setdefault(tool, []).append(person)
             cast[person] += 1
-        return {tool: Votes(len(people), self._examples(tool, people)) for tool, people in voters.items()}
+        return {
+            tool: Votes(len(people), self._examples(tool, people, agreed)) for tool, people in voters.items()
+        }
 
-    def _examples(self, tool: ToolKey, people: list[str]) -> Vector:
-        return self._vectors[[row for person in people for row in self._oldest_first[tool, person].values()]]
+    def _agreed(self, alike: list[int], visible: Callable[[ToolKey], bool]) -> set[int]:
+        """The guesses among these rows whose tool several people used, and no other tool more people.
+
+        In a large team, a few people follow any common search with a tool that everybody calls all day.
+        """
+        if not (guesses := [row for row in alike if self._entries[row].is_guess]):
+            return set()
+        people = Counter(tool for tool, _ in {self._entries[row][:2] for row in alike})
+        needed = max([_SEVERAL, *(count for tool, count in people.items() if visible(tool))])
+        return {row for row in guesses if people[self._entries[row].tool] >= needed}
+
+    def _examples(self, tool: ToolKey, people: list[str], agreed: set[int]) -> Vector:
+        rows: list[int] = []
+        for person in people:
+            rows += self._oldest_first.get((tool, False, person), {}).values()
+            rows += agreed.intersection(self._oldest_first.get((tool, True, person), {}).values())
+        return self._vectors[rows]
 
     def _new_row(self, entry: _Entry) -> int:
         row = len(self._entries)

@@ -25,7 +25,7 @@ class Names(NamedTuple):
 def names_of(document: Document) -> Names:
     names = (document.name, *document.aliases)
     return Names(
-        exact=tuple({_exact(name) for name in names}),
+        exact=tuple({form for name in names for form in _exact(name)}),
         loose=tuple(
             {form for text in (*names, document.title, *phrases_of(document)) for form in _loose(text)}
         ),
@@ -45,7 +45,7 @@ class NameTable:
         """Each row's bonus, for a query that is its name, has the same words, or mentions it among others."""
         asked = set(terms(query.text))
         return (
-            EXACT_NAME * self._exact.counts([_exact(query.typed)])
+            EXACT_NAME * self._exact.counts(_exact(query.typed))
             + SAME_WORDS * self._loose.counts(_loose(query.typed))
             # Squared, because half of a name is mostly just its verb.
             + NAME_MENTIONED * self._name_terms.shares(asked) ** 2
@@ -73,8 +73,10 @@ class _Lookup:
         return self.counts(keys) / self._sizes
 
 
-def _exact(text: str) -> str:
-    return text.strip(_WRAPPING).casefold()
+def _exact(text: str) -> tuple[str, str]:
+    """The text in any case, and in its own. The right case matches both: `Search` is not `search`."""
+    name = text.strip(_WRAPPING)
+    return name.casefold(), f"`{name}`"
 
 
 def _loose(text: str) -> tuple[str, ...]:

@@ -113,7 +113,18 @@ def with_history(
 
 def hits(evidence: Evidence, mask: NDArray[np.bool_], originals: NDArray[np.intp], limit: int) -> list[int]:
     """The rows of the hits, best first; ties go to the earlier row. `originals` marks copies of one tool."""
-    rows = np.flatnonzero(mask & (evidence.fit >= _FITS))
+    return best_of(evidence, mask & fits(evidence), originals, limit)
+
+
+def fits(evidence: Evidence) -> NDArray[np.bool_]:
+    return evidence.fit >= _FITS
+
+
+def best_of(
+    evidence: Evidence, mask: NDArray[np.bool_], originals: NDArray[np.intp], limit: int
+) -> list[int]:
+    """As `hits`, whether they fit or not."""
+    rows = np.flatnonzero(mask)
     claim, standing, originals = evidence.claim[rows], evidence.standing[rows], originals[rows]
     chosen: list[int] = []
     for _ in range(min(limit, len(rows))):

@@ -23,6 +23,10 @@ _QUIET_SECONDS = 1.5
 class Ranking:
     documents: list[Document]
     """The documents that fit the query, best first. There may be fewer than were asked for, or none."""
+    more: list[Document]
+    """The next best, whether they fit or not."""
+    fitting: list[Document]
+    """Those of `documents` and `more` that fit."""
     mode: Mode
     reason: str = ""
     """Why keywords answered alone, as a clause fit to show a model. Empty when hybrid."""
@@ -97,13 +101,18 @@ class SearchIndex:
         self._ranker.submit(self._current_corpus)
         await self._semantic.settled()
 
-    async def search(self, query: str, visible: Visible, limit: int) -> Ranking:
-        """Ranks the documents in `visible`. Passing an equal value again saves work."""
+    async def search(self, query: str, visible: Visible, limit: int, in_all: int = 0) -> Ranking:
+        """Ranks the documents in `visible`. Passing an equal value again saves work.
+
+        `limit` bounds the ranking's `documents`, and its `more` fills them up to `in_all`.
+        """
         read = await asyncio.wrap_future(
             self._ranker.submit(self._read, clip(query, MAX_QUERY_CHARS), visible)
         )
         meaning = await self._semantic.embed_query(read, visible)
-        return await asyncio.wrap_future(self._ranker.submit(self._rank, read, meaning, visible, limit))
+        return await asyncio.wrap_future(
+            self._ranker.submit(self._rank, read, meaning, visible, limit, in_all)
+        )
 
     def _current_corpus(self) -> Corpus:
         # Reads the latest set, so that a burst of replacements costs one rebuild.
@@ -114,14 +123,16 @@ class SearchIndex:
     def _read(self, typed: str, visible: Visible) -> Query:
         return self._current_corpus().read(typed, visible)
 
-    def _rank(self, query: Query, meaning: Meaning | Fallback, visible: Visible, limit: int) -> Ranking:
+    def _rank(
+        self, query: Query, meaning: Meaning | Fallback, visible: Visible, limit: int, in_all: int
+    ) -> Ranking:
         corpus = self._current_corpus()
         if isinstance(meaning, Meaning):
             if corpus.take_vectors(visible, self._semantic.vectors):
-                documents, weak = corpus.rank(query, meaning, self._history, visible, limit)
-                vector = QueryVector(meaning.model, encode_vector(meaning.vectors[0]))
-                return Ranking(documents, "hybrid", weak=weak, query=vector)
+                hits = corpus.rank(query, meaning, self._history, visible, limit, in_all)
+                vector = QueryVector(meaning.model, encode_vector(meaning.vectors[0]), meaning.unrelated)
+                return Ranking(**hits._asdict(), mode="hybrid", query=vector)
             # The documents were replaced while the query was being embedded.
             meaning = Fallback.INDEXING
-        documents, weak = corpus.rank(query, None, self._history, visible, limit)
-        return Ranking(documents, meaning.mode, meaning.value, weak)
+        hits = corpus.rank(query, None, self._history, visible, limit, in_all)
+        return Ranking(**hits._asdict(), mode=meaning.mode, reason=meaning.value)

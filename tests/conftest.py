@@ -1,6 +1,7 @@
 import gc
 import logging
 import os
+import sys
 from contextlib import AsyncExitStack
 from functools import cache
 
@@ -8,7 +9,9 @@ import pytest
 import typer.testing
 from hypothesis import settings
 
+from gateway.pipeline.scripts import why_unavailable
 from tests.support.harness import InProcess, Process
+from tests.support.oversight import Receiver
 from tests.support.postgres import (  # noqa: F401
     migrated_postgres_url,
     postgres_cluster,
@@ -81,6 +84,20 @@ def upstream(cleanup):
         return server
 
     return start
+
+
+@pytest.fixture
+async def receiver(cleanup):
+    return await Receiver().start(cleanup)
+
+
+@pytest.fixture
+def without_monty(monkeypatch):
+    """As on a system for which pydantic-monty has no build."""
+    monkeypatch.setitem(sys.modules, "pydantic_monty", None)
+    why_unavailable.cache_clear()
+    yield
+    why_unavailable.cache_clear()
 
 
 @pytest.fixture

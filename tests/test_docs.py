@@ -18,6 +18,7 @@ from gateway.app import Gateway
 from gateway.cli.main import app
 from gateway.config import Limits, load_config
 from gateway.config.json_schema import json_schema
+from gateway.config.schema import ScriptsConfig
 from tests.gateway.cli.conftest import cli  # noqa: F401
 from tests.support.scripted import tool
 from tests.support.upstreams import child
@@ -119,11 +120,10 @@ def test_links_lead_to_files_and_the_readme_lists_every_page():
     assert linked[PAGES[0]] >= {page.resolve() for page in PAGES[1:]}
 
 
-def test_the_limits_page_has_the_real_defaults():
-    stated = dict(
-        re.findall(r"^\| `(\w+)` \| `(\d+)` \|", (ROOT / "docs" / "limits.md").read_text(), re.MULTILINE)
-    )
-    assert stated == {to_camel(key): str(value) for key, value in Limits() if value}
+@pytest.mark.parametrize(("page", "section"), [("limits.md", Limits), ("scripts.md", ScriptsConfig)])
+def test_a_page_of_limits_has_the_real_defaults(page, section):
+    stated = dict(re.findall(r"^\| `(\w+)` \| `(\w+)` \|", (ROOT / "docs" / page).read_text(), re.MULTILINE))
+    assert stated == {to_camel(key): json.dumps(value) for key, value in section() if value}
 
 
 async def test_the_example_server_works(gateway):

@@ -100,7 +100,7 @@ class Connection:
         reopen: Reopen,
     ) -> None:
         self.server_info = server_info
-        self.kind = rpc.transport.kind
+        self.kind, self.stands_in = rpc.transport.kind, rpc.transport.stands_in
         self.failure = rpc.failure
         """A future that resolves to the reason once the connection takes no more requests."""
         self.skipped_probe = client_info.legacy_only
@@ -190,6 +190,7 @@ class Connection:
 
     async def ping(self, timeout: float) -> None:
         """Raise `UpstreamError` unless the server answers. Any answer is a sign of life."""
+        await self._rpc.transport.knock(timeout)
         error = await self._error_of(self.server_info.ping_method, timeout)
         if error and not is_sign_of_life(error):
             raise error
@@ -305,6 +306,11 @@ class Connection:
             await asyncio.sleep(pause)
             await turn(CHORE, "listen")  # a server that restarts breaks all its streams at once
             pause = min(pause * 2, _LONGEST_RELISTEN_SECONDS)
+
+    @property
+    def outage(self) -> UpstreamError | None:
+        """See `Transport.outage`."""
+        return self._rpc.transport.outage
 
     @property
     def has_calls(self) -> bool:

@@ -8,6 +8,8 @@ FailureKind = Literal[
     "command_not_found",
     "command_failed",
     "bad_cwd",
+    "sandbox_refused",
+    "fetch_failed",
     "exited",
     "timeout",
     "credentials_refused",
@@ -20,9 +22,13 @@ FailureKind = Literal[
     "connection_broke",
     "server_error",
     "bad_answer",
+    "bad_document",
     "other",
 ]
 """The cause of an `UpstreamError`, for code that picks advice by it."""
+
+SERVER_IS_AWAY = (502, 503, 504)
+"""The statuses that a proxy gives for a server that is silent."""
 
 _LONGEST_PAUSE_SECONDS = 300.0
 _SESSION_IS_GONE = re.compile(
@@ -54,7 +60,7 @@ class HttpRefusal:
     @property
     def is_temporary(self) -> bool:
         """Whether the server is busy or away, which says nothing about the request."""
-        return self.retry_after is not None or self.status in (408, 429, 502, 503, 504)
+        return self.retry_after is not None or self.status in (408, 429, *SERVER_IS_AWAY)
 
     def explain(self, text: str) -> str:
         return f'{text}; it said "{self.reason}"' if self.reason else text
@@ -139,4 +145,4 @@ def is_sign_of_life(error: RequestError) -> bool:
         return True
     if error.refusal is None or isinstance(error, Unauthorized):
         return False
-    return error.refusal.status not in (502, 503, 504)  # a proxy says these for a server that is silent
+    return error.refusal.status not in SERVER_IS_AWAY

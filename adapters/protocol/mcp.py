@@ -24,6 +24,12 @@ SUBSCRIPTION_KEY = RESERVED_PREFIX + "subscriptionId"
 APPS_EXTENSION = RESERVED_PREFIX + "ui"
 SHOWS_APPS = {APPS_EXTENSION: {"mimeTypes": ["text/html;profile=mcp-app"]}}
 
+RETURNS_KEY = "toolbooth/returns"
+"""In a tool's `_meta`, a schema of what it probably returns. Unlike `outputSchema`, no client enforces it."""
+
+NEXT_PAGE_KEY = "toolbooth/nextPage"
+"""In a result's `_meta` if another page follows: the arguments to change for it, as far as any are known."""
+
 LEGACY_RESOURCE_NOT_FOUND = -32002
 LEGACY_URL_ELICITATION_REQUIRED = -32042
 
@@ -61,3 +67,14 @@ def missing_capability(capabilities: Mapping[str, Any], method: str, params: Jso
             return {"sampling": {"tools": {}}}
         return None if "sampling" in capabilities else {"sampling": {}}
     return None if method == ROOTS and "roots" in capabilities else {method.partition("/")[0]: {}}
+
+
+def elicitations_in(data: object) -> list[JsonObject]:
+    """The requests in the data of the legacy error "a URL elicitation is required"."""
+    listed = object_at(data).get("elicitations")
+    return [object_at(params) for params in listed] if isinstance(listed, list) else []
+
+
+def with_links(message: str, data: object) -> str:
+    """That error as text, for a reader who cannot be asked."""
+    return message + "".join(f" Open {params.get('url')} and try again." for params in elicitations_in(data))

@@ -78,6 +78,12 @@ class Transport(ABC):
     is_remote = False
     """Whether the server lives on its own and has other clients, so that a crash is not ours to undo."""
 
+    stands_in = False
+    """Whether it speaks MCP in a service's place, so that its opening says nothing about that service."""
+
+    outage: UpstreamError | None = None
+    """If it stands in: what the latest result showed to be wrong with the service, and not with the call."""
+
     @abstractmethod
     async def open(self, receiver: Receiver) -> None: ...
 
@@ -88,6 +94,9 @@ class Transport(ABC):
     @abstractmethod
     async def close(self) -> None:
         """Release everything. Also called after an `open` that failed or was cancelled."""
+
+    async def knock(self, seconds: float) -> None:  # noqa: B027 (only one that stands in has anything to do)
+        """Raise `UpstreamError` if the service that it stands in for cannot be reached."""
 
     def session_started(self, revision: str) -> None:  # noqa: B027 (only HTTP has anything to do)
         """Note the protocol revision that the legacy handshake settled on."""

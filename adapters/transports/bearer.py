@@ -1,12 +1,12 @@
 """Access tokens on the requests of a network transport."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 import aiohttp
 
-from adapters.protocol.errors import NotRun, UpstreamError, says_session_is_gone
+from adapters.protocol.errors import NotRun, Unauthorized, UpstreamError, says_session_is_gone
 from adapters.protocol.masking import mask
 from adapters.protocol.mcp import SESSION_HEADER
 from adapters.transports.base import Inlet, Receiver
@@ -25,11 +25,23 @@ class Bearer(Protocol):
         """
 
 
+class NoAccount:
+    """The `Bearer` of somebody who has yet to connect an account. It lets no request out."""
+
+    async def token(self) -> None:
+        raise Unauthorized("it has not been connected")
+
+    async def replacement(self, token: str | None, status: int, challenge: str, *, last: bool) -> None:
+        return None
+
+
 class Authorizer:
     """Adds the token to requests, and wraps the `Receiver` to mask the token in what comes back."""
 
-    def __init__(self, bearer: Bearer, receiver: Receiver, *, retries_only_posts: bool) -> None:
-        self._bearer, self._receiver, self._retries_only_posts = bearer, receiver, retries_only_posts
+    def __init__(
+        self, bearer: Bearer, receiver: Receiver, wants_new_token: Callable[[aiohttp.ClientResponse], bool]
+    ) -> None:
+        self._bearer, self._receiver, self._wants_new_token = bearer, receiver, wants_new_token
         self._sent: deque[str] = deque(maxlen=3)  # a long call can outlast its token
 
     async def send(
@@ -43,7 +55,7 @@ class Authorizer:
                 if token not in self._sent:
                     self._sent.append(token)
             response = await send(request)
-            if response.status not in (401, 403) or (self._retries_only_posts and request.method != "POST"):
+            if response.status not in (401, 403) or not self._wants_new_token(response):
                 break
             token = await self._replace(token, response, last=last)
         return response

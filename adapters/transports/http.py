@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from io import BytesIO
 
 import aiohttp
 from mcp_types.jsonrpc import HEADER_MISMATCH
@@ -17,10 +16,10 @@ from adapters.protocol.errors import (
     UpstreamError,
     says_session_is_gone,
 )
-from adapters.protocol.framing import EventParser, too_large
+from adapters.protocol.framing import EventParser
 from adapters.protocol.mcp import SESSION_HEADER, VERSION_HEADER
 from adapters.tasks import first_of
-from adapters.transports.base import Frame, Inlet
+from adapters.transports.base import Frame
 from adapters.transports.event_streams import charset_of, read_chunk
 from adapters.transports.http_base import EVENT_STREAM, WebTransport, is_event_stream, no_answer
 from adapters.transports.refusals import error_for, read_body, read_failure, refusal_of
@@ -85,18 +84,6 @@ class HttpTransport(WebTransport):
                 if not frame.answered.done():
                     raise no_answer(response.status)
         return None
-
-    async def _read_body(self, response: aiohttp.ClientResponse, inlet: Inlet) -> bytes:
-        body, size = BytesIO(), 0
-        while chunk := await response.content.readany():
-            if (size := size + body.write(chunk)) > self._limit:
-                raise too_large(self._limit)
-            if size > turns.SMALL_BYTES:
-                await turns.turn()  # a compressed body always has another chunk ready
-                if inlet.lacks_room(size):
-                    declared = None if "content-encoding" in response.headers else response.content_length
-                    await inlet.reserve(min(declared or self._limit, self._limit))
-        return body.getvalue()
 
     async def _failure(self, response: aiohttp.ClientResponse, frame: Frame) -> Exception:
         error = await read_failure(response, self._receiver.masked, frame.request_id)

@@ -1,4 +1,4 @@
-"""What the three network transports share: the HTTP client, proxy and TLS settings, and error texts."""
+"""What the network transports share: the HTTP client, proxy and TLS settings, and error texts."""
 
 import asyncio
 import ipaddress
@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from http import HTTPStatus
 from http.cookies import Morsel
+from io import BytesIO
 from urllib.request import getproxies_environment
 
 import aiohttp
@@ -19,12 +20,13 @@ import httpx2
 from yarl import URL
 
 from adapters.protocol.errors import HttpRefusal, NotDelivered, NotRun, UpstreamError
+from adapters.protocol.framing import too_large
 from adapters.tasks import Tasks
-from adapters.transports.base import Receiver, Transport
+from adapters.transports.base import Inlet, Receiver, Transport
 from adapters.transports.bearer import Authorizer, Bearer
 from adapters.transports.refusals import error_for, seconds_to_wait
 from adapters.transports.socket_pools import SocketLease
-from adapters.turns import turn
+from adapters.turns import SMALL_BYTES, turn
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ _DRAIN_SECONDS = 1.0
 _MAX_HEADER_BYTES, _MAX_HEADERS = 100 * 1024, 512
 
 _EVEN_LOOPBACK = "<-loopback>"  # in NO_PROXY, as Chromium spells it
-_CA_VARS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+CA_VARS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
 class BadProxy(NotDelivered):
@@ -45,7 +47,7 @@ class BadProxy(NotDelivered):
 def proxy_for(url: str) -> str | None:
     """The proxy for `url`, by HTTP(S)_PROXY and NO_PROXY. A library's lookup would send ~/.netrc logins."""
     target, settings = URL(url), getproxies_environment()
-    scheme = "https" if _origin(target)[0] else "http"
+    scheme = "https" if origin_of(target)[0] else "http"
     proxy = settings.get(scheme, "").strip()
     if not proxy or _goes_direct(target, settings.get("no", "").lower().replace(",", " ").split()):
         return None
@@ -74,8 +76,8 @@ def _is_in(host: str, network_or_domain: str) -> bool:
 
 
 def trusted_authorities() -> ssl.SSLContext:
-    """A TLS context that trusts the system's CAs (or SSL_CERT_FILE's instead), plus those in `_CA_VARS`."""
-    return _load_authorities(tuple((name, os.environ[name]) for name in _CA_VARS if os.environ.get(name)))
+    """A TLS context that trusts the system's CAs (or SSL_CERT_FILE's instead), plus those in `CA_VARS`."""
+    return _load_authorities(tuple((name, os.environ[name]) for name in CA_VARS if os.environ.get(name)))
 
 
 @lru_cache(maxsize=1)
@@ -100,46 +102,37 @@ class _VerbatimCookies(aiohttp.CookieJar):
         return cookie.copy()
 
 
-class WebTransport(Transport):
-    """The base of the network transports. Each has its own HTTP client, to share no cookies or tokens."""
+class WebClient:
+    """An HTTP client for one origin. It shares no cookies or tokens with any other."""
 
-    is_remote = True
+    keeps_cookies = True
 
     def __init__(
-        self,
-        url: str,
-        headers: Mapping[str, str],
-        max_message_bytes: int,
-        keep_alive_seconds: float,
-        bearer: Bearer | None = None,
+        self, url: str, headers: Mapping[str, str], max_message_bytes: int, keep_alive_seconds: float
     ) -> None:
-        self._url = as_written(url)
-        self._headers, self._bearer = headers, bearer
+        self._url, self._headers = as_written(url), headers
         self._limit, self._keep_alive_seconds = max_message_bytes, keep_alive_seconds
         self._tasks = Tasks()
         self._proxy: URL | None = None
         self._opened = False
 
-    async def open(self, receiver: Receiver) -> None:
+    async def _open_session(self, *innermost: aiohttp.ClientMiddlewareType) -> None:
         this = weakref.proxy(self)  # or the session's middlewares would form a cycle
-        middlewares: list[aiohttp.ClientMiddlewareType] = [partial(WebTransport._stay_on_origin, this)]
-        self._receiver = receiver
+        middlewares: list[aiohttp.ClientMiddlewareType] = [partial(type(self)._guard, this)]
         if proxy := proxy_for(str(self._url)):
             self._proxy = URL(proxy)
-            middlewares.append(partial(WebTransport._via_proxy, this))
-        uses_tls = _origin(self._url)[0] or self._url.port == 80 or (self._proxy and _origin(self._proxy)[0])
+            middlewares.append(partial(WebClient._via_proxy, this))
+        uses_tls = (
+            origin_of(self._url)[0] or self._url.port == 80 or (self._proxy and origin_of(self._proxy)[0])
+        )
         tls = await asyncio.to_thread(trusted_authorities) if uses_tls else True
-        if self._bearer:
-            # The GET and the DELETE of Streamable HTTP are optional, and not worth a new token.
-            authorizer = Authorizer(self._bearer, receiver, retries_only_posts=self.stream_per_request)
-            self._receiver, middlewares = authorizer, [*middlewares, authorizer.send]
         self._sockets = SocketLease(self._url, self._keep_alive_seconds, tls)
         self._http = aiohttp.ClientSession(
             connector=self._sockets.connector,
             connector_owner=False,
-            cookie_jar=_VerbatimCookies(unsafe=True),
+            cookie_jar=_VerbatimCookies(unsafe=True) if self.keeps_cookies else aiohttp.DummyCookieJar(),
             headers=self._headers,
-            middlewares=middlewares,
+            middlewares=[*middlewares, *innermost],
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
             requote_redirect_url=False,
             max_line_size=_MAX_HEADER_BYTES,
@@ -156,19 +149,19 @@ class WebTransport(Transport):
             await self._http.close()
             await self._sockets.end()
 
-    async def _stay_on_origin(
+    async def _guard(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         """Refuse a request to another origin, such as a redirect: the headers hold this one's credentials."""
-        if request.url is not self._url and _origin(request.url) != _origin(self._url):
-            if (self._url.port, _origin(request.url)) != (80, (True, self._url.raw_host, 443)):
+        if request.url is not self._url and origin_of(request.url) != origin_of(self._url):
+            if (self._url.port, origin_of(request.url)) != (80, (True, self._url.raw_host, 443)):
                 raise NotRun(_elsewhere(self._url, request.url))
             if credentials := self._http.headers.get("authorization"):  # aiohttp drops it on the way to https
                 request.headers["authorization"] = credentials
         self._sockets.watch(response := await send(request))
         if response.status == HTTPStatus.SEE_OTHER:  # unlike other redirects, it says that the request ran
             target = request.url.join(URL(response.headers.get("location", "")))
-            if _origin(target) != _origin(self._url):
+            if origin_of(target) != origin_of(self._url):
                 response.close()
                 raise UpstreamError(_elsewhere(self._url, target))
         return response
@@ -242,13 +235,58 @@ class WebTransport(Transport):
             raise UpstreamError("its connection was closed") from None
 
 
-def _origin(url: URL) -> tuple[bool, str | None, int | None]:
+class WebTransport(WebClient, Transport):
+    """The base of the network transports, which adds the owner's token to the client's requests."""
+
+    is_remote = True
+
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        max_message_bytes: int,
+        keep_alive_seconds: float,
+        bearer: Bearer | None = None,
+        address_check: aiohttp.ClientMiddlewareType | None = None,
+    ) -> None:
+        """`address_check` is the last to see each request, and may refuse it or choose its address."""
+        super().__init__(url, headers, max_message_bytes, keep_alive_seconds)
+        self._bearer, self._checks = bearer, [address_check] if address_check else []
+
+    async def open(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+        if self._bearer is None:
+            await self._open_session(*self._checks)
+            return
+        wants_new_token = partial(type(self)._wants_new_token, weakref.proxy(self))
+        self._receiver = authorizer = Authorizer(self._bearer, receiver, wants_new_token)
+        await self._open_session(authorizer.send, *self._checks)
+
+    def _wants_new_token(self, response: aiohttp.ClientResponse) -> bool:
+        """Whether a 401 or a 403 is for the `Bearer` to handle."""
+        # The GET and the DELETE of Streamable HTTP are optional, and not worth a new token.
+        return response.method == "POST" or not self.stream_per_request
+
+    async def _read_body(self, response: aiohttp.ClientResponse, inlet: Inlet) -> bytes:
+        body, size = BytesIO(), 0
+        while chunk := await response.content.readany():
+            if (size := size + body.write(chunk)) > self._limit:
+                raise too_large(self._limit)
+            if size > SMALL_BYTES:
+                await turn()  # a compressed body always has another chunk ready
+                if inlet.lacks_room(size):
+                    declared = None if "content-encoding" in response.headers else response.content_length
+                    await inlet.reserve(min(declared or self._limit, self._limit))
+        return body.getvalue()
+
+
+def origin_of(url: URL) -> tuple[bool, str | None, int | None]:
     return url.scheme in ("https", "wss"), url.raw_host, url.port
 
 
 def _elsewhere(ours: URL, target: URL) -> str:
     """Say what to do about a redirect that is not followed. The paths stay out, since they can hold a key."""
-    if _origin(ours)[0] and not _origin(target)[0]:
+    if origin_of(ours)[0] and not origin_of(target)[0]:
         text = "it pointed to a plain http address, which is not followed"
         if target.raw_host == ours.raw_host and target.path == f"{ours.path}/":
             return f"{text}; add a slash to the end of the path in its url"

@@ -25,6 +25,21 @@ _LAST_OUTPUT_SECONDS = 0.2
 _SURVEY_SECONDS = 1.0
 
 
+def find_executable(command: str, cwd: str | Path | None, search_path: str | None) -> str:
+    if Path(command).name != command:
+        return str(Path(cwd or "", command).absolute())
+    if found := shutil.which(command, path=search_path):
+        return found
+    text = f"{_named(command)} was not found: install it, or give its full path"
+    raise UpstreamError(text, "command_not_found")
+
+
+def _named(command: str) -> str:
+    """The command, for an error text. Anything after a space is left out, since it can hold a secret."""
+    program, space, _ = command.partition(" ")
+    return f'the command {program} … (put its arguments in "args")' if space else f"the command {program}"
+
+
 class StdioTransport(Transport, asyncio.SubprocessProtocol):
     kind = "stdio"
 
@@ -64,7 +79,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
         try:
             self._process, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
-                self._executable(),
+                find_executable(self._command, self._cwd, self._env.get("PATH")),
                 *self._args,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -75,7 +90,8 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
             )
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise UpstreamError(f"{self._named()} cannot be started: {reason}", "command_failed") from None
+            text = f"{_named(self._command)} cannot be started: {reason}"
+            raise UpstreamError(text, "command_failed") from None
         self._stdin = GatheringWriter(cast(asyncio.WriteTransport, self._process.get_pipe_transport(_STDIN)))
         self._tree = ProcessTree(self._process.get_pid())
         self._tasks.spawn(self._keep_surveying())
@@ -88,19 +104,6 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
             since = time.monotonic()
             await asyncio.sleep(_SURVEY_SECONDS)
             await asyncio.to_thread(self._tree.survey, since)
-
-    def _executable(self) -> str:
-        if Path(self._command).name != self._command:
-            return str(Path(self._cwd or "", self._command).absolute())
-        if found := shutil.which(self._command, path=self._env.get("PATH")):
-            return found
-        text = f"{self._named()} was not found: install it, or give its full path"
-        raise UpstreamError(text, "command_not_found")
-
-    def _named(self) -> str:
-        """The command, for an error text. Anything after a space is left out, since it can hold a secret."""
-        program, space, _ = self._command.partition(" ")
-        return f'the command {program} … (put its arguments in "args")' if space else f"the command {program}"
 
     async def send(self, frame: Frame) -> None:
         # Waiting here keeps a child that does not read from filling our memory.

@@ -11,7 +11,7 @@ from typing import Any
 
 import uvloop
 
-from benchmarks.bystander import catalogue, crowding, floods, replicas, sizes, upheavals
+from benchmarks.bystander import catalogue, crowding, floods, replicas, scripts, sizes, upheavals
 from benchmarks.bystander.stage import Stage
 from benchmarks.load.deployment import KEYWORDS_ONLY
 from benchmarks.load.programs import open_bench
@@ -53,6 +53,10 @@ _FURTHER: list[Case] = [
     sizes.many_uploads,
     sizes.large_table,
     sizes.table_in_parts,
+    scripts.endless_scripts,
+    scripts.greedy_scripts,
+    scripts.calling_scripts,
+    scripts.wordy_scripts,
     upheavals.idle_reload,
     upheavals.change_for_all,
     upheavals.server_restart,

@@ -140,6 +140,10 @@ class Client:
         """Returns the first text of the result."""
         return (await self._request("tools/call", self.params(tool, **arguments))).content[0].text
 
+    async def run_script(self, code: str) -> str:
+        result = await self._request("tools/call", {"name": "run_script", "arguments": {"code": code}})
+        return result.content[0].text
+
     async def tools(self) -> dict[str, str]:
         """The description of each listed tool."""
         return {tool.name: tool.description for tool in (await self._request("tools/list", {})).tools}

@@ -51,8 +51,8 @@ class Tally:
         return results
 
     def names_limits(self) -> bool:
-        """Whether every refusal names a key under `limits`."""
-        return all("limits." in reason for reason in self.reasons)
+        """Whether every refusal names a key under `limits` or `scripts`."""
+        return all(re.search(r"\b(limits|scripts)\.[a-z]", reason) for reason in self.reasons)
 
     def __str__(self) -> str:
         reasons = "; ".join(f"{count:,} with “{reason}”" for reason, count in self.reasons.most_common(2))

@@ -6,9 +6,8 @@ revoked and ended with its key or its user in the same way, and neither kind of 
 
 import hmac
 import re
-import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -69,35 +68,44 @@ class Browsers:
             if refusal.status != 401:
                 raise PageError(str(refusal), refusal.status) from None
             return None
-        is_session = user.credential.resource == self._resource and user.credential.expires > time.time()
-        return user if is_session else None
+        if user.credential.resource != self._resource or user.credential.expires <= (now := time.time()):
+            return None
+        self._authenticator.uses.note(user.credential, now)
+        return replace(user, admin=False) if user.credential.is_limited else user
 
-    async def sign_in(self, visitor: Visitor, user: str, key_id: str | None, response: Response) -> Response:
-        """Start a session for `user` in this browser, and end anybody else's."""
+    async def sign_in(
+        self, visitor: Visitor, user: str, key_id: str | None, flow_id: str, response: Response
+    ) -> bool:
+        """Give `response` a session of `user`, and end one of another person or key. True if it is new.
+
+        A flow that ends twice gives two cookies for one session, since the browser may keep either.
+        """
         if before := await self.user(visitor):
-            if before.id == user:
-                return response
+            if before.id == user and before.credential.key_id == key_id:
+                return False
             await self._end(before)
         token, now = tokens.mint(tokens.ACCESS), time.time()
         seconds = self._current.config.auth.access_token_lifetime / 1000
+        latest = await self._store.reading.run(self._store.keys.valid_until, key_id, owner=user)
         grant = Grant(
-            _GRANT_PREFIX + secrets.token_hex(10),
+            _GRANT_PREFIX + tokens.digest(f"{flow_id} {user} {key_id}")[:20],
             user,
             BROWSER_ID,
             BROWSER_NAME,
             self._resource,
             key_id,
             now,
-            now + seconds,
+            min(now + seconds, latest),
         )
         family = tokens.digest(tokens.mint())  # a grant needs a refresh token family, though unused here
         new = NewTokens(tokens.digest(token), None, grant.expires)
-        await self._store.writing.run(self._store.grants.add, grant, family, new, owner=user)
-        return self._set(response, self._session_cookie, token)
+        self._set(response, self._session_cookie, token)
+        return await self._store.writing.run(self._store.grants.add_session, grant, family, new, owner=user)
 
-    async def sign_out(self, user: User, response: Response) -> Response:
-        await self._end(user)
-        response.delete_cookie(self._session_cookie, secure=self._secure, httponly=True)
+    async def sign_out(self, user: User | None, response: Response) -> Response:
+        if user:
+            await self._end(user)
+            response.delete_cookie(self._session_cookie, secure=self._secure, httponly=True)
         return response
 
     async def _end(self, user: User) -> None:

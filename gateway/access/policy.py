@@ -7,24 +7,29 @@ from typing import NamedTuple
 
 from gateway.access.identity import User
 from gateway.config import Config, Rule
-from gateway.config.team import readings
+from gateway.config.team import ToolSet, readings
 
 EVERYONE = "*"
 
 ANY_TOOL = ""
 """A tool name that asks whether any tool of a server could be allowed, before the server has been listed."""
 
+_ALLOW_ALL, _ALLOW_NOTHING = ToolSet(allow=("*",)), ToolSet()
+
 
 class Permissions(NamedTuple):
     """All that decides what a user may use."""
 
     groups: frozenset[str]
-    """The user's groups that an access rule names, `EVERYONE` included."""
+    """The user's groups that an access rule names. A person is in `EVERYONE`, and a service is not."""
+    tool_sets: frozenset[str] = frozenset()
 
 
 def permissions_of(config: Config, user: User) -> Permissions:
     """Compute the user's permissions. They hold for this `config` alone, so never keep them over a reload."""
-    return Permissions((user.groups | {EVERYONE}).intersection(config.access or ()))
+    groups = user.groups_among(config.access or ()) if user.teams else user.groups
+    groups = groups - {EVERYONE} if user.service else groups | {EVERYONE}
+    return Permissions(groups.intersection(config.access or ()), user.tool_sets)
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -44,16 +49,20 @@ class ServerAccess(NamedTuple):
     allowed: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()
     """The tools that are allowed if they are read-only."""
+    within: "tuple[ServerAccess, ...]" = ()
+    """What each of the user's tool sets permits. All must agree, so that a set can only narrow."""
 
     def among(self, matching: Callable[[tuple[str, ...]], int], read_only: int) -> int:
         """Return the permitted ones of some tools. Each of the numbers is a set, with one bit for a tool."""
         granted = matching(self.allowed) | (matching(self.readable) & read_only)
+        for tool_set in self.within:
+            granted &= tool_set.among(matching, read_only)
         return granted & matching(self.offered) & ~matching(self.withheld + self.denied)
 
     def permits(self, tool: str | None, read_only: bool = True) -> bool:
         if tool:
             return _permits_tool(self, tool, read_only)
-        if "*" in self.denied:
+        if "*" in self.denied or not all(tool_set.permits(tool, read_only) for tool_set in self.within):
             return False
         if tool == ANY_TOOL:
             return bool(self.allowed or self.readable)
@@ -73,17 +82,32 @@ def access_to(config: Config, permissions: Permissions, server: str) -> ServerAc
     entry = config.servers.get(server)
     if entry is None or entry.disabled:
         return ServerAccess()
+    rules = [_ALLOW_ALL] if config.access is None else _rules_for(config, permissions)
+    # A set that has been deleted permits nothing.
+    tool_sets = [config.tool_sets.get(name, _ALLOW_NOTHING) for name in permissions.tool_sets]
+    within = tuple([_granted_by([tool_set], server) for tool_set in tool_sets]) if tool_sets else ()
+    offered = ("*",) if entry.allow_tools is None else entry.allow_tools
+    return _granted_by(rules, server, offered, entry.deny_tools, within)
+
+
+def _granted_by(
+    rules: Iterable[ToolSet],
+    server: str,
+    offered: tuple[str, ...] = ("*",),
+    withheld: tuple[str, ...] = (),
+    within: tuple[ServerAccess, ...] = (),
+) -> ServerAccess:
+    """Add rules together. Any denial wins, and otherwise one rule that allows is enough."""
     denied: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()
-    allowed: tuple[str, ...] = ("*",) if config.access is None else ()
-    for rule in _rules_for(config, permissions):
-        denied += _tool_patterns(rule.deny, server)
+    allowed: tuple[str, ...] = ()
+    for rule in rules:
+        denied += tool_patterns(rule.deny, server)
         if rule.read_only:
-            readable += _tool_patterns(rule.allow, server)
+            readable += tool_patterns(rule.allow, server)
         else:
-            allowed += _tool_patterns(rule.allow, server)
-    offered = ("*",) if entry.allow_tools is None else entry.allow_tools
-    return ServerAccess(offered, entry.deny_tools, denied, allowed, readable)
+            allowed += tool_patterns(rule.allow, server)
+    return ServerAccess(offered, withheld, denied, allowed, readable, within)
 
 
 def permits(
@@ -104,7 +128,7 @@ def _rules_for(config: Config, permissions: Permissions) -> list[Rule]:
 
 
 @lru_cache(maxsize=32_768)
-def _tool_patterns(patterns: tuple[str, ...], server: str) -> tuple[str, ...]:
+def tool_patterns(patterns: tuple[str, ...], server: str) -> tuple[str, ...]:
     # The two names are matched apart, so that `a__*` cannot reach a server called `a__b`.
     halves = (reading for pattern in patterns for reading in readings(pattern))
     return tuple(tools for servers, tools in halves if fnmatchcase(server, servers))

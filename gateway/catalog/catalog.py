@@ -12,8 +12,10 @@ from adapters.turns import Work, at_once
 from gateway.access.identity import User
 from gateway.access.policy import Permissions, access_to, permissions_of
 from gateway.catalog.listing import UpstreamListing
+from gateway.catalog.review.reviewer import LedgerChanged, Reviewer
 from gateway.catalog.server_catalog import Part, ServerCatalog, make_server_catalog
 from gateway.catalog.tools import ToolSettings, ToolTable, make_table
+from gateway.catalog.usefulness import Counts, Usefulness
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config import Config
 from gateway.infra.events.bus import EventBus
@@ -52,10 +54,10 @@ class Catalog:
     them is done once, and what a change has not touched is known by its identity.
     """
 
-    def __init__(self, current: CurrentRegistry, bus: EventBus) -> None:
+    def __init__(self, current: CurrentRegistry, reviewer: Reviewer, bus: EventBus) -> None:
         self.version = 0
         """A counter that rises with every change, a moment before `CatalogChanged` is published."""
-        self._current, self._bus = current, bus
+        self._current, self._reviewer, self._bus = current, reviewer, bus
         self._followed: Config | None = None
         self._common: dict[str, ServerCatalog] = {}
         self._personal: dict[str, dict[str, ServerCatalog]] = {}  # by user, then server
@@ -64,7 +66,9 @@ class Catalog:
         self._tables = WeakValueDictionary[Hashable, ToolTable]()
         self._upstreams = WeakValueDictionary[Hashable, ServerCatalog]()
         self._twins = WeakValueDictionary[Hashable, UserCatalog]()
+        self._usefulness = Usefulness({})
         self._unannounced: set[str | None] = set()
+        bus.subscribe(LedgerChanged, lambda event: self._follow_review(event.server))
 
     def reconcile(self) -> None:
         """Follow the current registry, as far as it differs. An enabled server keeps its listing."""
@@ -73,52 +77,75 @@ class Catalog:
         if before is None or _list_settings(before) != _list_settings(after):
             self._twins.clear()
             self._follow_servers()
-        elif before.access == after.access:
+        elif (before.access, before.tool_sets) == (after.access, after.tool_sets):
             return
         self._permitted.clear()
         self._changed()
 
+    def follow_use(self, use: Counts) -> None:
+        """Choose by these figures which names a list shows, where it has no room for all."""
+        if use != self._usefulness.use:
+            self._usefulness = Usefulness(use)
+            self._twins.clear()
+            self._changed()
+
     def _follow_servers(self) -> None:
         servers = self._current.registry.specs
-        remade = {old: self._renamed(old) for old in self.upstreams() if old.server in servers}
-        removed = [old for old in self._common.values() if old not in remade]
-        self._common = {
-            name: remade[self._common[name]] if name in self._common else self._unlisted(name)
-            for name in servers
-        }
+        removed = [self._common.pop(name) for name in self._common.keys() - servers.keys()]
+        for name in servers:
+            if (old := self._common.get(name)) is None:
+                self._common[name] = self._made(name, None, UpstreamListing())
+            elif (
+                old.tools.table.settings != self._settings(name)
+                or old.config != self._current.config.servers[name]
+            ):
+                self._remake(name)
+        self._common = {name: self._common[name] for name in servers}
         self._personal = {
-            user: {name: remade[old] for name, old in own.items() if old in remade}
+            user: {name: each for name, each in own.items() if name in servers}
             for user, own in self._personal.items()
         }
         for old in removed:
             self._bus.publish(Relisted(old.server, None, old, None))
 
+    def _follow_review(self, server: str) -> None:
+        if server in self._common:
+            for owner in self._remake(server):
+                self._changed(owner)
+
+    def _remake(self, server: str) -> list[str | None]:
+        """Serve a server's listings by its present settings and review. Return the owners of changed ones."""
+        made: dict[tuple[ServerCatalog, str | None], ServerCatalog] = {}
+        changed, holds = [], self._reviewer.holds(server)
+        for owner, holder in [(None, self._common), *self._personal.items()]:
+            if old := holder.get(server):
+                if (key := (old, owner if holds else None)) not in made:
+                    made[key] = self._made(server, owner, old.listing)
+                if made[key] is not old:
+                    holder[server] = made[key]
+                    changed.append(owner)
+        return changed
+
     def _settings(self, server: str) -> ToolSettings:
         config, prefix = self._current.config, self._current.registry.prefixes[server]
         return ToolSettings.of(server, prefix, config.servers[server], config.tool_search.max_name_length)
 
-    def _unlisted(self, server: str) -> ServerCatalog:
-        return self._named(at_once(self.lay_out(server, [])), UpstreamListing())
-
-    def _renamed(self, old: ServerCatalog) -> ServerCatalog:
-        server, table = old.server, old.tools.table
-        if table.settings != self._settings(server):
-            return self._named(at_once(self.lay_out(server, old.listing.tools)), old.listing)
-        is_same = old.config == self._current.config.servers[server]
-        return old if is_same else self._named(table, old.listing)
-
-    def _named(self, table: ToolTable, listing: UpstreamListing) -> ServerCatalog:
-        entry = self._current.config.servers[table.settings.server]
-        greeting = listing.instructions, repr(listing.capabilities), listing.needs_auth
-        offers = map(_identities, (listing.prompts, listing.resources, listing.templates))
-        key = (id(table), id(entry), *greeting, *offers)
+    def _made(self, server: str, owner: str | None, listing: UpstreamListing) -> ServerCatalog:
+        table, entry = (
+            at_once(self.lay_out(server, listing.tools, owner)),
+            self._current.config.servers[server],
+        )
+        instructions = self._reviewer.instructions(server, owner, listing.instructions)
+        greeting = listing.instructions, instructions, repr(listing.capabilities), listing.needs_auth
+        lists = map(_identities, (listing.tools, listing.prompts, listing.resources, listing.templates))
+        key = (id(table), id(entry), *greeting, *lists)
         if (upstream := self._upstreams.get(key)) is None:
-            upstream = self._upstreams[key] = make_server_catalog(table, entry, listing)
+            upstream = self._upstreams[key] = make_server_catalog(table, entry, listing, instructions)
         return upstream
 
-    def lay_out(self, server: str, tools: list[JsonObject], owner: str | None = None) -> Work[ToolTable]:
-        """Return the table of these tools. While the caller holds it, `put` has little left to do."""
-        settings = self._settings(server)
+    def lay_out(self, server: str, listed: list[JsonObject], owner: str | None = None) -> Work[ToolTable]:
+        """Return the table for these tools. While the caller holds it, `put` has little left to do."""
+        settings, tools = self._settings(server), self._reviewer.tools(server, owner, listed)
         key = (settings, _identities(tools))
         if (table := self._tables.get(key)) is None:
             like = self._held(server, owner).tools.table if server in self._common else None
@@ -132,16 +159,25 @@ class Catalog:
     def _held(self, server: str, owner: str | None) -> ServerCatalog:
         return self._personal.get(owner or "", {}).get(server) or self._common[server]
 
+    def whole(self, server: str, user: str) -> ServerCatalog | None:
+        """Return a server as it is listed for the user, before any access rule. None if it is not served."""
+        return self._held(server, user) if server in self._common else None
+
     def listing(self, server: str, owner: str | None = None) -> UpstreamListing:
         """Return the owner's personal listing of a server, or else the common one."""
         return self._held(server, owner).listing
+
+    def own_listing(self, server: str, owner: str) -> UpstreamListing | None:
+        """Return a person's listing of a server, if its tools differ from the common one's."""
+        own = self.listing(server, owner)
+        return None if own.tools == self.listing(server).tools else own
 
     def put(self, server: str, owner: str, listing: UpstreamListing) -> None:
         user = None if owner == self._current.registry.shared_owner else owner
         if user and listing == self.listing(server):
             self.forget(server, user)
         elif listing != self.listing(server, user):
-            after = self._named(at_once(self.lay_out(server, listing.tools, user)), listing)
+            after = self._made(server, user, listing)
             holder = self._personal.setdefault(user, {}) if user else self._common
             before, holder[server] = holder.get(server), after
             self._changed(user)
@@ -162,7 +198,7 @@ class Catalog:
         known = self._visible.setdefault(user.id if user.id in self._personal else None, {})
         if (visible := known.get(permissions)) is None:
             upstreams = {**self._common, **self._personal.get(user.id, {})}.values()
-            visible = UserCatalog(upstreams, partial(self._permitted_part, permissions))
+            visible = UserCatalog(upstreams, partial(self._permitted_part, permissions), self._usefulness)
             key = (frozenset(upstreams), *visible.servers.values())
             visible = known[permissions] = self._twins.setdefault(key, visible)
         return visible
@@ -197,8 +233,8 @@ class Catalog:
 
 
 def _list_settings(config: Config) -> tuple[object, ...]:
-    """All in the configuration, apart from the access rules, that what a user is shown depends on."""
-    return config.servers, config.tool_search, config.max_result_tokens
+    """All in the configuration, but for access rules and tool sets, that a user's lists depend on."""
+    return config.servers, config.tool_search, config.max_result_tokens, config.scripts
 
 
 def _identities(entries: Iterable[JsonObject]) -> bytes:

@@ -7,7 +7,7 @@ only when its bytes are new, and equal listings hold the very same objects, whic
 import asyncio
 from collections.abc import Callable, Sequence
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from msgspec import Raw
@@ -17,6 +17,7 @@ from adapters.protocol.jsonrpc import JsonObject
 from adapters.turns import turn
 from gateway.catalog.schemas import repair
 
+T = TypeVar("T")
 Repair = Callable[[object], JsonObject]
 
 _STEP_BYTES = 32 << 10
@@ -27,9 +28,10 @@ _LARGE_BYTES = 256 << 10  # repairing this much is too long a step for the event
 class _Entry(dict[str, Any]):
     """A repaired entry. Unlike a plain dict, it can be referred to weakly."""
 
-    __slots__ = ("__weakref__", "source")
+    __slots__ = ("__weakref__", "derived", "source")
     source: bytes
     """The digest of the bytes that it was last read from."""
+    derived: dict[object, Any]
 
 
 _by_content = WeakValueDictionary[bytes, _Entry]()
@@ -39,8 +41,16 @@ _by_source = WeakValueDictionary[bytes, _Entry]()
 def shared(entry: JsonObject) -> _Entry:
     """Return the one copy of this entry. Nobody may change it."""
     copy = _Entry(entry)
-    copy.source = b""
+    copy.source, copy.derived = b"", {}
     return _by_content.setdefault(sha256(jsonrpc.encode_sorted(entry)).digest(), copy)
+
+
+def remembered(entry: JsonObject, derive: Callable[[JsonObject], T]) -> T:
+    """Return `derive` of an entry. For a shared one, it is computed once."""
+    known = entry.derived if isinstance(entry, _Entry) else {}
+    if derive not in known:
+        known[derive] = derive(entry)
+    return cast(T, known[derive])
 
 
 async def read_all(

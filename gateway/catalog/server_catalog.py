@@ -58,7 +58,9 @@ class ServerCatalog:
     prefix: str
     config: ServerConfig
     listing: UpstreamListing
+    """What the server lists. Of its tools and instructions, clients get the next two fields."""
     tools: Tools
+    instructions: str
     offers: Offers
     _parts: dict[Part, "ServerCatalog"] = field(default_factory=dict, init=False, repr=False)
 
@@ -108,7 +110,7 @@ class ServerCatalog:
         if part not in self._parts:
             listing, offers = self.listing, self.offers
             if not part.has_offers:
-                only_tools = UpstreamListing({"tools": {}}, listing.instructions)
+                only_tools = UpstreamListing({"tools": {}}, tools=listing.tools)
                 listing, offers = NEEDS_AUTH if listing.needs_auth else only_tools, _NO_OFFERS
             tools = self.tools.only(part.rows)
             self._parts[part] = replace(self, listing=listing, tools=tools, offers=offers)
@@ -129,8 +131,11 @@ def _parse_template(text: str) -> UriTemplate | None:
         return None
 
 
-def make_server_catalog(table: ToolTable, config: ServerConfig, listing: UpstreamListing) -> ServerCatalog:
-    """`table` holds the listing's tools."""
-    settings = table.settings
-    offers = Offers(settings.prefix, listing, settings.max_name_length)
-    return ServerCatalog(settings.server, settings.prefix, config, listing, Tools(table, table.every), offers)
+def make_server_catalog(
+    table: ToolTable, config: ServerConfig, listing: UpstreamListing, instructions: str | None = None
+) -> ServerCatalog:
+    """`table` holds the listing's tools. `instructions` take the place of its own."""
+    server, prefix = table.settings.server, table.settings.prefix
+    offers = Offers(prefix, listing, table.settings.max_name_length)
+    served = listing.instructions if instructions is None else instructions
+    return ServerCatalog(server, prefix, config, listing, Tools(table, table.every), served, offers)

@@ -19,6 +19,8 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from adapters.turns import Work, at_once
 from gateway.access.policy import matches
 from gateway.catalog import uris
+from gateway.catalog.annotations import says_read_only
+from gateway.catalog.rules import Rules, RuleTable
 from gateway.catalog.schemas.arguments import validator_for_upstream
 from gateway.catalog.schemas.validation import Validator
 from gateway.config import ServerConfig
@@ -41,11 +43,13 @@ class ToolSettings(NamedTuple):
     read_only: tuple[str, ...]
     server_description: str
     search_phrases: tuple[tuple[str, tuple[str, ...]], ...]
+    rules: RuleTable
 
     @classmethod
     def of(cls, server: str, prefix: str, entry: ServerConfig, max_name_length: int) -> "ToolSettings":
         phrases = tuple(entry.search_phrases.items())
-        return cls(server, prefix, max_name_length, entry.read_only_tools, entry.description, phrases)
+        rules = RuleTable.of(entry.tool_rules)
+        return cls(server, prefix, max_name_length, entry.read_only_tools, entry.description, phrases, rules)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +59,11 @@ class Tool:
     name: str
     """The exposed name, `prefix__name`."""
     original: str
+    listed: JsonObject
+    """The server's own definition, as far as review lets it through."""
+    rules: Rules | None
     definition: JsonObject
-    """The definition as the server listed it, under the server's own name."""
+    """That with the rules applied, still under the server's own name."""
     read_only: bool
     for_model: bool
     for_app: bool
@@ -75,6 +82,10 @@ class Tool:
         return object_at(self.definition, "inputSchema")
 
     @property
+    def listed_schema(self) -> JsonObject:
+        return object_at(self.listed, "inputSchema")
+
+    @property
     def exposed(self) -> JsonObject:
         """The definition as the gateway lists it beside other servers' tools."""
         exposed = {**self.definition, "name": self.name}
@@ -84,17 +95,20 @@ class Tool:
 
     @cached_property
     def validator(self) -> Validator | None:
-        return validator_for_upstream(self.input_schema)
+        """The check by the server's own schema."""
+        return validator_for_upstream(self.listed_schema)
 
     @cached_property
     def header_marks(self) -> dict[tuple[str, ...], str]:
         """The arguments that the modern era repeats in `Mcp-Param-*` headers."""
-        return x_mcp_header_map(self.input_schema)
+        return x_mcp_header_map(self.listed_schema)
 
 
-def _make_tool(settings: ToolSettings, name: str, definition: JsonObject, phrases: tuple[str, ...]) -> Tool:
+def _make_tool(settings: ToolSettings, name: str, listed: JsonObject, phrases: tuple[str, ...]) -> Tool:
+    rules = settings.rules.for_tool(listed)
+    definition = rules.applied_to(listed) if rules else listed
     original, meta = definition["name"], object_at(definition, "_meta")
-    annotated = object_at(definition, "annotations").get("readOnlyHint") is True
+    annotated = says_read_only(definition)
     visibility = object_at(meta, "ui").get("visibility")
     parties = visibility if isinstance(visibility, list) else ("model", "app")
     return Tool(
@@ -102,8 +116,10 @@ def _make_tool(settings: ToolSettings, name: str, definition: JsonObject, phrase
         settings.prefix,
         name,
         original,
+        listed,
+        rules,
         definition,
-        annotated or matches(original, settings.read_only),
+        (annotated or matches(original, settings.read_only)) and not (rules and rules.read_only is False),
         "model" in parties,
         "app" in parties,
         uris.view_uri(meta),
@@ -183,7 +199,7 @@ def make_table(
     tools = []
     for original in sorted(exposed, key=exposed.__getitem__):
         tool, name, definition = former.get(original), exposed[original], by_name[original]
-        if not (tool and tool.definition is definition and tool.name == name):
+        if not (tool and tool.listed is definition and tool.name == name):
             if made % ROWS_PER_STEP == 0:
                 yield
             tool, made = _make_tool(settings, name, definition, phrases.get(original, ())), made + 1

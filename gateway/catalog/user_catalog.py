@@ -6,6 +6,7 @@ from itertools import count
 from gateway.catalog import uris
 from gateway.catalog.server_catalog import ServerCatalog
 from gateway.catalog.tools import Tool, Tools
+from gateway.catalog.usefulness import Usefulness
 from gateway.config.built_in import is_built_in
 from gateway.upstream.names import SEPARATOR
 
@@ -17,7 +18,9 @@ class UserCatalog:
         self,
         upstreams: Iterable[ServerCatalog],
         permitted_part: Callable[[ServerCatalog], ServerCatalog | None],
+        usefulness: Usefulness | None = None,
     ) -> None:
+        self.usefulness = usefulness or Usefulness({})
         self.serial = next(_SERIALS)
         """A number by which a cache knows this catalogue without keeping it in memory."""
         self.servers: dict[str, ServerCatalog] = {}

@@ -1,37 +1,22 @@
-import re
-import time
-from datetime import UTC, datetime
 from typing import Annotated, Any, get_args
 
 import typer
 
 from gateway.cli.options import DataDir, opened_store
 from gateway.cli.output import BAD_USAGE, fail, print_rows, say, timestamp
+from gateway.cli.times import parse_time
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _TABLE_ROWS = 50
 _TIME_HELP = "An age such as 30m, 12h or 7d, or an ISO date or time (UTC unless it says otherwise)."
-
-
-def _parse_time(option: str, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if age := re.fullmatch(r"(\d{1,9})([smhdw])", text.strip()):
-        return time.time() - int(age[1]) * _UNITS[age[2]]
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        fail(f"{option} must be an age such as 12h, or a date such as 2026-12-24.", BAD_USAGE)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def audit(
     user: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     server: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    tool: Annotated[str | None, typer.Option(metavar="NAME", help="The server's own name for it.")] = None,
+    tool: Annotated[str | None, typer.Option(metavar="NAME", help="Its own name, or server__name.")] = None,
     client: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     kind: Annotated[str | None, typer.Option(help="call, sign-in or admin.")] = None,
-    outcome: Annotated[str | None, typer.Option(help="Such as ok, error or refused.")] = None,
+    outcome: Annotated[str | None, typer.Option(help="Such as ok or refused. failed is any failure.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help=_TIME_HELP)] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME")] = None,
     limit: Annotated[
@@ -47,10 +32,12 @@ def audit(
     from adapters.protocol import jsonrpc
     from gateway.access.audit.records import Kind, Outcome
     from gateway.store import AuditFilter
+    from gateway.store.audit import ANY_FAILURE
 
-    for option, value, choices in (("--kind", kind, Kind), ("--outcome", outcome, Outcome)):
-        if value not in (None, *get_args(choices)):
-            fail(f"{option} must be one of: {', '.join(get_args(choices))}.", BAD_USAGE)
+    outcomes = (*get_args(Outcome), ANY_FAILURE)
+    for option, value, choices in (("--kind", kind, get_args(Kind)), ("--outcome", outcome, outcomes)):
+        if value not in (None, *choices):
+            fail(f"{option} must be one of: {', '.join(choices)}.", BAD_USAGE)
     columns = {
         "user": user,
         "server": server,
@@ -60,7 +47,7 @@ def audit(
         "outcome": outcome,
     }
     equal = {column: value for column, value in columns.items() if value is not None}
-    wanted = AuditFilter(equal, _parse_time("--since", since), _parse_time("--until", until))
+    wanted = AuditFilter.as_typed(equal, parse_time("--since", since), parse_time("--until", until))
     with opened_store(data_dir) as store:
         if not as_json:
             rows = store.audit.latest(wanted, count := limit or _TABLE_ROWS)

@@ -50,10 +50,7 @@ class Reloader:
 
     def load(self) -> Config:
         self._loaded = _stamps(self._files)  # first, so that a save during the reading is not missed
-        config = load_config(self._path)
-        for warning in config.warnings:
-            logger.warning("%s", warning)
-        return config
+        return load_config(self._path)
 
     def _load_again(self) -> Config:
         config = self.load()

@@ -66,8 +66,11 @@ def _print(report: dict[str, Any]) -> None:
         f"{report['queries']} queries: hit@1 {report['hitAt1']}%, "
         f"hit@{report['limit']} {report['hitAtLimit']}%, "
         f"mean reciprocal rank {report['meanReciprocalRank']}\n"
+        f"With the tail of further names, a right tool is shown for {report['shownWithTail']}%.\n"
     )
     print_rows(report["misses"], if_none="No query was missed.")
+    if lines := report["linesInTail"]:
+        typer.echo(f"Missed, but named in the tail: line {', '.join(map(str, lines))}")
     if unknown := report["unknownTools"]:
         say(f"Not in the catalogue, so never found: {', '.join(map(repr, unknown))}")
     for note in report["notes"]:

@@ -9,7 +9,7 @@ from adapters.protocol.jsonrpc import JsonObject
 from gateway.config.source import LINE_BREAK
 
 Search = Callable[[JsonObject], Awaitable[JsonObject]]
-"""Takes the arguments of `search_tools`, and returns its `tools` and `warnings`. Bad arguments get none."""
+"""Takes the arguments of `search_tools`, and returns its answer with `warnings`. Bad arguments get none."""
 
 _EXAMPLE = '{"query": "open a bug report", "relevant": ["github__create_issue"]}'
 
@@ -59,23 +59,26 @@ async def evaluate(cases: list[Case], search: Search, limit: int) -> JsonObject:
     """Run the queries and score the results. A query for a tool that the catalogue lacks is a miss."""
     labels = dict.fromkeys(label for case in cases for label in case.relevant)
     exposed = {label: await _exposed_names(label, search) for label in labels}
-    ranks, misses, notes = [], [], set()
+    ranks, misses, in_tail, notes = [], [], [], set()
     for case in cases:
         answer = await search({"query": case.query, "limit": limit})
         found, right = _names(answer), {name for label in case.relevant for name in exposed[label]}
         ranks.append(next((rank for rank, name in enumerate(found, start=1) if name in right), 0))
         if not ranks[-1]:
             misses.append({"line": case.line, "query": case.query, "relevant": case.relevant, "found": found})
+            in_tail += [case.line] if right.intersection(answer.get("more", ())) else []
         notes.update(answer.get("warnings", ()))
     return {
         "queries": len(cases),
         "limit": limit,
         "hitAt1": round(100 * mean(rank == 1 for rank in ranks), 1),
         "hitAtLimit": round(100 * mean(rank > 0 for rank in ranks), 1),
+        "shownWithTail": round(100 * (len(cases) - len(misses) + len(in_tail)) / len(cases), 1),
         "meanReciprocalRank": round(mean(1 / rank if rank else 0 for rank in ranks), 3),
         "unknownTools": [label for label, names in exposed.items() if not names],
         "notes": sorted(notes),
         "misses": misses,
+        "linesInTail": in_tail,
     }
 
 

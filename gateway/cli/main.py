@@ -12,17 +12,19 @@ from typing import Annotated, Literal
 import typer
 
 from gateway import __version__
-from gateway.cli import people, query, servers
+from gateway.cli import keys, people, query, servers
 from gateway.cli.audit import audit
 from gateway.cli.backup import backup, restore
 from gateway.cli.check import check
 from gateway.cli.connections import connect, disconnect
 from gateway.cli.evaluate import evaluate
+from gateway.cli.explain import explain
 from gateway.cli.importing import import_servers
 from gateway.cli.learning import learning
 from gateway.cli.options import Command, ConfigFile, DataDir
 from gateway.cli.output import FAILED, print_json, say
 from gateway.cli.remote import DEFAULT_PORT
+from gateway.cli.review import review
 from gateway.cli.secret import secret
 from gateway.cli.setup import setup
 
@@ -120,9 +122,9 @@ app.command(rich_help_panel=_CONFIGURE)(schema)
 for use in (query.status, query.search, query.call, connect, disconnect):
     app.command(cls=Command, rich_help_panel=_USE)(use)
 app.command("eval", rich_help_panel=_TEAM)(evaluate)
-for chore in (audit, backup, restore):
+for chore in (explain, review, audit, backup, restore):
     app.command(cls=Command, rich_help_panel=_TEAM)(chore)
-for group in (people.user, people.key, people.token, secret, learning):
+for group in (people.user, keys.key, keys.token, secret, learning):
     app.add_typer(group, rich_help_panel=_TEAM)
 
 

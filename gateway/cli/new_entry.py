@@ -40,6 +40,17 @@ def address_or_command(target: Sequence[str], transport: str | None) -> dict[str
     return draft.keys
 
 
+def rest_api(spec: str, transport: str | None, config_folder: Path) -> dict[str, Any]:
+    """The keys for an OpenAPI document. A path is typed from here, and read from the config file's folder."""
+    if "://" not in spec and "${" not in spec:
+        file = Path(os.path.abspath(os.path.expanduser(spec)))  # noqa: PTH100, PTH111
+        if not os.path.isfile(file):  # noqa: PTH113
+            raise BadFlags("--openapi names no file. Give the document's path, or its URL with https://.")
+        is_beside = file.is_relative_to(config_folder)
+        spec = file.relative_to(config_folder).as_posix() if is_beside else str(file)
+    return {"type": transport or "openapi", "spec": spec}
+
+
 def pairs(given: Sequence[str] | None, separator: str, form: str) -> dict[str, str] | None:
     found: dict[str, str] = {}
     for text in given or ():
@@ -59,7 +70,7 @@ def validated(name: str, keys: dict[str, Any]) -> Entry:
             "That is no name for a server. Use `toolbooth add NAME URL` or `toolbooth add NAME -- COMMAND`, "
             "and put variables after -e."
         )
-    if not any(keys.get(key) for key in ("url", "command", "preset")):
+    if not any(keys.get(key) for key in ("url", "command", "preset", "spec")):
         raise BadFlags(f"Say where {name} is: give a URL, `-- COMMAND ARGS...` or --preset.")
     text = json.dumps({"mcpServers": {name: keys}})
     try:

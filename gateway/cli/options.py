@@ -131,6 +131,7 @@ def record_admin_action(
     person: str | None = None,
     detail: str | None = None,
     credential: str | None = None,
+    server: str | None = None,
 ) -> None:
     from gateway.access.audit.records import AuditRecord, as_row
 
@@ -139,6 +140,14 @@ def record_admin_action(
     except (KeyError, OSError):  # a container's user need not have a name
         operator = "unknown"
     record = AuditRecord(
-        "admin", action, "ok", f"({operator})", "command line", credential, target=person, detail=detail
+        "admin",
+        action,
+        "ok",
+        f"({operator})",
+        "command line",
+        credential,
+        server,
+        target=person,
+        detail=detail,
     )
     store.audit.add([as_row(record)])

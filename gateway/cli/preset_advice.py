@@ -63,7 +63,6 @@ def _has_a_way_round(config: Config, name: str) -> bool:
 
 
 def _has_own_folder(entry: ServerConfig) -> bool:
-    words = [part for arg in entry.args for part in arg.split("=", 1)]
-    in_args = words[words.index("--output-dir") + 1] if "--output-dir" in words[:-1] else None
+    in_args = presets.option_in(entry.args, "--output-dir")
     output = in_args or entry.env.get("PLAYWRIGHT_MCP_OUTPUT_DIR")
     return any(folder and not folder.startswith("${person:dir}") for folder in (entry.cwd, output))

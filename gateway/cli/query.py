@@ -1,6 +1,7 @@
 """`toolbooth status`, `search` and `call`."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -31,6 +32,8 @@ def status(url: Url = DEFAULT_URL, key: Key = None, as_json: Json = False) -> No
             show(f"{server['name']}: to connect it, open {server['connectUrl']}")
         elif server["problem"]:
             show(f"{server['name']}: {server['problem']}")
+    for warning in answer.get("warnings", ()):
+        show(f"Warning: {warning}")
 
 
 def search(
@@ -59,7 +62,9 @@ def search(
     if as_json:
         print_json(answer)
     else:
-        _show_found(tools, result.get("_meta", {}).get(REPORT, {}).get("notes", []), whole=bool(name))
+        notes = result.get("_meta", {}).get(REPORT, {}).get("notes", [])
+        more = [f"Next best: {' '.join(answer['more'])}"] if "more" in answer else []
+        _show_found(tools, [*more, *notes], whole=bool(name))
     if name and not tools:
         raise typer.Exit(FAILED)
 
@@ -67,7 +72,8 @@ def search(
 def _show_found(tools: list[dict[str, Any]], notes: list[str], *, whole: bool) -> None:
     if whole:
         for tool in tools:
-            show(f"{tool['name']}\n{tool['description']}\n{json.dumps(tool.get('inputSchema'), indent=2)}\n")
+            show(f"{tool['name']}\n{tool['description']}\n{json.dumps(tool.get('inputSchema'), indent=2)}")
+            show(f"Returns {tool['returns']}\n" if "returns" in tool else "")
     elif tools:
         print_rows([_row(tool) for tool in tools])
         say("Run one with `toolbooth call TOOL ARGUMENT=VALUE...`; those marked ? are optional.")
@@ -92,23 +98,52 @@ def _cut(text: str, length: int) -> str:
 
 
 def call(
-    tool: Annotated[str, typer.Argument(metavar="TOOL", help="Its name from `search`: server__tool.")],
+    tool: Annotated[
+        str | None, typer.Argument(metavar="TOOL", help="Its name from `search`: server__tool.")
+    ] = None,
     arguments: Annotated[
         list[str] | None,
         typer.Argument(metavar="[KEY=VALUE... | JSON | -]", help="- reads a JSON object from the input."),
+    ] = None,
+    script: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Run this Python (- is the input). TOOL may be run_read_script."),
     ] = None,
     url: Url = DEFAULT_URL,
     key: Key = None,
     as_json: Json = False,
 ) -> None:
-    """Call a tool through a running gateway."""
-    result = call_tool(tool, _arguments(arguments or []), url, key)
+    """Call a tool, or run a script, through a running gateway."""
+    if script:
+        if arguments or tool not in (None, "run_script", "run_read_script"):
+            fail("--script takes no arguments, and no TOOL but run_read_script or run_script.", BAD_USAGE)
+        result = call_tool(tool or "run_script", {"code": _code_in(script)}, url, key)
+    elif tool is None:
+        fail("Name a TOOL, or give --script FILE.", BAD_USAGE)
+    else:
+        result = call_tool(tool, _arguments(arguments or []), url, key)
     if as_json:
         print_json(result)
     else:
         (say if result.get("isError") else show)(_text_of(result))
     if result.get("isError"):
         raise typer.Exit(FAILED)
+
+
+def _code_in(file: Path) -> str:
+    from gateway.config import ConfigError
+    from gateway.config.source import LINE_BREAK, MAX_FILE_BYTES, decode_source, read_source
+
+    try:
+        if file == Path("-"):
+            source = decode_source(file, typer.get_binary_stream("stdin").read(MAX_FILE_BYTES + 1))
+        else:
+            source = read_source(file)
+    except ConfigError as error:
+        fail(error, BAD_USAGE)
+    if not source.text.strip():
+        fail("The script is empty. Check that it is the right file, and saved.", BAD_USAGE)
+    return LINE_BREAK.sub("\n", source.text)
 
 
 def _arguments(words: list[str]) -> dict[str, Any]:

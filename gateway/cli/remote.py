@@ -24,8 +24,14 @@ Key = Annotated[
 ]
 
 
+_NO_SCRIPTS = 'This gateway runs no scripts. See its "scripts" and "toolSearch", and `toolbooth check` there.'
+_SWITCHED_OFF = {
+    "search_tools": 'This gateway has no search: its "toolSearch" is not enabled.',
+    "run_script": _NO_SCRIPTS,
+    "run_read_script": _NO_SCRIPTS,
+}
 _ANSWER_SECONDS = 60
-_ROUTE = re.compile(r"/mcp(/full|/names|/servers/[^/]+)?$")
+_ROUTE = re.compile(r"/mcp(/servers/[^/]+|(/sets/[^/]+)?(/full|/names)?)$")
 
 
 def base_and_headers(url: str, key: str | None) -> tuple[str, dict[str, str]]:
@@ -106,8 +112,8 @@ def call_tool(
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, MCPError):
-            is_off = name == "search_tools" and error.code == INVALID_PARAMS  # bad arguments come as a result
-            fail('This gateway has no search: its "toolSearch" is not enabled.' if is_off else error)
+            is_unknown = error.code == INVALID_PARAMS  # bad arguments come as a result
+            fail(_SWITCHED_OFF.get(name, error) if is_unknown else error)
         if isinstance(error, httpx2.HTTPError):
             fail("The connection to the gateway broke before it answered. The call may have run.")
         if isinstance(error, ValueError):  # pydantic's text would quote the whole result

@@ -1,3 +1,4 @@
+import base64
 import os
 
 import typer
@@ -37,3 +38,17 @@ def rotate(data_dir: DataDir = None) -> None:
         say(f"Remove {PREVIOUS_VARIABLE} now.")
     else:
         say("Running gateways use it for credentials at once, and for signing after a restart.")
+
+
+@secret.command(cls=Command)
+def webhook(data_dir: DataDir = None) -> None:
+    """Print the secret that signs alerts and hooks, unless they have a "secret" of their own."""
+    from gateway.config.webhooks import SECRET_PREFIX
+    from gateway.infra.web.webhooks import KEY_PURPOSE
+    from gateway.store import StoreError, default_data_dir, derive_key, secret_keys
+
+    try:
+        key = derive_key(secret_keys(data_dir or default_data_dir(), os.environ)[0], KEY_PURPOSE)
+    except StoreError as error:
+        fail(error)
+    typer.echo(SECRET_PREFIX + base64.b64encode(key).decode())

@@ -15,6 +15,7 @@ from gateway.console.client_setup import launch_command
 from gateway.server import serving
 from gateway.store import default_data_dir
 from gateway.upstream.credentials.oauth_client import callback_url
+from gateway.upstream.sandbox.settings import warnings_about
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,10 @@ async def run_server(
             say(f"Clients connect to {served.gateway.urls.to('/mcp')}")
         printed: set[str] = set()
 
-        def print_redirect_uris() -> None:
+        def print_news() -> None:
+            for warning in {*warnings_about(served.gateway.current.config)} - printed:
+                printed.add(warning)
+                logger.warning("%s", warning)
             for line in _redirect_uris(served.gateway):
                 if line not in printed:
                     printed.add(line)
@@ -48,10 +52,10 @@ async def run_server(
 
         def reload(changed: Config) -> None:
             served.reload(changed)
-            print_redirect_uris()
+            print_news()
 
-        print_redirect_uris()
-        if not config.servers:
+        print_news()
+        if not config.servers and not served.gateway.stored.rows:
             where = f"to {config_file}" if config_file else "from another terminal in this folder"
             option = f" --config {shlex.quote(str(config_file))}" if config_file else ""
             say(_HOW_TO_ADD.format(where=where, option=option))

@@ -74,6 +74,9 @@ def add(
         str | None,
         typer.Option(metavar="NAME", help="A ready-made entry, such as github.", autocompletion=_presets),
     ] = None,
+    openapi: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="The file or URL of a REST API's OpenAPI document.")
+    ] = None,
     exempt_from_deferral: Annotated[
         bool, typer.Option("--exempt-from-deferral", help="Always list its tools with their definitions.")
     ] = False,
@@ -87,7 +90,7 @@ def add(
     overwrite: Overwrite = False,
     config: ConfigFile = None,
 ) -> None:
-    """Add a server, by its URL, its command or a preset."""
+    """Add a server, by its URL, its command, a preset or an OpenAPI document."""
     from gateway.cli import new_entry, scopes
     from gateway.cli.hints import hints_for
     from gateway.config.masking import literal_credentials
@@ -107,7 +110,8 @@ def add(
         keys = {
             "preset": preset,
             "type": transport,
-            **new_entry.address_or_command(target or [], transport),
+            **new_entry.address_or_command(target or [], "openapi" if openapi else transport),
+            **(new_entry.rest_api(openapi, transport, place.file.parent) if openapi else {}),
             "env": new_entry.pairs(env, "=", "-e NAME=value"),
             "headers": new_entry.pairs(header, ":", '--header "Name: value"'),
             "oauth": oauth if any(oauth.values()) else None,
@@ -142,7 +146,7 @@ def masked_target(entry: "Entry") -> str:
     if "command" in keys:
         words = [keys["command"], *keys.get("args", ())]
         return " ".join(json.dumps(w, ensure_ascii=False) if " " in w or not w else w for w in words)
-    return str(keys.get("url") or (f"preset {keys['preset']}" if keys else ""))
+    return str(keys.get("url") or keys.get("spec") or (f"preset {keys['preset']}" if keys else ""))
 
 
 def list_servers(as_json: Json = False, config: ConfigFile = None) -> None:
@@ -164,6 +168,7 @@ def list_servers(as_json: Json = False, config: ConfigFile = None) -> None:
             }
         )
     if_none = "No servers yet. Use `toolbooth add`, or `toolbooth import` with a client's file."
+    if_none += " Those from the console are shown by `toolbooth status`."
     print_rows(rows, as_json=as_json, if_none=if_none)
     _fail_if_invalid([entry for _, entry in found])
 
@@ -201,7 +206,8 @@ def _entries_named(name: str, scope: str | None, config: Path | None) -> list[tu
     only = scopes.place_to_write(scope, config) if scope else None
     found = [(place, entry) for place, entry in scopes.configured(config) if only in (None, place)]
     named = [(place, entry) for place, entry in found if entry.name == name]
-    return named or fail(no_such_server(name, [entry.name for _, entry in found], only))
+    hint = no_such_server(name, [entry.name for _, entry in found], only)
+    return named or fail(f"{hint} One from the console is changed there, under Servers.")
 
 
 def _fail_if_invalid(entries: list["Entry"]) -> None:

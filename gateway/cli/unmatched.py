@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 
 from rapidfuzz import fuzz, process
 
-from gateway.access.identity.admission import groups_of
+from gateway.access.identity.admission import groups_of, user_for
+from gateway.access.identity.user import Credential
 from gateway.access.policy import EVERYONE
 from gateway.config import Config, ServerConfig
 from gateway.config.built_in import with_dashboard
@@ -16,33 +17,62 @@ from gateway.config.team import readings
 from gateway.store import Account
 from gateway.upstream.names import SEPARATOR
 
+ListedTools = Mapping[str, Collection[str] | None]
+"""The parameters of each of a server's tools, or None where they cannot be told."""
 
-def unmatched_patterns(config: Config, tools: Mapping[str, Collection[str]]) -> Iterator[str]:
-    """`tools` has the tool names of the servers whose whole list is known. No other server is judged."""
+
+def unmatched_patterns(config: Config, tools: Mapping[str, ListedTools]) -> Iterator[str]:
+    """`tools` has those of the servers whose whole list is known. No other server is judged."""
     for server, entry in config.servers.items():
         for key, pattern, found in _entry_patterns(entry, tools[server]) if server in tools else ():
             if not found:
                 hint = did_you_mean(_nearest_tool(pattern, tools[server]))
                 yield f"mcpServers.{server}.{key}: {pattern!r} matches none of its tools.{hint}"
+        for pattern, why in _rule_faults(entry, tools[server]) if server in tools else ():
+            yield f"mcpServers.{server}.toolRules: {pattern!r} {why}"
     servers = with_dashboard(config).servers
-    for group, rule in (config.access or {}).items():
+    for hook in config.hooks:
+        for pattern in hook.tools:
+            if not any(fnmatchcase(s, glob) for glob, _ in readings(pattern) for s in servers):
+                yield f"hooks: {pattern!r} matches no configured server."
+            elif fault := _access_fault(pattern, servers, tools):
+                yield f"hooks: {pattern!r} {fault}"
+    rules = {f"toolSets.{name}": tool_set for name, tool_set in config.tool_sets.items()}
+    rules |= {f"access.{group}": rule for group, rule in (config.access or {}).items()}
+    for place, rule in rules.items():
         for key, patterns in (("allow", rule.allow), ("deny", rule.deny)):
             for pattern in patterns:
                 if fault := _access_fault(pattern, servers, tools):
-                    yield f"access.{group}.{key}: {pattern!r} {fault}"
+                    yield f"{place}.{key}: {pattern!r} {fault}"
 
 
 def _entry_patterns(entry: ServerConfig, tools: Collection[str]) -> Iterator[tuple[str, str, bool]]:
     """Each pattern that the operator wrote, with its key and whether it matches a tool."""
-    of_preset = PRESETS.get(entry.preset or "", {}).get("denyTools", ())
+    preset = PRESETS.get(entry.preset or "", {})
     for key, patterns in (
         ("allowTools", entry.allow_tools or ()),
-        ("denyTools", [pattern for pattern in entry.deny_tools if pattern not in of_preset]),
+        (
+            "denyTools",
+            [pattern for pattern in entry.deny_tools if pattern not in preset.get("denyTools", ())],
+        ),
         ("readOnlyTools", entry.read_only_tools),
+        ("toolRules", entry.tool_rules),
         ("alwaysLoad", () if isinstance(entry.always_load, bool) else entry.always_load),
     ):
         yield from ((key, pattern, _matches_any(pattern, tools)) for pattern in patterns)
-    yield from (("searchPhrases", name, name in tools) for name in entry.search_phrases)
+    own = (name for name in entry.search_phrases if name not in preset.get("searchPhrases", ()))
+    yield from (("searchPhrases", name, name in tools) for name in own)
+
+
+def _rule_faults(entry: ServerConfig, tools: ListedTools) -> Iterator[tuple[str, str]]:
+    for pattern, rule in entry.tool_rules.items():
+        of_each = [parameters for tool, parameters in tools.items() if fnmatchcase(tool, pattern)]
+        known = {name for parameters in of_each for name in parameters or ()}
+        for name in sorted(rule.arguments.keys() - known) if of_each and None not in of_each else ():
+            yield (
+                pattern,
+                f"limits {name!r}, which none of its tools has.{did_you_mean(nearest(name, known))}",
+            )
 
 
 def _access_fault(pattern: str, servers: Iterable[str], tools: Mapping[str, Collection[str]]) -> str | None:
@@ -91,6 +121,7 @@ def unmatched_groups(config: Config, accounts: Collection[Account]) -> Iterator[
         if not account.disabled:
             yield from groups_without_a_rule(config, account.name, account.groups)
     held = {group for account in accounts for group in groups_of(account)}
+    held.update(*(user_for(account, Credential()).groups_among(config.access or ()) for account in accounts))
     more_may_come = not accounts or config.auth.oidc or config.auth.github
     unused = held.difference(config.access or ())
     for group in config.access or ():

@@ -9,6 +9,7 @@ from gateway.config.errors import ConfigError, Problem
 from gateway.config.jsonc import Node
 from gateway.config.schema import ServerConfig
 from gateway.config.section import Origin, Section
+from gateway.config.tool_rules import ArgumentSchema
 from gateway.config.validation import validate
 
 
@@ -46,6 +47,8 @@ def validate_entry(reading: Reading, name: str, node: Node, *more_notes: Problem
 
 def _as_written(written: object, value: object) -> Any:
     """The validated `value` as plain data, reduced to the keys that `written` has."""
+    if isinstance(value, ArgumentSchema):
+        return value
     if isinstance(value, Section):
         value = {key: getattr(value, attribute) for key, attribute in value.file_keys().items()}
     if not isinstance(value, Mapping):

@@ -4,7 +4,8 @@ import os
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from gateway.config import presets, values
 from gateway.config.credentials import find_secrets
 from gateway.config.errors import ExpansionError
 from gateway.config.oauth import OAuthConfig
+from gateway.config.sandbox import SandboxConfig
 from gateway.config.schema import ServerConfig
 from gateway.config.variables import (
     EDITOR_VARIABLE,
@@ -48,6 +50,8 @@ class ExpandedServer:
     url: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     oauth: OAuthConfig | None = field(default=None, repr=False, hash=False)
+    spec: str | None = field(default=None, repr=False)
+    """The URL or the whole path of an OpenAPI document."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
     """The strings to redact from error texts."""
 
@@ -72,9 +76,30 @@ def expand_server(
         expander.expand(text)
     if faults := list(_variable_faults(texts, expander.unset, server.origin.folder)):
         raise ExpansionError(" ".join(faults))
-    if server.url is None:
+    if not server.is_remote:
         return _launched(server, expander, _network_settings(environ, server.env))
-    return _remote(server, server.url, expander)
+    return _remote(server, expander)
+
+
+def expand_paths(
+    sandbox: SandboxConfig, key: str, environ: Mapping[str, str], person: Mapping[str, str] | None = None
+) -> list[str]:
+    """Expand the list `key`, or raise `ExpansionError`. A relative path starts at its file's folder."""
+    texts, origin = list(getattr(sandbox, key)), sandbox.origin
+    own = {name: f"${{{name}}}" for name in PERSON} | dict(person or {})
+    expander = Expander({**_editor_paths(origin.folder), **origin.variables, **environ, **own})
+    for text in texts:
+        expander.expand(text)
+    if faults := list(_variable_faults(texts, expander.unset, origin.folder)):
+        raise ExpansionError(" ".join(faults))
+    paths = (_checked(f"sandbox.{key}", text, expander, _granted_path) for text in texts)
+    return [str((origin.folder or Path.cwd()) / path) for path in paths]
+
+
+def _granted_path(text: str) -> str:
+    if not text.strip():
+        raise ValueError("has an empty path. Give the variable a value, or remove the path.")
+    return _path(text)
 
 
 def _editor_paths(folder: Path | None) -> dict[str, str]:
@@ -92,9 +117,10 @@ def _editor_paths(folder: Path | None) -> dict[str, str]:
 def templates(server: ServerConfig) -> list[str]:
     """The server's strings that may hold variables, with each variable in its `${...}` form."""
     server = _in_our_syntax(server)
-    if server.url is None:
+    if not server.is_remote:
         return [server.command or "", server.cwd or "", *server.args, *server.env.values()]
-    return [server.url, *server.headers.values(), *(server.oauth.templates() if server.oauth else ())]
+    places = filter(None, (server.url, server.spec))
+    return [*places, *server.headers.values(), *(server.oauth.templates() if server.oauth else ())]
 
 
 def required_variables(server: ServerConfig) -> set[str]:
@@ -107,7 +133,7 @@ def required_variables(server: ServerConfig) -> set[str]:
 
 def _in_our_syntax(server: ServerConfig) -> ServerConfig:
     braced = with_braces if server.bare_variables else str
-    texts = {key: braced(text) for key in ("command", "cwd", "url") if (text := getattr(server, key))}
+    texts = {key: braced(text) for key in ("command", "cwd", "url", "spec") if (text := getattr(server, key))}
     mappings = {
         key: {name: inputs_as_personal(braced(text)) for name, text in getattr(server, key).items()}
         for key in ("env", "headers")
@@ -144,21 +170,27 @@ def _launched(server: ServerConfig, expander: Expander, inherited: Mapping[str, 
     command = _checked("command", server.command or "", expander, _command)
     args = tuple(_checked("args", arg, expander, values.without_nul) for arg in server.args)
     env = {k: _checked(f"env.{k}", text, expander, values.without_nul) for k, text in server.env.items()}
+    launched = ExpandedServer("stdio", command, args, env)
     if presets.sets_cwd(server.preset, server.cwd):
-        command, args = _from_here(command) if os.path.dirname(command) else command, _paths_from_here(args)  # noqa: PTH120
-        env = {name: _from_here(value) for name, value in env.items()}
-    env |= inherited
+        launched = with_paths_from_here(launched)
+    env = {**launched.env, **inherited}
     cwd = _checked("cwd", server.cwd or "", expander, _path) or None
     if cwd and server.origin.folder:
         cwd = str(server.origin.folder / cwd)
-    secrets = find_secrets(variables=expander.used, args=args, env=env)
-    return ExpandedServer("stdio", command, args, env, cwd, secrets=secrets)
+    secrets = find_secrets(variables=expander.used, args=launched.args, env=env)
+    return replace(launched, env=env, cwd=cwd, secrets=secrets)
 
 
-def _paths_from_here(args: tuple[str, ...]) -> tuple[str, ...]:
-    """Keep an entry's relative paths valid, although its preset starts the server in another folder."""
-    parts = (arg.partition("=") if arg.startswith("-") else ("", "", arg) for arg in args)
-    return tuple(flag + equals + _from_here(value) for flag, equals, value in parts)
+def with_paths_from_here(server: ExpandedServer) -> ExpandedServer:
+    """Keep an entry's relative paths valid, although a preset or a sandbox starts it in another folder."""
+    command = server.command or ""
+    parts = (arg.partition("=") if arg.startswith("-") else ("", "", arg) for arg in server.args)
+    return replace(
+        server,
+        command=_from_here(command) if os.path.dirname(command) else command,  # noqa: PTH120
+        args=tuple(flag + equals + _from_here(value) for flag, equals, value in parts),
+        env={name: _from_here(value) for name, value in server.env.items()},
+    )
 
 
 def _from_here(text: str) -> str:
@@ -166,21 +198,27 @@ def _from_here(text: str) -> str:
     return os.path.abspath(text) if is_path else text  # noqa: PTH100
 
 
-def _remote(server: ServerConfig, template: str, expander: Expander) -> ExpandedServer:
-    url = _checked("url", template, expander, values.server_url)
-    transport = _checked("type", template, expander, lambda _: values.transport_for(server.transport, url))
+def _remote(server: ServerConfig, expander: Expander) -> ExpandedServer:
+    spec = server.spec and _checked("spec", server.spec, expander, values.document_place)
+    url = server.url and _checked("url", server.url, expander, values.web_url if spec else values.server_url)
+    settle = partial(values.transport_for, server.transport, url, spec)
+    transport = _checked("type", server.url or "", expander, lambda _: settle())
     headers = {
         name: _checked(f"headers.{name}", text, expander, values.header_value)
         for name, text in server.headers.items()
     }
-    secrets = find_secrets(variables=expander.used, url=url, headers=headers)
+    secrets = find_secrets(variables=expander.used, url=url or "", headers=headers)
+    if spec and "://" in spec:
+        secrets |= find_secrets(variables={}, url=spec)
+    elif spec:
+        spec = str((server.origin.folder or Path.cwd()) / _path(spec))
     if oauth := server.oauth or None:
         if oauth.issuer:
             _checked("oauth.issuer", oauth.issuer, expander, values.secure_url)
         oauth = oauth.filled_in(expander.expand)
         proofs = {"client secret": oauth.client_secret or oauth.private_key or "", **oauth.token_params}
         secrets |= find_secrets(variables=proofs)
-    return ExpandedServer(transport, url=url, headers=headers, oauth=oauth, secrets=secrets)
+    return ExpandedServer(transport, url=url, headers=headers, oauth=oauth, spec=spec, secrets=secrets)
 
 
 def _checked(key: str, template: str, expander: Expander, rule: Callable[[str], _T]) -> _T:

@@ -1,6 +1,7 @@
 """Reads another client's file for import, with warnings about what will work differently here."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -25,12 +26,24 @@ class Import:
 
 def read_for_import(source: Source, client: str | None = None, name: str | None = None) -> Import:
     """The file's servers, valid or not. Raises `ConfigError` if it has none."""
+    if _is_openapi(source.text):
+        given = "FILE" if source.path.name.startswith("(") else shlex.quote(str(source.path))
+        fix = f"Add its API with `toolbooth add {name or 'NAME'} --openapi {given} URL`."
+        raise ConfigError(
+            [Problem(source.path, None, f"is an OpenAPI document, not a list of servers. {fix}")]
+        )
     reading = dialects.read(source, importing=True, client=client, name=name)
     entries = [_prepared(entry, reading) for entry in entries_of(reading)]
     if not entries:
         where = '"mcpServers", "servers", "mcp", "context_servers" or [mcp_servers.NAME]'
         raise ConfigError([Problem(source.path, None, f"has no servers. They belong under {where}.")])
     return Import(entries, [*reading.ignored_filters, *_not_imported(reading.document)])
+
+
+def _is_openapi(text: str) -> bool:
+    """This goes by two keys, since a document can be far larger than what the config readers take."""
+    version = re.search(r"""(?:openapi|swagger)["']?\s*:\s*["']?[23]\.\d""", text)
+    return bool(version and re.search(r"""(?m)^(?:info|paths):|["'](?:info|paths)["']\s*:""", text))
 
 
 def needs(entry: Entry) -> set[str]:
@@ -84,8 +97,9 @@ def _warnings(entry: Entry, server: ServerConfig) -> Iterator[str]:
         yield "depends on ${workspaceFolder}, which belongs to one machine. It is now the config's folder."
     for reference in dict.fromkeys(found for text in texts for found in EDITOR_VARIABLE.findall(text)):
         yield f"left to fill in: only an editor knows {reference}. Replace it with a variable: ${{NAME}}."
-    if server.cwd and not re.match(r"[/\\~$]|[A-Za-z]:", server.cwd):
-        yield "its cwd is relative, and starts at the config file's folder from now on."
+    for key, path in (("cwd", server.cwd), ("spec", server.spec)):
+        if path and not re.match(r"[/\\~$]|[A-Za-z]+:", path):
+            yield f"its {key} is relative, and starts at the config file's folder from now on."
 
 
 def _not_imported(document: Document) -> Iterator[Problem]:

@@ -15,7 +15,7 @@ def json_schema() -> dict[str, Any]:
     # What validators accept or demand beyond the annotated types.
     schema["$defs"]["ServerConfig"]["properties"] |= {
         "preset": {"enum": list(presets.PRESETS)},
-        "type": {"enum": ["stdio", "http", "sse", "ws", "streamable-http"]},
+        "type": {"enum": ["stdio", "http", "sse", "ws", "openapi", "streamable-http"]},
         "args": {"type": "array", "items": _TEXT},
         "env": _TEXTS_BY_NAME,
         "headers": _TEXTS_BY_NAME,
@@ -23,6 +23,7 @@ def json_schema() -> dict[str, Any]:
     }
     schema["$defs"]["OAuthConfig"]["properties"]["scopes"] = {"type": ["array", "string"]}
     for section, foreign in ((schema, keys.TOP_LEVEL), (schema["$defs"]["ServerConfig"], keys.SERVER)):
+        section["properties"]["sandbox"] = {"anyOf": [{"$ref": "#/$defs/SandboxConfig"}, {"type": "boolean"}]}
         section["properties"] |= {key: {"doNotSuggest": True} for key in sorted(foreign.harmless)}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

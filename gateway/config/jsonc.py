@@ -31,6 +31,10 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?(?![\
 _WORD = re.compile(r"(?:true|false|null)\b")
 
 
+class Numeral(str):
+    """The text of a number. It is text to all settings but those that take any JSON value."""
+
+
 class Span(NamedTuple):
     """Offsets into the source text."""
 
@@ -59,7 +63,7 @@ class Node:
             return {name: member.plain() for name, member in self.members.items()}
         if self.kind == "array":
             return [item.plain() for item in self.items]
-        return self.scalar
+        return Numeral(self.scalar) if self.kind == "number" else self.scalar
 
     def child(self, key: str | int) -> "Node | None":
         if isinstance(key, str):
@@ -89,7 +93,9 @@ def node_of(value: object, like: Node, written_as: Mapping[str, str] | None = No
         return replace(bare, kind="array", items=items)
     if value is None or isinstance(value, bool):
         return bare if value is None else replace(bare, kind="boolean", scalar=value)
-    return replace(bare, kind="string", scalar=str(value))
+    return replace(
+        bare, kind="number" if isinstance(value, Numeral | int | float) else "string", scalar=str(value)
+    )
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,7 @@ SERVER = ForeignKeys(
         **dict.fromkeys(("serverUrl", "httpUrl", "baseUrl", "endpoint"), "url"),
         **dict.fromkeys(("includeTools", "enabledTools", "enabled_tools", "tools"), "allowTools"),
         **dict.fromkeys(("excludeTools", "disabledTools", "disallowedTools", "blockedTools"), "denyTools"),
+        **dict.fromkeys(("openapi", "specUrl", "openapiUrl", "swagger"), "spec"),
         "disabled_tools": "denyTools",
         "arguments": "args",
         "cmd": "command",

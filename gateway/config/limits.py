@@ -20,6 +20,7 @@ class Limits(Section):
     max_processes: Positive = 200
     idle_timeout: Positive = 1_800_000
     question_timeout: Positive = 600_000
+    approval_timeout: Positive = 3_600_000
     drain_timeout: Positive = 30_000
     calls_per_minute: Positive | None = None
 

@@ -9,10 +9,9 @@ from gateway.config import dialects, jsonc, presets
 from gateway.config.dialects.switches import enablement_files
 from gateway.config.envfile import read_env_file
 from gateway.config.errors import ConfigError, Problem
-from gateway.config.schema import DASHBOARD, Config, Settings, ToolSearchConfig
+from gateway.config.schema import Config, Settings, ToolSearchConfig
 from gateway.config.section import Origin, Section
 from gateway.config.source import read_source
-from gateway.config.team import patterns_without_a_server
 from gateway.config.validation import validate
 from gateway.config.variables import names_in, with_braces
 
@@ -39,10 +38,7 @@ def load_config(path: Path | None) -> Config:
             merged = _merge(merged, settings)
     if errors:
         raise ConfigError(errors)
-    doubts = [
-        *map(str, warnings),
-        *patterns_without_a_server(merged.access or {}, [*merged.servers, DASHBOARD]),
-    ]
+    doubts = [*map(str, warnings), *merged.unmatched_patterns()]
     return Config(**dict(merged), files=tuple(files), warnings=tuple(dict.fromkeys(doubts)))
 
 
@@ -99,10 +95,11 @@ def _with_model_folder(search: ToolSearchConfig, folder: Path) -> ToolSearchConf
 
 
 def _merge(weak: Settings, strong: Settings) -> Settings:
-    """`weak` with every setting that `strong` states. Sections merge key by key, except for `auth`."""
+    """`weak` with every setting that `strong` states. Sections merge key by key, except for two."""
     stated = {name: value for name, value in _stated(strong).items() if value is not None}
     for name, value in stated.items():
-        if isinstance(value, Section) and isinstance(base := getattr(weak, name), Section) and name != "auth":
+        base = getattr(weak, name)
+        if isinstance(value, Section) and isinstance(base, Section) and name not in ("auth", "sandbox"):
             stated[name] = base.model_copy(update=_stated(value))
     # A server is replaced whole, so that one file's credentials never go to another file's URL.
     return weak.model_copy(update={**stated, "servers": {**weak.servers, **strong.servers}})

@@ -23,6 +23,7 @@ _NAMED_VALUE = re.compile(r"""(?<![\w.-])([\w.-]++)(?:=|": ?")""")
 _VALUE = re.compile(r"""[^&;\s"]+""")
 _NAMED_ARGUMENT = re.compile(r"((?:--[\w-]+=)?([\w-]+)[=:] *)(?!//)(.+)", re.DOTALL)
 _A_PLACE = re.compile(r"[~.]*[/\\]|[A-Za-z]:[/\\]|\w+://|\$\{")
+_PLACES = {"command", "url", "spec"}
 _OAUTH_SECRETS = ("clientSecret", "privateKey")
 
 
@@ -32,12 +33,12 @@ def masked(keys: Mapping[str, Any], *, wary: bool = True) -> dict[str, Any]:
     `wary` also hides UUIDs and any long value in `env` or `headers`, since a secret can have any name.
     """
     shown = dict(keys)
-    for key in keys.keys() & {"command", "url"}:
+    for key in keys.keys() & _PLACES:
         shown[key] = _mask_parts(keys[key])
     if "args" in keys:
         shown["args"] = list(_arguments(keys["args"]))
     if wary:  # hosted servers use a UUID as a key, but it may also just name a tenant
-        shown |= {key: _UUID.sub(MASK, shown[key]) for key in keys.keys() & {"command", "url"}}
+        shown |= {key: _UUID.sub(MASK, shown[key]) for key in keys.keys() & _PLACES}
         shown |= {"args": [_UUID.sub(MASK, arg) for arg in shown["args"]]} if "args" in keys else {}
     for key in keys.keys() & {"env", "headers"}:
         shown[key] = {name: _named(name, value, wary) for name, value in keys[key].items()}

@@ -1,29 +1,28 @@
 """What a configuration holds. Files use camelCase keys; Python uses the attribute names."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    PrivateAttr,
     ValidateAs,
     ValidationInfo,
-    ValidatorFunctionWrapHandler,
     WrapValidator,
     field_validator,
     model_validator,
 )
 
 from gateway.config import presets, values
-from gateway.config.limits import Limits
+from gateway.config.limits import MIB, Limits
+from gateway.config.located import Located
 from gateway.config.oauth import OAuthConfig
+from gateway.config.sandbox import SandboxSetting
 from gateway.config.section import (
     OptionalText,
-    Origin,
     Patterns,
     Positive,
     Section,
@@ -31,9 +30,11 @@ from gateway.config.section import (
     Text,
     Whole,
     blank_as_none,
+    section_or_switch,
     without_nulls,
 )
-from gateway.config.team import AuditConfig, AuthConfig, Rule
+from gateway.config.team import AuditConfig, AuthConfig, Rule, SetName, ToolSet, patterns_without_a_server
+from gateway.config.tool_rules import ToolRule
 from gateway.config.variables import (
     PERSON,
     PERSON_DIR,
@@ -42,6 +43,7 @@ from gateway.config.variables import (
     person_variables_in,
     personal_names_in,
 )
+from gateway.config.webhooks import AlertsConfig, Hook
 
 LEAST_RESULT_TOKENS = 200
 BYTES_PER_TOKEN = 4
@@ -60,11 +62,6 @@ def _result_budget(tokens: int) -> int:
     if tokens != 0 and tokens < LEAST_RESULT_TOKENS:
         raise ValueError(f"must be at least {LEAST_RESULT_TOKENS}, or 0 for no limit.")
     return tokens
-
-
-def _oauth_section(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """Validate `oauth`, where true means an empty section. A plain union would report each error twice."""
-    return False if value is False else validate({} if value is True else value)
 
 
 _OptionalPath = Annotated[
@@ -86,12 +83,14 @@ _Headers = Annotated[
 ]
 
 
-class ServerConfig(Section):
+class ServerConfig(Located):
     """One upstream server, with its variables unexpanded. Times are in milliseconds."""
 
-    # Each of these four is checked against the ones before it, so their order matters.
+    # Each of these five is checked against the ones before it, so their order matters.
     preset: Annotated[str, AfterValidator(_preset_name)] | None = None
     command: _OptionalPath = Field(default=None, repr=False)
+    spec: OptionalText = Field(default=None, repr=False)
+    """The file or the URL of a REST API's OpenAPI document. With it, `url` is optional."""
     url: OptionalText = Field(default=None, repr=False, validate_default=True)
     transport: Annotated[values.Transport, BeforeValidator(values.transport_name)] = Field(
         default="auto", validation_alias="type", validate_default=True
@@ -104,7 +103,7 @@ class ServerConfig(Section):
     oauth: Annotated[
         OAuthConfig | Literal[False] | None,
         ValidateAs(OAuthConfig, lambda section: section),
-        WrapValidator(_oauth_section),
+        WrapValidator(section_or_switch),
     ] = None
     """The OAuth settings. False turns OAuth off; with None it starts when the server answers 401."""
 
@@ -114,11 +113,15 @@ class ServerConfig(Section):
     allow_tools: Patterns | None = None
     deny_tools: Patterns = ()
     read_only_tools: Patterns = ()
+    tool_rules: Mapping[Annotated[str, AfterValidator(str.strip)], ToolRule] = Field(default_factory=dict)
+    review: Literal["report", "hold"] = "report"
     always_load: Switch | Patterns = False
     exempt_from_deferral: Switch = False
     search_phrases: Mapping[str, Patterns] = Field(default_factory=dict)
     max_result_tokens: _ResultBudget | None = None
     isolation: Literal["user", "shared"] = "user"
+    sandbox: SandboxSetting = None
+    """With None, the top-level setting holds."""
     era: Literal["auto", "legacy"] = "auto"
     timeout: Positive = 300_000
     startup_timeout: Positive = 60_000
@@ -126,20 +129,19 @@ class ServerConfig(Section):
     # one that ran, so it would have to fail.
     keep_alive_timeout: Positive = 4_000
 
-    _origin: Origin = PrivateAttr(default=Origin())
+    @property
+    def is_remote(self) -> bool:
+        return self.url is not None or self.spec is not None
 
     @property
-    def origin(self) -> Origin:
-        return self._origin
-
-    def model_post_init(self, context: Any, /) -> None:
-        if isinstance(context, Origin):
-            self._origin = context
+    def lists_alike_for_all(self) -> bool:
+        """Whether its tools are known to depend on nobody's account, as those of a document do not."""
+        return self.spec is not None
 
     @property
     def personal_secrets(self) -> tuple[str, ...]:
         """The names in `${user:NAME}`, which each person is asked for."""
-        texts = (self.env if self.url is None else self.headers).values()
+        texts = (self.headers if self.is_remote else self.env).values()
         return tuple(
             dict.fromkeys(name for text in texts for name in personal_names_in(inputs_as_personal(text)))
         )
@@ -150,7 +152,9 @@ class ServerConfig(Section):
         return person_variables_in(self._texts_for_each_person())
 
     def _texts_for_each_person(self) -> tuple[str, ...]:
-        return (*self.headers.values(),) if self.url else (self.cwd or "", *self.args, *self.env.values())
+        if self.is_remote:
+            return (*self.headers.values(),)
+        return (self.cwd or "", *self.args, *self.env.values())
 
     @model_validator(mode="before")
     @classmethod
@@ -161,7 +165,7 @@ class ServerConfig(Section):
     @model_validator(mode="after")
     def _check_credentials(self) -> Self:
         in_oauth = self.oauth.templates() if self.oauth else ()
-        elsewhere = [self.command, self.cwd, self.url, *self.args, *in_oauth]
+        elsewhere = [self.command, self.cwd, self.url, self.spec, *self.args, *in_oauth]
         if any(mentions_personal(text or "") for text in elsewhere):
             raise ValueError('has ${user:NAME} outside "headers" and "env". Move it to one of those.')
         if any(
@@ -169,7 +173,11 @@ class ServerConfig(Section):
             for text in (*self.env.values(), *self.headers.values())
         ):
             raise ValueError("has a malformed personal secret. Write it as ${user:NAME}, with no default.")
-        if self.oauth and self.url is None:
+        # Accounts are bound to an address, so that must not be one that an edit of the document can change.
+        has_address = self.url or re.match("https?://", self.spec or "")
+        if self.spec and not has_address and (self.oauth or self.personal_secrets):
+            raise ValueError("takes people's credentials, so it needs a \"url\". Add the API's address.")
+        if self.oauth and not self.is_remote:
             raise ValueError('has "oauth", which needs a "url". Give a launched server its token in "env".')
         if self.oauth and "authorization" in map(str.lower, self.headers):
             raise ValueError('has both "oauth" and an Authorization header. Remove one.')
@@ -185,9 +193,9 @@ class ServerConfig(Section):
         used, in_oauth = self.person_variables, self.oauth.templates() if self.oauth else ()
         if not used <= {*PERSON}:
             raise ValueError("has an unknown ${person:...}. Write ${person:name} or ${person:dir}.")
-        if person_variables_in([self.command or "", self.url or "", *in_oauth]):
+        if person_variables_in([self.command or "", self.url or "", self.spec or "", *in_oauth]):
             raise ValueError('has ${person:...} outside "args", "env", "cwd" and "headers". Move it there.')
-        if self.url and PERSON_DIR in used:
+        if self.is_remote and PERSON_DIR in used:
             raise ValueError('has ${person:dir}, a folder on this machine, but a "url". Remove it.')
         # A preset's folder is then the shared process's own.
         preset = presets.PRESETS.get(self.preset or "", {})
@@ -196,26 +204,36 @@ class ServerConfig(Section):
             raise ValueError('has ${person:...}, so it needs "isolation": "user".')
         return self
 
+    @field_validator("spec")
+    @classmethod
+    def _check_spec(cls, spec: str | None, info: ValidationInfo) -> str | None:
+        if spec and info.data.get("command"):
+            raise ValueError('a server has either "command" or "spec", not both. Remove one.')
+        return spec if spec is None or "${" in spec else values.document_place(spec)
+
     @field_validator("url")
     @classmethod
     def _check_url(cls, url: str | None, info: ValidationInfo) -> str | None:
         # A field that failed its own check is absent from `info.data`, and has been reported already.
         if url is None:
-            if info.data.keys() >= {"preset", "command"} and info.data["command"] is None:
+            is_sound = info.data.keys() >= {"preset", "command", "spec"}
+            if is_sound and info.data["command"] is None and info.data["spec"] is None:
                 raise ValueError('has neither "command" nor "url". Add the one that reaches the server.')
             return None
         if info.data.get("command"):
             raise ValueError('a server has either "command" or "url", not both. Remove one.')
-        return url if "${" in url else values.server_url(url)
+        if "${" in url:
+            return url
+        return values.web_url(url) if info.data.get("spec") else values.server_url(url)
 
     @field_validator("transport")
     @classmethod
     def _settle_transport(cls, declared: values.Transport, info: ValidationInfo) -> values.Transport:
-        if info.data.keys() >= {"preset", "command", "url"}:
-            return values.transport_for(declared, info.data["url"])
+        if info.data.keys() >= {"preset", "command", "spec", "url"}:
+            return values.transport_for(declared, info.data["url"], info.data["spec"])
         return declared
 
-    @field_validator("isolation", "era", mode="before")
+    @field_validator("isolation", "era", "review", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
@@ -233,6 +251,20 @@ class ToolSearchConfig(Section):
     learn: Switch = True
 
 
+class ScriptsConfig(Section):
+    """The script tools, and the limits of one script. Times are in milliseconds."""
+
+    enabled: Switch = True
+    timeout: Positive = 50_000  # clients give up at 60 s
+    max_cpu_time: Positive = 5_000
+    max_memory_bytes: Whole = Field(default=128 * MIB, ge=MIB)
+    max_calls: Positive = 500
+    max_parallel_calls: Positive = 10
+    max_output_tokens: Whole = Field(default=8_000, ge=LEAST_RESULT_TOKENS)  # Codex cuts at about 10,000
+    max_running: Positive = 50
+    max_running_per_user: Positive = 5
+
+
 class DashboardConfig(Section):
     enabled: Switch = True
     probe_urls: Mapping[str, Annotated[str, AfterValidator(values.web_url)]] = Field(
@@ -248,6 +280,8 @@ class Settings(Section):
         default_factory=dict, validation_alias="mcpServers"
     )
     tool_search: ToolSearchConfig = ToolSearchConfig()
+    scripts: ScriptsConfig = ScriptsConfig()
+    sandbox: SandboxSetting = None
     limits: Limits = Limits()
     public_url: Annotated[
         Annotated[str, AfterValidator(values.public_url)] | None, BeforeValidator(blank_as_none)
@@ -255,9 +289,17 @@ class Settings(Section):
     allowed_origins: tuple[Annotated[str, AfterValidator(values.origin)], ...] = ()
     auth: AuthConfig = AuthConfig(enabled=False)
     access: Mapping[str, Rule] | None = None
+    tool_sets: Mapping[SetName, ToolSet] = Field(default_factory=dict)
+    alerts: AlertsConfig | None = None
+    hooks: tuple[Hook, ...] = ()
     audit: AuditConfig = AuditConfig()
     dashboard: DashboardConfig = DashboardConfig()
     max_result_tokens: _ResultBudget | None = None
+
+    def unmatched_patterns(self) -> Iterator[str]:
+        """A warning for each pattern, of an access rule or a tool set, that matches no server."""
+        for key, rules in (("access", self.access or {}), ("toolSets", self.tool_sets)):
+            yield from patterns_without_a_server(key, rules, [*self.servers, DASHBOARD])
 
 
 class Config(Settings):
@@ -266,7 +308,18 @@ class Config(Settings):
     files: tuple[Path, ...] = ()
     warnings: tuple[str, ...] = ()
 
+    def secrets(self) -> set[str]:
+        """The secrets outside the servers' entries. A webhook's address is one."""
+        webhooks = [*self.hooks, *filter(None, [self.alerts])]
+        return self.auth.secrets() | {text for each in webhooks for text in (each.url, each.secret) if text}
+
     def result_budget(self, server: str) -> int:
         """The size in bytes above which this server's results are truncated. 0 is no limit."""
         own = self.servers[server].max_result_tokens if server in self.servers else 0
         return (self.max_result_tokens or 0 if own is None else own) * BYTES_PER_TOKEN
+
+    @property
+    def output_budget(self) -> int:
+        """The size in bytes above which a script's output is truncated."""
+        tokens = self.scripts.max_output_tokens
+        return min(tokens, self.max_result_tokens or tokens) * BYTES_PER_TOKEN

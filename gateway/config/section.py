@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidatorFunctionWrapHandler,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
@@ -70,3 +71,8 @@ class Section(BaseModel):
     @classmethod
     def _drop_nulls(cls, data: object) -> object:
         return without_nulls(data)
+
+
+def section_or_switch(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """Validate a section, where true means an empty one. A plain union would report each error twice."""
+    return False if value is False else validate({} if value is True else value)

@@ -1,4 +1,4 @@
-"""The sections for a team: sign-in, access rules and the audit trail."""
+"""The sections for a team: sign-in, access rules, tool sets and the audit trail."""
 
 import ipaddress
 import os
@@ -14,6 +14,10 @@ from gateway.config import values
 from gateway.config.keys import did_you_mean, nearest
 from gateway.config.section import Origin, Patterns, Positive, Section, Switch, Whole
 from gateway.config.variables import Expander
+
+SET_NAME = "[A-Za-z0-9_-]{1,64}"
+
+GITHUB_ISSUER_PATH = "/login/oauth"
 
 _HOUR = 3_600_000
 
@@ -58,10 +62,23 @@ def _access_pattern(pattern: str) -> str:
     return pattern
 
 
-_Expanded = Annotated[str, AfterValidator(_expanded)]
-_SecureUrl = Annotated[_Expanded, AfterValidator(values.secure_url)]
+def _set_name(name: str) -> str:
+    if not re.fullmatch(SET_NAME, name):
+        raise ValueError("is part of a URL. Name it with up to 64 letters from A to Z, digits, - and _.")
+    return name
+
+
+def _recheck_interval(milliseconds: int) -> int:
+    if milliseconds and milliseconds < 60_000:
+        raise ValueError("is in milliseconds. Write at least 60000, or 0 for no rechecks.")
+    return milliseconds
+
+
+SetName = Annotated[str, AfterValidator(_set_name)]
+Expanded = Annotated[str, AfterValidator(_expanded)]
+_SecureUrl = Annotated[Expanded, AfterValidator(values.secure_url)]
 _Networks = tuple[Annotated[str, AfterValidator(_network)], ...]
-_AccessPatterns = tuple[Annotated[str, AfterValidator(_access_pattern)], ...]
+AccessPatterns = tuple[Annotated[str, AfterValidator(_access_pattern)], ...]
 
 
 class _Admission(Section):
@@ -87,8 +104,8 @@ class GitHubAdmission(_Admission):
 
 class OidcConfig(Section):
     issuer: _SecureUrl
-    client_id: _Expanded
-    client_secret: _Expanded | None = Field(default=None, repr=False)
+    client_id: Expanded
+    client_secret: Expanded | None = Field(default=None, repr=False)
     allow: OidcAdmission
     scopes: Patterns = ("openid", "email", "profile")
     groups_claim: str = "groups"
@@ -96,14 +113,14 @@ class OidcConfig(Section):
 
 
 class GitHubConfig(Section):
-    client_id: _Expanded
-    client_secret: _Expanded = Field(repr=False)
+    client_id: Expanded
+    client_secret: Expanded = Field(repr=False)
     allow: GitHubAdmission
     url: _SecureUrl = "https://github.com"
 
     @property
     def issuer(self) -> str:
-        return f"{self.url.rstrip('/')}/login/oauth"
+        return self.url.rstrip("/") + GITHUB_ISSUER_PATH
 
 
 class KnownClient(Section):
@@ -111,7 +128,7 @@ class KnownClient(Section):
 
     name: str
     redirect_uris: Patterns
-    secret: _Expanded | None = Field(default=None, repr=False)
+    secret: Expanded | None = Field(default=None, repr=False)
 
 
 class AuthConfig(Section):
@@ -125,7 +142,11 @@ class AuthConfig(Section):
     access_token_lifetime: Positive = 8 * _HOUR
     sign_in_lifetime: Positive = 30 * 24 * _HOUR
     refresh_grace: Whole = Field(default=30_000, ge=0)
+    recheck_interval: Annotated[Whole, AfterValidator(_recheck_interval)] = _HOUR // 2
+    """How often the identity provider is asked about each person. 0 means never."""
     advertise_iss: Switch = True
+    member_keys: Switch = True
+    """Whether members may make keys for themselves in the console."""
     trusted_proxies: _Networks = ("127.0.0.0/8", "::1/128")
     private_networks: _Networks = ()
 
@@ -134,12 +155,17 @@ class AuthConfig(Section):
         return {secret for secret in (*held, *(client.secret for client in self.clients.values())) if secret}
 
 
-class Rule(Section):
+class ToolSet(Section):
+    """A choice of tools, to which a route or a key narrows what its user may use."""
+
+    allow: AccessPatterns = ()
+    deny: AccessPatterns = ()
+    read_only: Switch = False
+
+
+class Rule(ToolSet):
     """What the members of one group may use."""
 
-    allow: _AccessPatterns = ()
-    deny: _AccessPatterns = ()
-    read_only: Switch = False
     calls_per_minute: Positive | None = None
 
 
@@ -153,11 +179,13 @@ KEEP_EVERY_RECORD = AuditConfig(retention_days=values.MAX_NUMBER)
 """Audit settings for a command that uses a gateway's database: only that gateway may delete records."""
 
 
-def patterns_without_a_server(access: Mapping[str, Rule], servers: Collection[str]) -> Iterator[str]:
+def patterns_without_a_server(
+    key: str, rules: Mapping[str, ToolSet], servers: Collection[str]
+) -> Iterator[str]:
     """Warn of patterns that match no server. A mistyped name in "deny" would otherwise go unnoticed."""
-    for group, rule in access.items():
+    for name, rule in rules.items():
         for pattern in (*rule.allow, *rule.deny):
             named = [server for server, _ in readings(pattern)]
-            if "*" not in named and not any(fnmatchcase(s, name) for s in servers for name in named):
+            if "*" not in named and not any(fnmatchcase(s, each) for s in servers for each in named):
                 hint = did_you_mean(nearest(named[0], servers))
-                yield f"access.{group}: {pattern!r} matches no configured server.{hint}"
+                yield f"{key}.{name}: {pattern!r} matches no configured server.{hint}"

@@ -44,7 +44,7 @@ def validate(document: Document, origin: Origin) -> tuple[Settings, list[Problem
                 continue
             if key in foreign.warned:
                 warnings.append(document.problem((*path, key), foreign.warned[key]))
-            elif model is Settings and member.members.keys() & {"command", "url"}:
+            elif model is Settings and member.members.keys() & {"command", "url", "spec"}:
                 errors.append(document.problem((key,), _STRAY_SERVER))
             else:
                 errors.append(document.problem((*path, key), foreign.refusal(key, known)))
@@ -103,7 +103,7 @@ def misplaced_keys(server: ServerConfig) -> Iterator[tuple[str, str]]:
     if server.command and server.headers:
         yield "headers", 'has no effect on a server with a "command". Pass credentials in "env".'
     for key, value in (("args", server.args), ("env", server.env), ("cwd", server.cwd)):
-        if server.url and value:
+        if server.is_remote and value:
             yield key, 'has no effect on a server with a "url". Remove it; credentials go in "headers".'
 
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from gateway.config.jsonc import WINDOWS_PATH_FIX
 
-Transport = Literal["stdio", "http", "sse", "ws", "auto"]
+Transport = Literal["stdio", "http", "sse", "ws", "openapi", "auto"]
 
 # More than any setting needs, and small enough for every clock and counter that a setting is passed to.
 MAX_NUMBER = 2**40
@@ -23,6 +23,7 @@ _SPELLINGS: dict[str, Transport] = {
     **dict.fromkeys(("http", "https", "streamablehttp", "streamable", "httpstream"), "http"),
     **dict.fromkeys(("sse", "httpsse"), "sse"),
     **dict.fromkeys(("ws", "wss", "websocket", "websockets"), "ws"),
+    "openapi": "openapi",
     **dict.fromkeys(("auto", "remote", ""), "auto"),
 }
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
@@ -35,12 +36,18 @@ _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 def transport_name(value: object) -> Transport:
     name = re.sub(r"[\s_+-]", "", value).lower() if isinstance(value, str) else None
     if name not in _SPELLINGS:
-        raise ValueError('is not a known transport. Use "stdio", "http", "sse" or "ws".')
+        raise ValueError('is not a known transport. Use "stdio", "http", "sse", "ws" or "openapi".')
     return _SPELLINGS[name]
 
 
-def transport_for(declared: Transport, url: str | None) -> Transport:
-    """The transport of a server with this URL, or with a command if there is none."""
+def transport_for(declared: Transport, url: str | None, spec: str | None = None) -> Transport:
+    """The transport of a server with this URL and OpenAPI document, or with a command if it has neither."""
+    if spec is not None:
+        if declared not in ("openapi", "auto"):
+            raise ValueError('does not fit a server with a "spec". Use "openapi".')
+        return "openapi"
+    if declared == "openapi":
+        raise ValueError('needs a "spec". Add the file or the URL of the OpenAPI document.')
     if url is None:
         if declared not in ("stdio", "auto"):
             raise ValueError('needs a "url", but the server has a "command". Remove "type", or give a URL.')
@@ -78,6 +85,13 @@ def server_url(url: str) -> str:
 
 def web_url(url: str) -> str:
     return _url(url, ("https", "http"))
+
+
+def document_place(spec: str) -> str:
+    """The URL or the path of an OpenAPI document."""
+    if not spec.strip():
+        raise ValueError("is empty. Name the file or the URL of the OpenAPI document.")
+    return web_url(spec) if "://" in spec else file_path(spec)
 
 
 def public_url(url: str) -> str:

@@ -66,7 +66,7 @@ def read_only_tools(prefix: str = "") -> list[str]:
     # Imported late, because `toolbooth --help` lists CLIENTS and must not load the gateway.
     from gateway.catalog.lists import gateway_tools as own
 
-    return [prefix + name for name in (own.SEARCH, own.CALL_READ, own.READ_RESULT)]
+    return [prefix + name for name in (own.SEARCH, own.CALL_READ, own.RUN_READ, own.READ_RESULT)]
 
 
 _WRITES_ASK = "Searches and reads then run without asking, and writes ask."

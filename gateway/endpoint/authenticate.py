@@ -4,13 +4,15 @@ import time
 from collections.abc import Mapping
 
 from gateway.access.audit import AuditRecord, Recorder
+from gateway.access.deciding_rule import deciding_rule
 from gateway.access.identity import Authenticator, Unauthenticated
+from gateway.access.policy import permissions_of
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.lists.routes import Route
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.messages import AuthenticatedRequest, HttpRpcError
 from gateway.infra.rate_limit import RateLimiter
-from gateway.infra.web.urls import SCOPE, SERVER_ROUTES, Urls, client_address
+from gateway.infra.web.urls import SCOPE, SERVER_ROUTES, Urls, client_address, without_tool_set
 
 _FIXED_ROUTES = {"/mcp": Route("default"), "/mcp/names": Route("names"), "/mcp/full": Route("full")}
 
@@ -36,7 +38,7 @@ class RequestAuthenticator:
         return self._authenticator.generation, int(time.time())
 
     async def admit(self, path: str, headers: Mapping[str, str], peer: str) -> AuthenticatedRequest:
-        """Authenticate, then resolve the route. In this order a 404 reveals no server names to a stranger."""
+        """Authenticate, then resolve the route. In this order a 404 reveals no names to a stranger."""
         try:
             user = await self._authenticator.authenticate(headers.get("authorization"), path)
         except Unauthenticated as refusal:
@@ -44,12 +46,19 @@ class RequestAuthenticator:
             raise HttpRpcError(refusal.status, str(refusal), headers=self._challenge(refusal, path)) from None
         if route := _FIXED_ROUTES.get(path):
             return AuthenticatedRequest(user, route, headers)
+        path, tool_set = without_tool_set(path)
+        if tool_set in self._current.config.tool_sets:
+            return AuthenticatedRequest(user.within(tool_set), _FIXED_ROUTES[path], headers)
+        if tool_set:
+            raise HttpRpcError(404, 'There is no such tool set. Use its name from "toolSets".')
         visible, name = self._catalog.for_user(user), path.removeprefix(SERVER_ROUTES)
         if upstream := visible.find_server(name):
             return AuthenticatedRequest(user, Route("server", upstream.server), headers)
         server = visible.withheld_server(name)
         if server and not self._recorded.try_acquire(user.id, _RECORDED_PER_MINUTE):
-            self._record(AuditRecord("call", "route", "refused", server=server).by(user))
+            config = self._current.config
+            rule = deciding_rule(config, permissions_of(config, user), server, None)
+            self._record(AuditRecord("call", "route", "refused", server=server, detail=rule).by(user))
         raise HttpRpcError(404, "There is no such server. Use its name from the configuration.")
 
     def _challenge(self, refusal: Unauthenticated, path: str) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -27,6 +29,11 @@ _TRY_AGAIN = "Nothing ran; try again."
 def busy(text: str, status: int = 503) -> HttpRpcError:
     """A refusal for now: 503 if the gateway is full, and 429 if the client has used its own share."""
     return HttpRpcError(status, text, INTERNAL_ERROR, headers={"retry-after": "1"})
+
+
+def _interrupt(call: Call, cause: str) -> None:
+    call.interruption = RpcError(INTERNAL_ERROR, f"{cause} during the call. It may have run.")
+    call.task.cancel()
 
 
 class InFlightCalls:
@@ -97,6 +104,10 @@ class InFlightCalls:
         call.task = asyncio.create_task(work)
         self._running[call.task] = call
         call.task.add_done_callback(self._ended)
+        if (expires := call.user.credential.key_expires) < math.inf:
+            loop = asyncio.get_running_loop()
+            timer = loop.call_later(expires - time.time(), _interrupt, call, "Your key expired")
+            call.task.add_done_callback(lambda _: timer.cancel())
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         if (call := self._running.pop(task, None)) and task.cancelled():
@@ -106,9 +117,7 @@ class InFlightCalls:
         """Cancel the calls of the matching users, including parked calls."""
         for call in self._running.values():
             if is_meant(call.user):
-                text = "Your access changed during the call. It may have run."
-                call.interruption = RpcError(INTERNAL_ERROR, text)
-                call.task.cancel()
+                _interrupt(call, "Your access changed")
 
     async def drain(self) -> None:
         """Take no new calls, and wait for those in flight for as long as the configuration allows."""

@@ -54,6 +54,8 @@ class ToolCall:
 
     request: Request
     record: AuditRecord
+    parent: "ToolCall | None" = None
+    """The call of the script that made this one."""
     on_update: Callable[[JsonObject], None] | None = None
     """The callback for updates, if the call subscribes to a resource."""
     unsubscribe: Callable[[], None] = field(init=False)
@@ -74,6 +76,14 @@ class ToolCall:
     visible: UserCatalog = field(init=False)
     to: Destination = field(init=False)
 
+    # Set by `forward`
+    was_sent: bool = False
+
+    @classmethod
+    def of(cls, request: Request, parent: "ToolCall | None" = None) -> "ToolCall":
+        record = AuditRecord("call", request.method, parent_id=parent.record.call_id if parent else None)
+        return cls(request, record.by(request.user, request.client_name), parent)
+
     def given_arguments(self) -> JsonObject:
         """Return the arguments as an object, without `call_tool`'s envelope. Raises `BadArguments`."""
         return unwrap(object_at(self.arguments)) if self.via else as_object(self.arguments)
@@ -87,10 +97,19 @@ class CallError(Exception):
     """The gateway refuses or fails a call in the server's place.
 
     A tool call gets a result that the model can read and act on, with `data` as its `_meta`, unless `code`
-    makes it a protocol error. Other methods have only protocol errors.
+    makes it a protocol error. Other methods have only protocol errors. `reason` is for the audit trail, so
+    unlike `text` it quotes no arguments, results or stderr.
     """
 
-    def __init__(self, outcome: Outcome, text: str, code: int | None = None, data: object = None) -> None:
+    def __init__(
+        self,
+        outcome: Outcome,
+        text: str,
+        code: int | None = None,
+        data: object = None,
+        *,
+        reason: str | None = None,
+    ) -> None:
         super().__init__(text)
         self.outcome: Outcome = outcome
-        self.code, self.data = code, data
+        self.code, self.data, self.reason = code, data, reason

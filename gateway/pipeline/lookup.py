@@ -3,7 +3,7 @@
 from mcp_types.jsonrpc import INVALID_PARAMS
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
-from adapters.protocol.mcp import LEGACY_RESOURCE_NOT_FOUND
+from adapters.protocol.mcp import LEGACY_RESOURCE_NOT_FOUND, ROUND_TRIP_KEYS
 from adapters.turns import Work
 from gateway.access.audit import Outcome
 from gateway.catalog import uris
@@ -14,6 +14,8 @@ from gateway.upstream.names import SEPARATOR
 
 _KIND_OF_METHOD = {"tools/call": "tools", "prompts/get": "prompts"}
 _KIND_OF_REF = {"ref/prompt": "prompts", "ref/resource": "resources"}
+_MEMBERS = frozenset({"name", "arguments", "uri", "ref", "type", "_meta", "task", *ROUND_TRIP_KEYS})
+_FOLDED = {member.casefold(): member for member in _MEMBERS}
 
 
 class UnknownTool(CallError):
@@ -33,9 +35,20 @@ def name_in(request: Request) -> str:
     """Return the name or URI that a request asks for."""
     key = "uri" if kind_of(request) == "resources" else "name"
     holder = request.params["ref"] if request.method == "completion/complete" else request.params
+    if not request.params.keys() <= _MEMBERS or holder is not request.params:
+        _refuse_other_spellings([*request.params, *holder])
     if not isinstance(name := holder.get(key), str):
         raise CallError("invalid", f'The parameter "{key}" must be a string.', INVALID_PARAMS)
     return name
+
+
+def _refuse_other_spellings(keys: list[str]) -> None:
+    """Unknown members are passed on, and a Go server would take "Name" for the "name" that was checked."""
+    for key in keys:
+        if (meant := _FOLDED.get(key[:20].casefold(), key)) != key:
+            raise CallError(
+                "invalid", f'The parameter "{meant}" must be written in that case.', INVALID_PARAMS
+            )
 
 
 def prefix_in(kind: str, name: str) -> str:
@@ -109,11 +122,13 @@ def not_found(call: ToolCall, outcome: Outcome) -> CallError:
     if (kind := kind_of(call.request)) == "resources":
         return CallError(outcome, "Resource not found", LEGACY_RESOURCE_NOT_FOUND, {"uri": call.name})
     if kind == "prompts":
-        return CallError(outcome, f"Unknown prompt {call.name!r:.200}.", INVALID_PARAMS)
+        unknown = f"Unknown prompt {call.name!r:.200}"
+        return CallError(outcome, f"{unknown}.", INVALID_PARAMS, reason=unknown)
     # With `via` the outer tool exists, so its failure is a result.
     return UnknownTool(outcome, "Unknown tool.", None if call.via else INVALID_PARAMS)
 
 
 def with_suggestions(call: ToolCall, error: UnknownTool) -> Work[CallError]:
     text = yield from unknown_tool(call.name, call.visible, call.request.variant.route.server)
-    return CallError(error.outcome, f"{text} search_tools finds others." if call.via else text, error.code)
+    text += " search_tools finds others." if call.via else ""
+    return CallError(error.outcome, text, error.code, reason=f"Unknown tool {call.name!r:.200}")

@@ -6,7 +6,6 @@ from mcp_types.jsonrpc import INTERNAL_ERROR
 
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, Result
-from gateway.access.audit import AuditRecord
 from gateway.pipeline.ask import UrlElicitationRequired
 from gateway.pipeline.call import CallError, Next, Request, Step, ToolCall
 from gateway.pipeline.results import text_result
@@ -16,12 +15,13 @@ CALL_METHODS = frozenset({"tools/call", "prompts/get", "resources/read", "comple
 
 class Pipeline:
     def __init__(self, steps: Sequence[Step], last: Next) -> None:
-        self._first = _chain(steps, last)
+        self.run = _chain(steps, last)
+        """Passes a call through the steps, and raises their errors as they are."""
 
     async def call(self, request: Request) -> Result:
         """Answer one of `CALL_METHODS`. Raises `RpcError` and `UrlElicitationRequired`."""
         try:
-            return await self._first(ToolCall(request, _record_for(request)))
+            return await self.run(ToolCall.of(request))
         except UrlElicitationRequired:
             raise
         except CallError as error:
@@ -33,8 +33,10 @@ class Pipeline:
         self, request: Request, on_update: Callable[[JsonObject], None]
     ) -> Callable[[], None]:
         """Subscribe to the resource that `request` names, and return the function that unsubscribes."""
+        call = ToolCall.of(request)
+        call.on_update = on_update
         try:
-            await self._first(call := ToolCall(request, _record_for(request), on_update))
+            await self.run(call)
         except CallError as error:
             raise _as_rpc_error(error) from None
         return call.unsubscribe
@@ -45,10 +47,6 @@ def _chain(steps: Sequence[Step], last: Next) -> Next:
         return last
     step, rest = steps[0], _chain(steps[1:], last)
     return lambda call: step(call, rest)
-
-
-def _record_for(request: Request) -> AuditRecord:
-    return AuditRecord("call", request.method).by(request.user, request.client_name)
 
 
 def _as_rpc_error(error: CallError) -> RpcError:

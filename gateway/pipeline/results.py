@@ -1,5 +1,6 @@
 """Makes and reads results, and puts the server's prefix into their URIs. Other bytes pass unchanged."""
 
+from array import array
 from collections.abc import Callable
 from io import BytesIO
 
@@ -18,7 +19,7 @@ MAX_DECODED_META_BYTES = 1 << 16
 Change = Callable[[Result], Work[None]]
 """Changes an object in place. Its values can be of any size, so it works in steps."""
 
-_TRUE, _INPUT_REQUIRED = jsonrpc.raw(True), jsonrpc.raw("input_required")
+_TRUE, _NULL, _INPUT_REQUIRED = jsonrpc.raw(True), jsonrpc.raw(None), jsonrpc.raw("input_required")
 _RESOURCE = b'"resource'
 
 
@@ -35,6 +36,52 @@ def outcome_of(result: Result) -> Outcome:
 
 def needs_input(result: Result) -> bool:
     return "resultType" in result and result["resultType"] == _INPUT_REQUIRED
+
+
+def has_structure(result: Result) -> bool:
+    return "structuredContent" in result and result["structuredContent"] != _NULL
+
+
+def value_of(result: Result) -> Work[bytes]:
+    """Return what a script gets of a result: its structured content, else its text, else its blocks."""
+    if has_structure(result):
+        return bytes(result["structuredContent"])
+    text, starts, others = yield from sorted_blocks(result)
+    return text if starts or not others else b"[%b]" % others[1:]
+
+
+def error_text(result: Result) -> Work[str]:
+    text, _, _ = yield from sorted_blocks(result)
+    return (text or bytes(result.get("structuredContent", b"It reported an error."))).decode(errors="replace")
+
+
+def sorted_blocks(result: Result) -> Work[tuple[bytes, "array[int]", bytes]]:
+    """Return the blocks' texts on a line each, where each starts, and the other blocks after a comma each."""
+    text, starts, others = BytesIO(), array("Q"), BytesIO()
+    for block in shallow.each_item(result.get("content", Raw(b"[]"))):
+        yield
+        if block is None:
+            continue
+        if (found := (yield from _text_in(block))) is None:
+            others.writelines((b",", memoryview(block)))
+            continue
+        text.write(b"\n" if starts else b"")
+        starts.append(text.tell())
+        text.write(found[0].encode())
+        for piece in shallow.text_of(found[1]):
+            text.write(piece.encode())
+            yield
+    return text.getvalue(), starts, others.getvalue()
+
+
+def _text_in(block: Raw) -> Work[tuple[str, Raw] | None]:
+    """Return a block's heading and its text as JSON, or None if it holds no text."""
+    holder, heading = (yield from shallow.members(block)) or {}, ""
+    if (kind := jsonrpc.short_text(holder, "type")) == "resource":
+        holder = (yield from shallow.members(holder.get("resource", Raw()))) or {}
+        heading = f"{jsonrpc.short_text(holder, 'uri')}:\n"
+    is_text = kind in ("text", "resource") and jsonrpc.starts_with(holder.get("text", Raw()), b'"')
+    return (heading, holder["text"]) if is_text else None
 
 
 def may_hold_uris(method: str, result: Result, upstream: ServerCatalog) -> bool:

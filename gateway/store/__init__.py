@@ -15,6 +15,7 @@ from gateway.store.clients import Client
 from gateway.store.errors import StoreError
 from gateway.store.files import default_data_dir
 from gateway.store.grants import BROWSER_ID, Grant, NewTokens
+from gateway.store.keys import Key, KeyRefused, KeyTerms
 from gateway.store.linked_accounts import AccountKey, AccountRow
 from gateway.store.opening import Store, open_store
 from gateway.store.secret_key import derive_key, load_secret_key, secret_keys
@@ -31,6 +32,9 @@ __all__ = [
     "BatchedLookup",
     "Client",
     "Grant",
+    "Key",
+    "KeyRefused",
+    "KeyTerms",
     "NewTokens",
     "Store",
     "StoreError",

@@ -1,7 +1,7 @@
 """The audit trail's rows."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -24,10 +24,17 @@ from sqlalchemy import (
 )
 
 from gateway.store.database import Repository, dialect_insert
+from gateway.store.rollup_sql import FAILURES
 from gateway.store.tables import audit, audit_writers, tallied
 
 _BATCH = 2_000
 _WRITER_SECONDS = 30 * 86_400  # longer than any outage after which a writer would try again
+
+ANY_FAILURE = "failed"
+"""What a person gives as the outcome to find every record that did not succeed."""
+
+Position = tuple[float, int]
+"""A row's time and id, by which the trail is ordered."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,20 @@ class AuditFilter:
     outcomes: Sequence[str] | None = None
     without_server: str | None = None
     without_action: str | None = None
+    named: str | None = None
+    """A target's name, alone or as `server__target`."""
+    tools: Collection[tuple[str, str]] | None = None
+    """Only the calls of these tools, each as its server and its own name."""
+
+    @classmethod
+    def as_typed(cls, given: Mapping[str, str], since: float | None, until: float | None) -> "AuditFilter":
+        """Read a person's filter by columns. Its target may have a server, and its outcome be any failure."""
+        equal = dict(given)
+        named, outcomes = equal.pop("target", None), None
+        if equal.get("outcome") == ANY_FAILURE:
+            del equal["outcome"]
+            outcomes = FAILURES
+        return cls(equal, since, until, outcomes, named=named)
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         yield from (audit.c[name] == value for name, value in self.equal.items())
@@ -52,6 +73,10 @@ class AuditFilter:
             yield audit.c.server.is_distinct_from(self.without_server)
         if self.without_action is not None:
             yield audit.c.action != self.without_action
+        if self.named is not None:
+            yield (audit.c.target == self.named) | (audit.c.server + "__" + audit.c.target == self.named)
+        if self.tools is not None:
+            yield (audit.c.action == "tools/call") & tuple_(audit.c.server, audit.c.target).in_(self.tools)
 
 
 @cache
@@ -104,14 +129,21 @@ class AuditRows(Repository):
         return self._dicts(query.limit(count))[::-1]
 
     def page(
-        self, wanted: AuditFilter, count: int, after: tuple[float, int] | None = None
+        self, wanted: AuditFilter, count: int, past: Position | None = None, *, newer: bool = False
     ) -> list[dict[str, Any]]:
-        """Rows past the (time, id) cursor `after`, newest first, without arguments or results."""
+        """The rows just older than `past`, or just `newer`, nearest first, without arguments or results."""
         query = select(*(each for each in audit.c if each.name not in ("arguments", "result")))
-        query = query.where(*wanted.conditions()).order_by(audit.c.time.desc(), audit.c.id.desc())
-        if after:
-            query = query.where(audit.c.time <= after[0], (audit.c.time < after[0]) | (audit.c.id < after[1]))
-        return [row._asdict() for row in self._database.rows(query.limit(count))]
+        at, number = audit.c.time, audit.c.id
+        query = query.order_by(at, number) if newer else query.order_by(at.desc(), number.desc())
+        if past and newer:
+            query = query.where(at >= past[0], (at > past[0]) | (number > past[1]))
+        elif past:
+            query = query.where(at <= past[0], (at < past[0]) | (number < past[1]))
+        return [row._asdict() for row in self._database.rows(query.where(*wanted.conditions()).limit(count))]
+
+    def count(self, wanted: AuditFilter, at_most: int) -> int:
+        rows = select(audit.c.id).where(*wanted.conditions()).limit(at_most).subquery()
+        return int(self._database.rows(select(func.count()).select_from(rows))[0][0])
 
     def every(self, wanted: AuditFilter) -> Iterator[dict[str, Any]]:
         """All matching rows, oldest first. Read in short transactions, so a slow reader blocks nothing."""

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
@@ -120,6 +120,10 @@ class Database(ABC):
             cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
             # Not chained, since a traceback would print the driver's unredacted message.
             raise StoreError(f"Cannot use {self.name}: {self._explain(cause)}") from None
+
+
+Guard = Callable[[Connection], AbstractContextManager[object]]
+"""A check around a change, inside its transaction. It undoes the change by raising."""
 
 
 class Repository:

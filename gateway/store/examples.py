@@ -21,6 +21,7 @@ class ExampleRow:
     tool: str
     user: str
     vector: bytes = field(repr=False)
+    is_guess: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     created: float = field(default_factory=time.time)
 

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from gateway.store import tables
+from gateway.store.approvals import Approvals
 from gateway.store.audit import AuditRows
 from gateway.store.catalogs import Catalogs
 from gateway.store.checks import CredentialChecks
@@ -15,6 +16,7 @@ from gateway.store.keys import Keys
 from gateway.store.linked_accounts import LinkedAccounts
 from gateway.store.migrate import MIGRATIONS, migrate
 from gateway.store.postgresql import PostgresDatabase
+from gateway.store.reviews import Reviews
 from gateway.store.rollups import Rollups
 from gateway.store.sqlite import SqliteDatabase
 from gateway.store.tickets import Tickets
@@ -41,6 +43,8 @@ class Store:
         self.clients = Clients(database)
         self.tickets = Tickets(database)
         self.linked_accounts = LinkedAccounts(database)
+        self.reviews = Reviews(database)
+        self.approvals = Approvals(database)
         self.audit = AuditRows(database)
         self.rollups = Rollups(database)
 

@@ -32,11 +32,13 @@ KEPT_SECONDS = {FIVE_MINUTES: 3 * HOUR, HOUR: 3 * DAY, DAY: 62 * DAY}
 # The team-wide scopes. They cannot clash with a person's, since no name begins with a star.
 BY_TOOL, BY_PERSON, BY_PERSON_AND_SERVER = "*tools", "*people", "*people and servers"
 
-_KEPT_APART = "dashboard"  # the one server that BY_PERSON names, so that reports can leave it out
+# The one server and the one tool of the gateway's own that BY_PERSON names, so that reports can omit them.
+_KEPT_APART, SEARCH = "dashboard", "search_tools"
 
 ERRORS = ("error", "unavailable")
 WARNINGS = ("invalid", "refused", "limited", "unconnected", "cancelled")
 ANSWERED = ("ok", "input_required")
+FAILURES = (*ERRORS, *WARNINGS)
 
 REFUSED_ROUTE = "route"
 """The action of a request for a forbidden server's route. Not a call, so it is counted as its own kind."""
@@ -44,7 +46,10 @@ REFUSED_ROUTE = "route"
 BIN_EDGES = tuple(1.5**n for n in range(LATENCY_BINS - 1))
 """The latency histogram's edges, in milliseconds. Bin n ends below edge n, and the last bin has no end."""
 
-SUMMED = ("count", "errors", "warnings", "result_bytes", *(f"bin{n}" for n in range(LATENCY_BINS)))
+_BYTES = ("result_bytes", "inner_bytes")
+SUMMED = ("count", "errors", "warnings", *_BYTES, *(f"bin{n}" for n in range(LATENCY_BINS)))
+
+IS_SEARCH = (tallies.c.server == "") & (tallies.c.tool == SEARCH)
 
 _STAGED = 0  # the span of rows that exist only within the transaction
 _COLUMNS = (*tallies.primary_key.columns.keys(), "fastest", "slowest", *SUMMED)
@@ -74,7 +79,7 @@ def _stage(dialect: str) -> Executable:
             func.coalesce(case((audit.c.action == "tools/call", audit.c.target)), "").label("tool"),
             case((_is_one_of(ERRORS), 1), else_=0).label("error"),
             case((_is_one_of(WARNINGS), 1), else_=0).label("warning"),
-            func.coalesce(audit.c.result_bytes, 0).label("result_bytes"),
+            *(func.coalesce(audit.c[name], 0).label(name) for name in _BYTES),
             latency.label("latency"),
         )
         .where(audit.c.id > bindparam("after"), audit.c.id <= bindparam("last"))
@@ -90,7 +95,7 @@ def _stage(dialect: str) -> Executable:
         func.min(took),
         func.max(took),
         func.count(),
-        *(func.sum(rows.c[name]) for name in ("error", "warning", "result_bytes")),
+        *(func.sum(rows.c[name]) for name in ("error", "warning", *_BYTES)),
         *(func.count().filter(took >= low, took < high) for low, high in bounds),
     ).group_by(*key)
     return tallies.insert().from_select(_COLUMNS, grouped)
@@ -102,10 +107,12 @@ def _is_one_of(outcomes: tuple[str, ...]) -> ColumnElement[bool]:
 
 def _spread(dialect: str) -> Iterator[Executable]:
     t, blank = tallies.c, literal("")
+    kept_server = case((t.server == _KEPT_APART, t.server), else_=blank)
+    kept_tool = case((IS_SEARCH, t.tool), else_=blank)
     scopes: list[tuple[ColumnElement[str], ...]] = [
         (t.user, t.user, t.server, t.tool),
         (literal(BY_TOOL), blank, t.server, t.tool),
-        (literal(BY_PERSON), t.user, case((t.server == _KEPT_APART, t.server), else_=blank), blank),
+        (literal(BY_PERSON), t.user, kept_server, kept_tool),
         (literal(BY_PERSON_AND_SERVER), t.user, t.server, blank),
     ]
     insert = dialect_insert(dialect, tallies)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Subquery, cast, func, select, update
+from sqlalchemy import BigInteger, ColumnElement, Subquery, cast, func, select, tuple_, update
 
 from gateway.store import rollup_sql
 from gateway.store.database import Repository
@@ -23,6 +23,7 @@ class Rollup:
     errors: int = 0
     warnings: int = 0
     result_bytes: int = 0
+    inner_bytes: int = 0
     bins: tuple[int, ...] = (0,) * LATENCY_BINS
     """The latency histogram: the number of calls in each bin of `BIN_EDGES`."""
 
@@ -35,6 +36,7 @@ class Rollup:
             self.errors + other.errors,
             self.warnings + other.warnings,
             self.result_bytes + other.result_bytes,
+            self.inner_bytes + other.inner_bytes,
             tuple(map(int.__add__, self.bins, other.bins)),
         )
 
@@ -48,6 +50,10 @@ class RollupFilter:
     equal: Mapping[str, str] = field(default_factory=dict)
     without_server: str | None = None
     among: Mapping[str, Collection[str]] = field(default_factory=dict)
+    searches: bool | None = None
+    """True for searches alone, and False for all else."""
+    tools: Collection[tuple[str, str]] | None = None
+    """Only the calls of these tools, each as its server and its own name."""
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         yield from (tallies.c.span == self.span, tallies.c.scope == self.scope, tallies.c.start >= self.since)
@@ -55,6 +61,10 @@ class RollupFilter:
         yield from (tallies.c[column].in_(values) for column, values in self.among.items())
         if self.without_server is not None:
             yield tallies.c.server != self.without_server
+        if self.searches is not None:
+            yield rollup_sql.IS_SEARCH if self.searches else ~rollup_sql.IS_SEARCH
+        if self.tools is not None:
+            yield tuple_(tallies.c.server, tallies.c.tool).in_(self.tools)
 
 
 def _uncounted(limit: int, *columns: ColumnElement[Any]) -> Subquery:
@@ -90,7 +100,7 @@ class Rollups(Repository):
         key, width = [tallies.c[name] for name in by], len(by)
         query = select(*key, *rollup_sql.aggregates()).where(*wanted.conditions()).group_by(*key)
         return {
-            row[:width]: Rollup(*row[width : width + 6], bins=row[width + 6 :])  # type: ignore[misc]
+            row[:width]: Rollup(*row[width : width + 7], bins=row[width + 7 :])  # type: ignore[misc]
             for row in self._database.rows(query)
         }
 
@@ -99,6 +109,9 @@ class Rollups(Repository):
         key = [tallies.c[name] for name in by]
         sums = (cast(func.sum(tallies.c[name]), BigInteger) for name in ("count", "errors"))
         return self._database.rows(select(*key, *sums).where(*wanted.conditions()).group_by(*key))
+
+    def has_counted(self, wanted: RollupFilter) -> bool:
+        return bool(self._database.rows(select(tallies.c.start).where(*wanted.conditions()).limit(1)))
 
     def delete_before(self, before: float) -> None:
         """Delete the rollups from before this time, and those too old for any report."""

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 # A migration can only alter a constraint whose name is the same in every database.
@@ -48,6 +49,11 @@ users = Table(
     Column("subject", Text),
     Column("profile", JSON, nullable=False),
     Column("created", Double, nullable=False),
+    Column("service", Boolean, nullable=False, server_default=false()),
+    Column("confirmed", Double),
+    Column("recheck_due", Double, index=True),
+    Column("recheck_fault", Text),
+    Column("refusal", Text),
     UniqueConstraint("issuer", "subject"),
 )
 
@@ -58,6 +64,11 @@ keys = Table(
     Column("digest", Text, nullable=False, unique=True),
     Column("user", Text, ForeignKey("users.name"), nullable=False),
     Column("created", Double, nullable=False),
+    Column("label", Text),
+    Column("tool_set", Text),
+    # Not "expires", since such rows are deleted. An expired key stays, to show why it no longer works.
+    Column("valid_until", Double),
+    Column("last_used", Double),
 )
 
 grants = Table(
@@ -72,6 +83,7 @@ grants = Table(
     Column("key_id", Text),
     Column("created", Double, nullable=False),
     Column("expires", Double, nullable=False),
+    Column("last_used", Double),
 )
 
 tokens = Table(
@@ -136,6 +148,19 @@ connections = Table(
     Column("listing", LargeBinary),
 )
 
+# The servers that admins manage in the console. Their secrets are in the vault.
+servers = Table(
+    "servers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("version", Text, nullable=False),
+    Column("settings", JSON, nullable=False),
+    Column("disabled", Boolean, nullable=False),
+    Column("changed", Double, nullable=False),
+    Column("changed_by", Text, nullable=False),
+)
+
 examples = Table(
     "examples",
     metadata,
@@ -146,7 +171,41 @@ examples = Table(
     Column("user", Text, nullable=False),
     Column("vector", LargeBinary, nullable=False),
     Column("created", Double, nullable=False, index=True),
+    Column("is_guess", Boolean, nullable=False, server_default=false()),
     Index(None, "model", "server", "tool"),
+)
+
+ledgers = Table(
+    "ledgers",
+    metadata,
+    Column("server", Text, primary_key=True),
+    Column("serial", BigInteger, nullable=False),
+    Column("ledger", LargeBinary, nullable=False),
+)
+
+definitions = Table(
+    "definitions",
+    metadata,
+    Column("server", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("definition", LargeBinary, nullable=False),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("binding", Text, nullable=False),
+    Column("user", Text, nullable=False, index=True),
+    Column("client", Text, nullable=False),
+    Column("server", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("needs", JSON, nullable=False),
+    Column("deciders", JSON, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("expires", Double, nullable=False),
 )
 
 audit = Table(
@@ -167,6 +226,9 @@ audit = Table(
     Column("arguments", Text),
     Column("result", Text),
     Column("result_bytes", Integer),
+    Column("call_id", Text),
+    Column("parent_id", Text),
+    Column("inner_bytes", BigInteger),
     Index(None, "user", "time"),
 )
 
@@ -199,6 +261,7 @@ tallies = Table(
     Column("warnings", BigInteger, nullable=False),
     Column("result_bytes", BigInteger, nullable=False),
     *(Column(f"bin{n}", BigInteger, nullable=False) for n in range(LATENCY_BINS)),
+    Column("inner_bytes", BigInteger, nullable=False, server_default="0"),
     sqlite_with_rowid=False,
 )
 

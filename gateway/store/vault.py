@@ -51,24 +51,29 @@ class Vault:
         self._database, self._secrets = database, secrets
         self._has_warned = False
 
+    @staticmethod
+    def lock(name: str) -> str:
+        """The lock for writing a value, which keeps a rotation from putting the former one back."""
+        return f"vault {name}"
+
     def get(self, name: str) -> str | None:
         return self.get_many([name]).get(name)
 
     def get_many(self, names: Sequence[str]) -> dict[str, str | None]:
         rows = self._database.rows(_UNEXPIRED, {"names": names, "now": time.time()})
-        return {row.name: self._decrypt(row.name, row.sealed) for row in rows}
+        return {row.name: self.unseal(row.name, row.sealed) for row in rows}
 
     def put(self, name: str, value: str | None, seconds: float | None = None) -> None:
         """Store a value, which expires after `seconds` if they are given. None deletes it."""
-        with self._database.write(lock=f"vault {name}") as connection:
-            self._write(connection, name, value, seconds)
+        with self._database.write(lock=self.lock(name)) as connection:
+            self.write(connection, name, value, seconds)
 
     def swap(self, name: str, expected: str | None, value: str | None, seconds: float | None = None) -> bool:
         """Like `put`, but only if the value is still the expected one."""
-        with self._database.write(lock=f"vault {name}") as connection:
+        with self._database.write(lock=self.lock(name)) as connection:
             if self._read(connection, name) != expected:
                 return False
-            self._write(connection, name, value, seconds)
+            self.write(connection, name, value, seconds)
             return True
 
     def trim(self, prefix: str, max_count: int, max_bytes: int) -> None:
@@ -80,12 +85,16 @@ class Vault:
             surplus = [name for name, _ in rows[fitting or 1 :]]
             connection.execute(delete(vault).where(vault.c.name.in_(surplus)))
 
+    def delete_under(self, prefix: str) -> None:
+        while self._database.delete_some(vault, vault.c.name.startswith(prefix, autoescape=True)):
+            pass
+
     def reencrypt(self) -> tuple[int, int]:
         """Re-encrypt every value with the current key. Returns the total, and how many no key decrypts."""
         names = [row.name for row in self._database.rows(select(vault.c.name))]
         unreadable = 0
         for name in names:
-            with self._database.write(lock=f"vault {name}") as connection:
+            with self._database.write(lock=self.lock(name)) as connection:
                 secrets, this = self._secrets(), vault.c.name == name
                 if (encrypted := connection.scalar(select(vault.c.sealed).where(this))) is None:
                     continue
@@ -98,9 +107,9 @@ class Vault:
 
     def _read(self, connection: Connection, name: str) -> str | None:
         row = connection.execute(_UNEXPIRED, {"names": [name], "now": time.time()}).first()
-        return self._decrypt(name, row.sealed) if row else None
+        return self.unseal(name, row.sealed) if row else None
 
-    def _decrypt(self, name: str, encrypted: bytes) -> str | None:
+    def unseal(self, name: str, encrypted: bytes) -> str | None:
         value = decrypt(self._secrets(), name, encrypted)
         if value is None and not self._has_warned:
             self._has_warned = True
@@ -110,7 +119,10 @@ class Vault:
             )
         return value
 
-    def _write(self, connection: Connection, name: str, value: str | None, seconds: float | None) -> None:
+    def write(
+        self, connection: Connection, name: str, value: str | None, seconds: float | None = None
+    ) -> None:
+        """Like `put`, in a transaction that holds the name's `lock`."""
         if value is None:
             connection.execute(delete(vault).where(vault.c.name == name))
             return

@@ -1,7 +1,7 @@
 """The registry: the only record of which servers exist. A reload replaces it whole."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gateway.access.identity import GATEWAY, LOCAL_USER
@@ -12,6 +12,9 @@ from gateway.config.variables import PERSON_DIR
 from gateway.upstream import names
 from gateway.upstream.folders import PrivateFolders
 from gateway.upstream.requirements import AuthRequirements, requirements_of
+from gateway.upstream.sandbox.settings import Sandbox, sandboxes_of
+from gateway.upstream.stored import StoredEntry
+from gateway.upstream.stored.settings import keys_in
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class ConnectionSpec:
     entry: ServerConfig = field(compare=False, repr=False)
     folders: PrivateFolders | None = None
     """Each owner's folder, if the entry has `${person:dir}`."""
+    sandbox: Sandbox | None = None
+    private_networks: tuple[str, ...] | None = None
+    """The private networks that a stored server may be in. None for a file's, which may be anywhere."""
     personal: tuple[str, ...] = field(default=(), repr=False)
     """The owner's secrets to mask in the server's messages, once they are filled into `address`."""
 
@@ -79,6 +85,10 @@ def build_registry(
     config = with_dashboard(config)
     enabled = [name for name, entry in config.servers.items() if not entry.disabled]
     specs = {name: _spec(config, name, environ, name in in_process, data_dir) for name in enabled}
+    for name, sandbox in sandboxes_of(config, environ, data_dir).items():
+        if name in specs:
+            # A client's roots would lead the server to folders that it cannot open.
+            specs[name] = replace(specs[name], sandbox=sandbox, offers_roots=False)
     # Disabled servers count too, so that switching one off renames no other.
     prefixes = names.prefixes(config.servers, config.tool_search.max_name_length)
     return ServerRegistry(
@@ -91,10 +101,31 @@ def build_registry(
     )
 
 
+def stored_spec(config: Config, name: str, entry: StoredEntry) -> ConnectionSpec:
+    """The spec of a stored server, enabled or not. It is given no environment and no folder."""
+    address: ExpandedServer | str = entry.fault or expand_server(entry, {})
+    required = None
+    if isinstance(address, ExpandedServer):
+        required = requirements_of(name, entry, address)
+        address = replace(address, secrets=address.secrets | keys_in(address.url or ""))
+    return ConnectionSpec(
+        address,
+        shared=False,
+        max_message_bytes=config.limits.max_upstream_message_bytes,
+        keep_alive_seconds=entry.keep_alive_timeout / 1000,
+        legacy_only=False,
+        offers_roots=True,
+        requirements=required and replace(required, address_digest=entry.place(required.address_digest)),
+        entry=entry,
+        private_networks=tuple(config.auth.private_networks),
+    )
+
+
 def _spec(
     config: Config, name: str, environ: Mapping[str, str], in_process: bool, data_dir: Path
 ) -> ConnectionSpec:
-    entry = config.servers[name]
+    if isinstance(entry := config.servers[name], StoredEntry):
+        return stored_spec(config, name, entry)
     address: ExpandedServer | InProcess | str
     try:
         address = InProcess(name) if in_process or is_built_in(entry) else expand_server(entry, environ)

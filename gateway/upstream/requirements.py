@@ -52,7 +52,7 @@ def digest(*parts: object) -> str:
 
 def requirements_of(server: str, entry: ServerConfig, address: ExpandedServer) -> AuthRequirements | None:
     """Derive a server's auth requirements. Returns None if it needs nothing beyond what its entry holds."""
-    url = re.sub("^ws", "http", address.url or "")
+    url = re.sub("^ws", "http", address.url or _origin_of_document(address))
     oauth_on_401 = bool(url) and entry.oauth is None and not entry.personal_secrets
     oauth_on_401 = oauth_on_401 and not _holds_a_credential(url, address)
     oauth = OAuthConfig() if oauth_on_401 else address.oauth
@@ -61,6 +61,12 @@ def requirements_of(server: str, entry: ServerConfig, address: ExpandedServer) -
     address_digest = digest(url, entry.command, entry.args, oauth is not None and oauth.is_for_everyone)
     shared = entry.isolation == "shared"
     return AuthRequirements(server, url, entry.personal_secrets, oauth, oauth_on_401, shared, address_digest)
+
+
+def _origin_of_document(address: ExpandedServer) -> str:
+    """Without a `url`, a REST API is on the origin of its document."""
+    parts = urlsplit(address.spec if address.spec and "://" in address.spec else "")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if parts.netloc else ""
 
 
 def _holds_a_credential(url: str, address: ExpandedServer) -> bool:

@@ -37,6 +37,17 @@ def test_its_exposure_is_low(analyze):
     assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", said)[1]) <= 2
 
 
+def test_it_allows_the_calls_that_set_a_sandbox_up(analyze):
+    allowed, waiting = set(), " ".join(values("SystemCallFilter")).split()
+    while waiting:
+        allowed.add(name := waiting.pop())
+        if name.startswith("@"):
+            members = re.findall(r"(?m)^ +([@\w-]+)$", output_of(analyze, "syscall-filter", name))
+            waiting += set(members) - allowed
+    landlock = {"landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self"}
+    assert allowed >= {*landlock, "seccomp", "capset", "prctl"}
+
+
 def test_it_waits_for_the_drain():
     assert int(*values("TimeoutStopSec")) >= seconds_to_stop(CONFIG_FILE)
 

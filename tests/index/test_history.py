@@ -56,6 +56,25 @@ async def test_a_tool_enters_a_full_list_of_good_hits_but_leads_it_only_when_peo
     assert (await hits(index, "I am done with it"))[0] == FORECAST
 
 
+async def test_guesses_count_only_where_several_agree_and_more_do_not_use_another_tool(index):
+    async def guesses(query, people):
+        return [replace(await example(index, query, SEND_MESSAGE, each), is_guess=True) for each in people]
+
+    index.add_examples([*await guesses(JARGON, "aab"), *await guesses("close an issue", "cde")])
+    assert SEND_MESSAGE not in await hits(index, JARGON)
+    index.add_examples(await guesses("wake the on-call person", "c"))
+    assert SEND_MESSAGE in await hits(index, JARGON)
+    index.add_examples([await example(index, JARGON, CREATE_ISSUE, person) for person in "wxyz"])
+    assert SEND_MESSAGE not in await hits(index, JARGON)
+
+
+async def test_guesses_do_not_push_out_what_was_learned(index):
+    index.add_examples([await example(index, JARGON, SEND_MESSAGE)])
+    for number in range(MAX_EXAMPLES_PER_TOOL_AND_PERSON):
+        index.add_examples([replace(await example(index, f"rain {number}", SEND_MESSAGE), is_guess=True)])
+    assert SEND_MESSAGE in await hits(index, JARGON)
+
+
 async def test_a_hidden_tool_stays_hidden(index):
     index.add_examples([await example(index, JARGON, SEND_MESSAGE)])
     assert SEND_MESSAGE not in await hits(index, JARGON, ALL - {SEND_MESSAGE})

@@ -12,6 +12,12 @@ async def test_an_exact_name_beats_a_better_match(find, query):
     assert await find(f"{query} please", {named, rival}, limit=1) == [rival]
 
 
+async def test_of_names_that_differ_only_in_case_the_one_typed_comes_first(find):
+    twins = {Document("balance", "bank", "Feed the penguins."), Document("Balance", "shop", "The balance.")}
+    for twin in twins:
+        assert await find(twin.name, twins, limit=1) == [twin]
+
+
 async def test_a_name_that_is_a_stop_word_is_found(find):
     about = Document("about", "site", "Version and licence.")
     assert await find("about", TOOLS | {about}, limit=1) == [about]

@@ -7,16 +7,16 @@ from tests.interop.programs import running
 from tests.support.signin import REDIRECT
 
 
-def _person(email, *groups):
+def person(email, *groups):
     return {"email": email, "email_verified": True, "groups": groups}
 
 
 PEOPLE = {
-    "ann": _person("ann@example.com", "backend"),
-    "bob": _person("bob@example.com", "support"),
-    "another ann": _person("ann@example.com", "support"),
-    "contractor": _person("cy@elsewhere.example", "backend"),
-    "stranger": _person("eve@elsewhere.example", "support"),
+    "ann": person("ann@example.com", "backend"),
+    "bob": person("bob@example.com", "support"),
+    "another ann": person("ann@example.com", "support"),
+    "contractor": person("cy@elsewhere.example", "backend"),
+    "stranger": person("eve@elsewhere.example", "support"),
 }
 
 
@@ -34,7 +34,8 @@ class IdentityProvider:
 
     async def entry(self, http, public_url):
         """Register a gateway, as its admin would. Returns its `auth.oidc`."""
-        described = {"redirect_uris": [f"{public_url}/oauth/callback/oidc"]}
+        grant_types = ["authorization_code", "refresh_token"]
+        described = {"redirect_uris": [f"{public_url}/oauth/callback/oidc"], "grant_types": grant_types}
         response = await http.post(f"http://127.0.0.1:{self._port}/reg", json=described)
         client = await response.json()
         return {
@@ -44,6 +45,10 @@ class IdentityProvider:
             "scopes": ["openid", "email", "profile", "groups"],
             "allow": {"domains": ["example.com"], "groups": ["backend"]},
         }
+
+    async def change(self, http, **people):
+        """Make these people differ from `PEOPLE`. None removes one."""
+        await http.put(f"http://127.0.0.1:{self._port}/people", json=PEOPLE | people)
 
 
 async def log_in(browser, consent_page, subject):

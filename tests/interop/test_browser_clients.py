@@ -29,7 +29,7 @@ async def test_a_page_on_another_loopback_port_lists_and_calls(gateway, browser,
     await browser("open", host="localhost")
     call = {"name": "call_tool", "arguments": {"name": "s__progress"}}
     seen = await browser("use", url=gw.url + "/mcp", mode=mode, call=call)
-    assert seen["tools"] == ["call_read_tool", "call_tool", "search_tools"]
+    assert seen["tools"] == ["call_read_tool", "call_tool", "run_read_script", "run_script", "search_tools"]
     assert (text_of(seen["result"]), seen["progress"], seen["session"]) == ("done", [1, 2], mode == "legacy")
     assert await browser("fetch", url=gw.url + "/api/status") is None
 

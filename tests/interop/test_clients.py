@@ -52,9 +52,9 @@ async def call(client, hit, **arguments):
     return result
 
 
-async def test_the_list_is_three_tools_that_carry_the_names(url, connect):
+async def test_the_list_is_the_gateways_tools_which_carry_the_names(url, connect):
     tools = {tool["name"]: tool["description"] for tool in await (await connect(url)).list("tools")}
-    assert list(tools) == ["call_read_tool", "call_tool", "search_tools"]
+    assert list(tools) == ["call_read_tool", "call_tool", "run_read_script", "run_script", "search_tools"]
     assert set(tools["search_tools"].splitlines()) >= {"files", "memory", *TRANSPORTS}
     for name in ("read_text_file", "read_graph", "get-sum"):
         assert name in tools["call_read_tool"]

@@ -40,10 +40,10 @@ async def test_a_member_sets_up_a_client_connects_searches_and_revokes(browser, 
     assert "hush-hush" not in text
 
     await browser("follow", link="Tools")
-    assert "wiki__find call_tool" in (await browser("enter", label="Search tools", value="find"))["text"]
+    await browser("enter", label="Search tools", value="find")
+    assert "The find tool" in (await browser("follow", link="wiki__find"))["text"]
     client = await gw.client(user="ann")
-    await browser("follow", link="Tools")
-    await browser("follow", link="find")
+    await browser("follow", link="What the model gets")
     assert json.loads(await browser("copy", button="Copy the result")) == await client.search(
         names=["wiki__find"]
     )
@@ -89,8 +89,10 @@ async def test_an_admin_restarts_a_server_and_follows_a_person_through_the_trail
 
     await browser("follow", link="Usage and savings")
     text = (await browser("follow", link="Person"))["text"]
-    assert "bob\t1\t100%" in text
+    assert "bob by tool\t1\t100%" in text
     assert "Tokens spent on definitions" in text
+    text = (await browser("follow", link="See why calls failed"))["text"]
+    assert ("1 entry" in text, "wiki__fail\nIt ran and reported an error" in text) == (True, True)
 
     await browser("follow", link="People")
     text = (await browser("follow", link="Audit trail of ann"))["text"]
@@ -103,9 +105,18 @@ async def test_an_admin_restarts_a_server_and_follows_a_person_through_the_trail
 async def test_hostile_names_and_descriptions_stay_text(browser, gateway):
     gw = await gateway({HOSTILE: hostile_server()})
     client = await gw.client(path="/mcp/full", name=HOSTILE)
-    await client.call(*await client.tools())
+    [name] = await client.tools()
+    await client.call(name)
     await browser("open", url=gw.url)
-    for page in ("", "tools", "tools?q=img", "usage?by=tool", "admin/servers", "admin/audit"):
+    for page in (
+        "",
+        "tools",
+        "tools?q=img",
+        f"tools?name={name}",
+        "usage?by=tool",
+        "admin/servers",
+        "admin/audit",
+    ):
         seen = await browser("go", url=f"{gw.url}/{page}")
         assert HOSTILE in seen["text"], page
         assert (seen["foreign"], seen["violations"]) == (0, [])

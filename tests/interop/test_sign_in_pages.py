@@ -137,3 +137,64 @@ async def test_the_pages_suit_a_phone_and_the_dark(gateway, oauth_client, cleanu
         await browser("press", button="GitHub")
         assert "may not use this gateway" in (await look(f"problem-{scheme}"))["text"]
     assert len(backgrounds) == 2
+
+
+async def test_somebody_who_is_refused_takes_another_account_and_then_consents_with_one_click(
+    gateway, oauth_client, cleanup, browser, look, listener
+):
+    provider = (await cleanup.enter_async_context(identity_providers()))["ID token"]
+    gw = await gateway({}, team=True)
+    gw.reload({}, auth={"oidc": {**await provider.entry(gw.http, gw.url), "label": "Example ID"}})
+    url = str((await (await oauth_client(gw, redirect_uri=listener.url)).authorize()).url)
+    await browser("open", url=url, width=PHONE)
+    await browser("press", button="Example ID")
+    await browser("press", button="Cancel")
+    assert listener.requests.pop().query["error"] == "access_denied"
+
+    await browser("go", url=f"{gw.url}/keys/")
+    await browser("press", button="Example ID")
+    await browser("enter", label="Subject", value="stranger")
+    assert "The domain elsewhere.example is not admitted" in (await look("refused"))["text"]
+    await browser("press", button="using another account")
+    assert "This browser" in (await browser("enter", label="Subject", value="ann"))["text"]
+
+    await browser("go", url=url)
+    assert "You are signed in as ann@example.com" in (await look("one-click"))["text"]
+    await browser("press", button="Allow")
+    assert "code" in listener.requests.pop().query
+    await browser("go", url=f"{gw.url}/admin")
+    assert "No such page" in (await look("not-found"))["text"]
+
+
+@pytest.mark.parametrize("has_scripts", [True, False])
+async def test_a_double_click_on_a_slow_network_is_one_click(
+    gateway, oauth_client, cleanup, listener, has_scripts
+):
+    gw, browser = (
+        await gateway({}, team=True),
+        await cleanup.enter_async_context(driven("double-clicks.js", chromium())),
+    )
+    client, grants = await oauth_client(gw, redirect_uri=listener.url), gw.gateway.store.grants
+    posts = []
+
+    async def click_twice(button, url, **before):
+        await browser("go", url=str(url), **before)
+        seen = await browser("twice", button=button)
+        posts.append(seen["posts"])
+        return seen["text"]
+
+    await browser("open", javaScriptEnabled=has_scripts)
+    assert "This browser" in await click_twice("Sign in", f"{gw.url}/keys", key=gw.key("ann"))
+    assert len(grants.all()) == 1
+    assert "Sign in with" in await click_twice("Yes, revoke", f"{gw.url}/keys", unfold="Revoke Web browser")
+
+    url = (await client.authorize()).url
+    for before in ({"key": gw.key("ann")}, {}):
+        assert await click_twice("Allow", url, **before) == "Back at the client"
+        [code] = {request.query["code"] for request in listener.requests}
+        assert (await client.redeem(code)).status == 200
+        listener.requests.clear()
+    assert "You are signed out" in await click_twice("Sign out", gw.url)
+    assert [grant.client_name for grant in grants.all()] == ["Test client"] * 2
+    # On a busy machine a second click can come too late to be sent.
+    assert max(posts) == (1 if has_scripts else 2)

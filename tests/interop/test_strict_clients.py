@@ -115,7 +115,7 @@ async def test_the_typescript_client_refuses_each_without_the_gateway(upstream, 
 @pytest.mark.parametrize(
     ("path", "servers", "own"),
     [
-        ("/mcp", ["shown"], ["call_read_tool", "call_tool", "search_tools"]),
+        ("/mcp", ["shown"], ["call_read_tool", "call_tool", "run_read_script", "run_script", "search_tools"]),
         ("/mcp/names", ["deferred", "shown"], ["search_tools"]),
         ("/mcp/full", ["deferred", "shown"], []),
     ],

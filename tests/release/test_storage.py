@@ -75,8 +75,15 @@ async def test_records_and_listings_read_back_while_every_upstream_is_down(stage
         assert as_in(rows, cli.json(kind, "list")) == rows
 
     gw = await stage.serve(old.team)
-    figures = await totals(await client_with(gw, old.keys["ada"]))
-    assert figures == old.totals
+    figures = await totals(ada := await client_with(gw, old.keys["ada"]))
+    # The release counted Ann's one search among her calls.
+    assert (await ada.value("dashboard__usage", format="json", person="ann"))["searches"] == 1
+    assert figures.pop("30d person ann")["ann"].startswith("8 calls, 0 errors")
+    assert figures == {
+        query: {name: row for name, row in rows.items() if name != "search_tools"}
+        for query, rows in old.totals.items()
+        if query != "30d person ann"
+    }
     assert figures["30d person notes"]["bob"].startswith("2 calls, 1 errors")
     trail = [row for row in audit_rows(cli) if row["id"] <= len(old.audit)]
     assert as_in(old.audit, trail) == old.audit

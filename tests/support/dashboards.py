@@ -38,10 +38,10 @@ class Console:
         self.gw, self.browser = gw, browser
 
     @classmethod
-    async def of(cls, gw, stack, user=None):
+    async def of(cls, gw, stack, user=None, key=None):
         browser = await Browser.open(stack)
-        if user:
-            await browser.submit(await browser.get(gw.url + "/"), choice="key", key=gw.key(user))
+        if key := key or (user and gw.key(user)):
+            await browser.submit(await browser.get(gw.url + "/"), choice="key", key=key)
         return cls(gw, browser)
 
     async def get(self, path):
@@ -50,7 +50,8 @@ class Console:
     async def text(self, path):
         page = await self.get(path)
         assert page.status == 200, page.html
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.html.partition("<main")[2])).split())
+        content = page.html.partition("<main")[2].partition("</main>")[0]
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", content)).split())
 
     async def post(self, path, **fields):
         token = re.search(r'name="form_token" value="(\w+)"', (await self.get("/")).html)[1]

@@ -16,7 +16,7 @@ from gateway.access.identity import tokens
 from gateway.app import Environment
 from gateway.config import load_config
 from gateway.server import serving
-from gateway.store import AuditFilter, open_store
+from gateway.store import AuditFilter, KeyTerms, open_store
 from tests.support.clients import RawClient
 from tests.support.launching import launch
 
@@ -86,6 +86,13 @@ class Running:
                 store.users.add(user, groups, admin=admin)
                 store.keys.add(user, tokens.digest(self.keys[user]))
         return self.keys[user]
+
+    def further_key(self, user, **terms):
+        """Another key of somebody who has one. `terms` are those of `KeyTerms`."""
+        secret = tokens.mint(tokens.KEY)
+        with self._store_for_keys() as store:
+            store.keys.add(user, tokens.digest(secret), KeyTerms(**terms))
+        return secret
 
     def _store_for_keys(self):
         return self.store()

@@ -38,6 +38,8 @@ class StandIn:
         self.broken = {}
         """By the end of a path, the (status, JSON) to answer with instead."""
         self.access_token = self._secret()
+        self.requests = []
+        """The path and query of each request."""
         self._asked, self.port = {}, 0
 
     async def start(self):
@@ -56,6 +58,7 @@ class StandIn:
 
     @web.middleware
     async def _break(self, request, handler):
+        self.requests.append(request.rel_url)
         for end, (status, body) in self.broken.items():
             if request.path.endswith(end):
                 return web.json_response(body, status=status)
@@ -67,8 +70,12 @@ class StandIn:
 
     async def _authorize(self, request):
         asked = self._asked[code := self._secret()] = request.query
-        answer = {"code": code, "state": asked["state"], "iss": self.issuer, **self.callback}
+        answer = {"code": code, "state": asked["state"], "iss": self.issuer, **self._objection(asked)}
+        answer |= self.callback
         raise web.HTTPFound(URL(asked["redirect_uri"]).with_query(without_none(answer)))
+
+    def _objection(self, asked):
+        return {}
 
     def _redeem(self, form):
         """The authorization request behind a code, if the code is unused and the form fits it."""
@@ -91,6 +98,9 @@ class OidcStandIn(StandIn):
         self.published_key = self.signing_key = new_key()
         self.algorithm = "ES256"
         self.auth_method = "client_secret_basic"
+        self.refresh_tokens = set()
+        """Those that are unspent. It issues one for offline_access, and a new one for each that is used."""
+        self.refuses_offline = False
 
     @property
     def issuer(self):
@@ -122,6 +132,16 @@ class OidcStandIn(StandIn):
         }
         return web.json_response(without_none(metadata | self.metadata))
 
+    def _objection(self, asked):
+        is_refused = self.refuses_offline and "offline_access" in asked["scope"]
+        return {"code": None, "error": "invalid_scope"} if is_refused else {}
+
+    def _refresh(self, form):
+        if form["refresh_token"] not in self.refresh_tokens or "scope" in form:
+            return None
+        self.refresh_tokens.remove(form["refresh_token"])
+        return {"nonce": None, "scope": "offline_access"}
+
     async def _keys(self, _):
         return web.json_response({"keys": [self.published_key.as_dict(private=False)]})
 
@@ -139,13 +159,18 @@ class OidcStandIn(StandIn):
         form = await request.post()
         if not self._is_the_gateway(request, form):
             return web.json_response({"error": "invalid_client"}, status=401)
-        if (asked := self._redeem(form)) is None:
+        if (
+            asked := (self._refresh if form["grant_type"] == "refresh_token" else self._redeem)(form)
+        ) is None:
             return web.json_response({"error": "invalid_grant"}, status=400)
         now = int(time.time())
         claims = {"iss": self.issuer, "aud": CLIENT_ID, "iat": now, "exp": now + 300, "nonce": asked["nonce"]}
         claims |= {"sub": "u1", "email": "ann@example.com", "email_verified": True, "groups": ["staff"]}
         self.secrets.add(id_token := self._signed(without_none(claims | self.claims)))
         tokens = {"access_token": self.access_token, "token_type": "Bearer", "id_token": id_token}
+        if "offline_access" in asked["scope"]:
+            tokens["refresh_token"] = self._secret()
+            self.refresh_tokens.add(tokens["refresh_token"])
         return web.json_response(without_none(tokens | self.tokens))
 
     def _signed(self, claims):
@@ -170,6 +195,11 @@ class GitHubStandIn(StandIn):
         self.user = {"id": 583231, "login": "Octo-Ann"}
         self.memberships = {"Acme": "active"}
         self.teams = ["Acme/backend"]
+        self.parents = {}
+        """The slug of a team's parent, by the team's own."""
+        self.headers = {}
+        """Further headers of its lists."""
+        self.has_expiring_tokens, self.refresh_token = False, None
         self.scope = None
         """The one that the gateway asked for."""
 
@@ -188,6 +218,7 @@ class GitHubStandIn(StandIn):
             web.get("/api/v3/user", self._user),
             web.get("/api/v3/user/memberships/orgs", self._memberships),
             web.get("/api/v3/user/teams", self._teams),
+            web.get("/api/v3/orgs/{org}/teams/{slug}", self._team),
         ]
 
     async def _token(self, request):
@@ -195,16 +226,28 @@ class GitHubStandIn(StandIn):
         form = await request.post()
         if (form.get("client_id"), form.get("client_secret")) != (CLIENT_ID, CLIENT_SECRET):
             answer = {"error": "incorrect_client_credentials"}
+        elif form["grant_type"] == "refresh_token":
+            is_current = form["refresh_token"] == self.refresh_token
+            answer = self._expiring_tokens() if is_current else {"error": "bad_refresh_token"}
         elif (asked := self._redeem(form)) is None:
             answer = {"error": "bad_verification_code"}
         else:
             self.scope = asked["scope"]
             answer = {"access_token": self.access_token, "scope": self.scope, "token_type": "bearer"}
+            answer |= self._expiring_tokens() if self.has_expiring_tokens else {}
         if request.headers.get("accept") == "application/json":
             return web.json_response(answer)
         return web.Response(
             text=URL.build(query=answer).query_string, content_type="application/x-www-form-urlencoded"
         )
+
+    def _expiring_tokens(self):
+        self.access_token, self.refresh_token = self._secret(), self._secret()
+        return {
+            "access_token": self.access_token,
+            "refresh_token": self.refresh_token,
+            "token_type": "bearer",
+        }
 
     async def _user(self, request):
         self._check_bearer(request)
@@ -215,11 +258,15 @@ class GitHubStandIn(StandIn):
         return self._page(request, listed)
 
     async def _teams(self, request):
-        pairs = (team.split("/") for team in self.teams)
-        listed = [
-            {"slug": slug, "name": "Not the slug", "organization": {"login": org}} for org, slug in pairs
-        ]
-        return self._page(request, listed)
+        return self._page(request, [self._described(*team.split("/")) for team in self.teams])
+
+    async def _team(self, request):
+        self._check_bearer(request)
+        return web.json_response(self._described(**request.match_info))
+
+    def _described(self, org, slug):
+        parent = {"slug": self.parents[slug]} if slug in self.parents else None
+        return {"slug": slug, "name": "Not the slug", "organization": {"login": org}, "parent": parent}
 
     def _page(self, request, entries):
         self._check_bearer(request)
@@ -227,4 +274,5 @@ class GitHubStandIn(StandIn):
         links = {"prev": page - 1} if page > 1 else {}
         links |= {"next": page + 1} if page * size < len(entries) else {}
         link = ", ".join(f'<{request.url.update_query(page=n)}>; rel="{rel}"' for rel, n in links.items())
-        return web.json_response(entries[(page - 1) * size :][:size], headers={"link": link} if link else {})
+        headers = self.headers | ({"link": link} if link else {})
+        return web.json_response(entries[(page - 1) * size :][:size], headers=headers)

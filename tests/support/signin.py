@@ -1,5 +1,6 @@
 """The OAuth flow by hand, as a browser and a client would do it, so that a test can get any step wrong."""
 
+import asyncio
 import base64
 import hashlib
 import html
@@ -7,7 +8,11 @@ import re
 import secrets
 
 import aiohttp
+import pytest
+from sqlalchemy import update
 from yarl import URL
+
+from gateway.store.tables import users
 
 REDIRECT = "http://127.0.0.1:1/callback"
 """Never fetched: the flow stops at the redirect that leads there."""
@@ -102,3 +107,24 @@ def bearer(secret):
 
 async def status_with(gw, secret, path="/mcp"):
     return (await (await gw.client(path=path, headers=bearer(secret))).start("tools/list")).status
+
+
+async def recheck(*gateways):
+    """Make everybody's recheck due, and let the gateways do them at the same time. See `untimed_rechecks`."""
+    has_token = users.c.recheck_due.is_not(None)
+    gateways[0].gateway.store.database.execute(update(users).where(has_token).values(recheck_due=1))
+    await asyncio.gather(*(gw.gateway.rechecker.recheck_those_due() for gw in gateways))
+    for gw in gateways:
+        await gw.gateway.authenticator.catch_up()
+
+
+@pytest.fixture
+def untimed_rechecks(monkeypatch):
+    """Keeps the gateways' own timers from taking a recheck that a test is about to wait for."""
+    monkeypatch.setattr("gateway.access.oauth_server.sso.recheck.POLL_SECONDS", 3_600)
+
+
+@pytest.fixture
+def quick_removals(monkeypatch):
+    """A removal in this process does not wait for other gateways to follow."""
+    monkeypatch.setattr("gateway.console.offboarding.REVOKED_WITHIN_SECONDS", 0)

@@ -64,7 +64,12 @@ class AuditRecord:
     arguments: bytes | None = None
     result: bytes | None = None
     result_bytes: int | None = None
-    """The size of the result that the client received."""
+    """The size of the result that the client or the script received."""
+    call_id: str | None = None
+    """The id of a script's call. The rows of its inner calls have it as their `parent_id`."""
+    parent_id: str | None = None
+    inner_bytes: int | None = None
+    """The size of the results that a script kept out of the model's context. A failed one saves none."""
     time: float = field(default_factory=time.time)
 
     def by(self, user: User, client: str = "") -> "AuditRecord":
@@ -72,6 +77,9 @@ class AuditRecord:
         self.user, self.credential = user.id, user.credential.id or None
         self.client = user.credential.client or client or None
         return self
+
+    def note(self, detail: str) -> None:
+        self.detail = f"{self.detail}; {detail}" if self.detail else detail
 
 
 Recorder = Callable[[AuditRecord], None]

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import math
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gateway.access.identity import tokens
-from gateway.access.identity.admission import groups_of, may_enter
+from gateway.access.identity.admission import may_enter, user_for
+from gateway.access.identity.last_uses import LastUses
 from gateway.access.identity.user import LOCAL_USER, Credential, User
 from gateway.access.identity.user_cache import UserCache
 from gateway.config.current import CurrentConfig
@@ -23,6 +25,9 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 0.4
 _TRUSTED_SECONDS = 1.5
 """How long the cache is trusted after a poll for revocations. This bounds a revocation's delay."""
+
+REVOKED_WITHIN_SECONDS = 2.0
+"""By then every running gateway refuses a revoked credential, and has ended its calls."""
 
 LOOK_UP_SECONDS = 5.0
 _BEARER = re.compile(r"bearer(?: +(.*))?", re.IGNORECASE)
@@ -48,10 +53,19 @@ class Revoked:
         return user.id == self.user and self.credential in (None, user.credential.id)
 
 
+def _within_key(account: Account, credential: Credential, tool_set: str | None, until: float | None) -> User:
+    """Return the user of a credential, limited to its key's tool set and expiry."""
+    ends, is_limited = until or math.inf, bool(tool_set or until)
+    limited = replace(
+        credential, expires=min(credential.expires, ends), is_limited=is_limited, key_expires=ends
+    )
+    return user_for(account, limited).within(tool_set)
+
+
 class Authenticator:
     def __init__(self, current: CurrentConfig, urls: Urls, store: Store, bus: EventBus) -> None:
         self._current, self._urls, self._checks, self._bus = current, urls, store.checks, bus
-        self._users = UserCache()
+        self._users, self.uses = UserCache(), LastUses(store)
         self._admitted: dict[str, Account] = {}
         self._seen_revocations: Mapping[str, object] = {}
         self.generation = 0
@@ -70,10 +84,12 @@ class Authenticator:
                 400, "invalid_request", "The Authorization header holds no well-formed token."
             )
         user = await self.user_of(secret)
-        if user.credential.expires <= time.time():
-            raise Unauthenticated(401, "invalid_token", "The token has expired.", user)
+        if user.credential.expires <= (now := time.time()):
+            what = "token" if user.credential.resource else "key"
+            raise Unauthenticated(401, "invalid_token", f"The {what} has expired.", user)
         if user.credential.resource and not self._urls.covers(user.credential.resource, route):
             raise Unauthenticated(401, "invalid_token", "The token was issued for another resource.", user)
+        self.uses.note(user.credential, now)
         return user
 
     async def user_of(self, secret: str) -> User:
@@ -92,20 +108,23 @@ class Authenticator:
                 raise Unauthenticated(401, "invalid_token", invalid)
             if self._last_revoked.get(found[0].name, 0) <= generation:  # else it may have raced the lookup
                 break
-        account, credential = found
-        user = User(account.name, groups_of(account), credential, account.admin)
+        account, user = found
         if not may_enter(self._current.config.auth, account):
             raise Unauthenticated(401, "invalid_token", invalid, user)
         self._users.put(digest, user)
         self._admitted[user.id] = account
         return user
 
-    async def _look_up(self, secret: str, digest: str) -> tuple[Account, Credential] | None:
+    async def _look_up(self, secret: str, digest: str) -> tuple[Account, User] | None:
         if secret.startswith(tokens.KEY) and (holder := await self._checks.keys.get(digest)):
-            return holder[1], Credential(holder[0])
+            key, account = holder
+            return account, _within_key(
+                account, Credential(key.id, key_id=key.id), key.tool_set, key.valid_until
+            )
         if secret.startswith(tokens.ACCESS) and (found := await self._checks.access_tokens.get(digest)):
-            grant, account, expires = found
-            return account, Credential(grant.id, grant.client_name, grant.resource, expires)
+            grant, account, expires, tool_set, key_expires = found
+            credential = Credential(grant.id, grant.client_name, grant.resource, expires, grant.key_id)
+            return account, _within_key(account, credential, tool_set, key_expires)
         return None
 
     async def catch_up(self) -> None:

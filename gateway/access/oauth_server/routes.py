@@ -49,6 +49,7 @@ def oauth_routes(
 
     def route(method: str, path: str, kind: str) -> Callable[[Handler], None]:
         as_page = kind in ("browser", "step")
+        home = urls.to("/") if as_page else None
 
         async def limited(handler: Handler, request: Request) -> Response:
             visitor = browsers.visitor(request)
@@ -68,9 +69,9 @@ def oauth_routes(
                     return await limited(handler, request)
                 except StoreError:
                     text = "The gateway's database does not answer."
-                    return _refusal(OAuthError("temporarily_unavailable", text, 503), as_page=as_page)
+                    return _refusal(OAuthError("temporarily_unavailable", text, 503), home)
                 except PageError as refusal:
-                    return _refusal(refusal, as_page=as_page)
+                    return _refusal(refusal, home)
 
             router.add_api_route(path, guarded, methods=[method])
 
@@ -97,8 +98,7 @@ def oauth_routes(
         visitor = browsers.visitor(request)
         with logging_refusal("sign-in", request.query_params.get("client_id", "")):
             query = parameters(request.scope["query_string"])
-        response = await authorization.begin(query, visitor)
-        return browsers.remember(visitor, response)
+        return await authorization.begin(query, visitor)
 
     @route("POST", metadata.CONSENT, "step")
     async def consent(request: Request) -> Response:
@@ -142,10 +142,11 @@ def _document(document: jsonrpc.JsonObject) -> Response:
     return JSONResponse(document, headers={"vary": "Origin"})
 
 
-def _refusal(error: PageError, *, as_page: bool) -> Response:
-    if as_page:
+def _refusal(error: PageError, home: str | None) -> Response:
+    """Word a refusal as a page that links to `home`, or without one as JSON."""
+    if home:
         advice = "To try again, start once more from your client or the link that you opened."
-        response = pages.problem("You are not signed in", str(error), error.status, advice)
+        response = pages.problem("You are not signed in", str(error), error.status, advice, home)
     else:
         code = error.code if isinstance(error, OAuthError) else "invalid_request"
         response = JSONResponse(

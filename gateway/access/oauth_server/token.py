@@ -56,7 +56,7 @@ class TokenEndpoint:
         )
         # The id is derived, so that a replay revokes the first use's grant, but the code alone cannot.
         grant_id = tokens.digest(f"{code} {verifier} {client_id}")[:20]
-        if (flow := await self._flows.take("code", client_id, code)) is None:
+        if (flow := await self._flows.redeem(code, client_id)) is None:
             if first := await self._store.checks.grants.get(grant_id):
                 await self._end(first, "code reuse", "refused")
             raise invalid
@@ -69,9 +69,10 @@ class TokenEndpoint:
         if flow.resource not in (resource, self._urls.to("/mcp")):
             raise OAuthError("invalid_target", "resource differs from the one that was authorized.")
         now, lifetime = time.time(), self._current.config.auth.sign_in_lifetime / 1000
-        grant = Grant(
-            grant_id, flow.user, client_id, flow.client_name, resource, flow.key_id, now, now + lifetime
-        )
+        latest = await self._store.reading.run(self._store.keys.valid_until, flow.key_id, owner=flow.user)
+        if (ends := min(now + lifetime, latest)) <= now:
+            raise invalid
+        grant = Grant(grant_id, flow.user, client_id, flow.client_name, resource, flow.key_id, now, ends)
         family = tokens.mint(tokens.REFRESH)
         answer, new = self._new_tokens(grant, family)
         write = self._store.writing.run

@@ -7,15 +7,19 @@ from gateway.catalog import apps
 from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.deferral import ALWAYS_LOAD
-from gateway.catalog.lists.directory import as_many_as_fit, directory, one_line
+from gateway.catalog.lists.directory import as_many_as_fit, one_line
 from gateway.catalog.lists.routes import WITH_SEARCH
 from gateway.catalog.server_catalog import ServerCatalog
-from gateway.catalog.tools import Tool
-from gateway.upstream.names import SAFE_NAME, SEPARATOR
+from gateway.upstream.names import SEPARATOR
 
 SEARCH, CALL_READ, CALL = "search_tools", "call_read_tool", "call_tool"
 READ_RESULT, CONNECT = "read_result", "connect"
+RUN_READ, RUN = "run_read_script", "run_script"
+CALL_TOOL_OF = {RUN_READ: CALL_READ, RUN: CALL}
+"""The call tool whose rules hold for each script tool's inner calls."""
 MAX_RESULTS = 50
+NAMED_IN_ALL = 20
+"""How many tools a search by query names: its hits, and then `more`."""
 NO_LEARNING = "toolbooth/noLearning"
 """The `_meta` key that marks a search as a trial, from which nothing is learned."""
 
@@ -37,6 +41,7 @@ CALL_SCHEMA: JsonObject = {
     },
     "required": ["name"],
 }
+RUN_SCHEMA: JsonObject = {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]}
 READ_RESULT_SCHEMA: JsonObject = {
     "type": "object",
     "properties": {
@@ -55,9 +60,20 @@ READ_INSTRUCTIONS_SCHEMA: JsonObject = {
 }
 
 _SEARCH_TEXT = (
-    "Get the definitions of tools, by what they do or by name. Do this before you first call one. Servers:\n"
+    "Get the definitions of tools, by what they do or by name. Do this before you first call one. "
+    "A result's `more` has the next best: fetch them with `names`. Servers:\n"
 )
 _HOW_TO_CALL = "Name it server__tool, with arguments that fit its inputSchema from search_tools."
+_RUN_READ_TEXT = (
+    "Run Python that calls read-only tools. You get only its prints and last expression, so use it to page, "
+    "filter, count or join; for one small result a plain call is better. "
+    '`await call("server__tool", {{...}})` gives the parsed result or raises; at most {calls} calls. '
+    "If search_tools shows no `returns`, print a small result first. "
+    "asyncio (gather), json, re, math, datetime and collections need no import. No files, network or state."
+)
+_PAGES_TEXT = " If a REST API pages by Link header, `await call_pages(name, {...})` lists all pages."
+_RUN_TEXT = f"Like {RUN_READ}, with any tool. A failure lists the writes that ran."
+_WRITES = {"readOnlyHint": False, "destructiveHint": True}
 _READS = {"readOnlyHint": True, "destructiveHint": False}
 
 
@@ -77,14 +93,25 @@ def _about(upstream: ServerCatalog) -> str:
 
 
 def call_read_tool(context: ListContext) -> Iterator[JsonObject]:
-    text = _with_names(context, "Run a read-only tool.", read_only=True)
+    text = f"Run a read-only tool. {_HOW_TO_CALL}"
     yield _definition(context, CALL_READ, text, CALL_SCHEMA, {"title": "Call a read-only tool", **_READS})
 
 
 def call_tool(context: ListContext) -> Iterator[JsonObject]:
-    text = _with_names(context, "Run any tool, including those that change things.", read_only=False)
-    annotations = {"title": "Call a tool", "readOnlyHint": False, "destructiveHint": True}
-    yield _definition(context, CALL, text, CALL_SCHEMA, annotations)
+    text = f"Run any tool, including those that change things. {_HOW_TO_CALL}"
+    yield _definition(context, CALL, text, CALL_SCHEMA, {"title": "Call a tool", **_WRITES})
+
+
+def run_read_script(context: ListContext) -> Iterator[JsonObject]:
+    if context.config.scripts.enabled:
+        text = _RUN_READ_TEXT.format(calls=context.config.scripts.max_calls)
+        text += _PAGES_TEXT if any(upstream.config.spec for upstream in context.upstreams) else ""
+        yield _definition(context, RUN_READ, text, RUN_SCHEMA, _READS)
+
+
+def run_script(context: ListContext) -> Iterator[JsonObject]:
+    if context.config.scripts.enabled:
+        yield _definition(context, RUN, _RUN_TEXT, RUN_SCHEMA, _WRITES)
 
 
 def read_result(context: ListContext) -> Iterator[JsonObject]:
@@ -110,27 +137,6 @@ def connect(context: ListContext) -> Iterator[JsonObject]:
             text = f"{text} {one_line(upstream.config.description, 200)}".rstrip()
             name = CONNECT if context.route.server else f"{prefix}{SEPARATOR}{CONNECT}"
             yield _definition(context, name, text, {"type": "object", "properties": {}}, _READS)
-
-
-def _with_names(context: ListContext, purpose: str, *, read_only: bool) -> str:
-    """Return a call tool's description, with the names of the deferred tools that it runs."""
-    groups: dict[str, list[str]] = {}
-    # In the order of the exposed names, in which `a-b__x` comes before `a__x`.
-    for upstream in sorted(context.deferred, key=lambda upstream: upstream.prefix + SEPARATOR):
-        tools, reading = context.deferred[upstream], upstream.tools.table.read_only
-        if chosen := tools.only(reading) if read_only else tools.without(reading):
-            groups[upstream.prefix] = list(chosen.each(advertised))
-    text = f"{purpose} {_HOW_TO_CALL}"
-    if not groups:
-        return text
-    text += " Tools by server:\n"
-    return text + directory(groups, context.config.tool_search.max_description_length - len(text))
-
-
-def advertised(tool: Tool) -> str:
-    # A name that was shortened only for its length reads better whole, and `UserCatalog.tool` accepts it.
-    whole = len(tool.original) <= 128 and SAFE_NAME.fullmatch(tool.original)
-    return tool.original if whole else tool.name.partition(SEPARATOR)[2]
 
 
 def _definition(

@@ -26,7 +26,7 @@ class Instructions(NamedTuple):
 def for_route(context: ListContext) -> Instructions:
     """Return a route's instructions. A deferred server's own come with its search results instead."""
     if context.route.server and context.upstreams:
-        own = (upstream := context.upstreams[0]).listing.instructions
+        own = (upstream := context.upstreams[0]).instructions
         # If the server has a tool of our tool's name, there is no way to offer the rest.
         if _length(own) <= MAX_LENGTH or READ_INSTRUCTIONS in upstream.tools:
             return Instructions(own)
@@ -48,7 +48,7 @@ def for_route(context: ListContext) -> Instructions:
 
 def texts_of(upstreams: Iterable[ServerCatalog]) -> dict[str, str]:
     """Return the instructions of those servers that have any, by prefix."""
-    return {each.prefix: text for each in upstreams if (text := each.listing.instructions.strip())}
+    return {each.prefix: text for each in upstreams if (text := each.instructions.strip())}
 
 
 def sections(texts: Mapping[str, str]) -> str:

@@ -15,7 +15,7 @@ from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.deferral import exempt_rows
 from gateway.catalog.lists.forms import Form, Written, form, offers_written, written
-from gateway.catalog.lists.gateway_tools import advertised
+from gateway.catalog.lists.names import advertised
 from gateway.catalog.lists.routes import WITH_SEARCH, ListVariant
 from gateway.catalog.server_catalog import ServerCatalog
 from gateway.catalog.tools import Tools

@@ -45,14 +45,15 @@ class ListingCache:
             return ""
         address = (at.transport, at.command, at.args, dict(at.env), str(at.cwd), at.url, dict(at.headers))
         rest = (spec.shared, spec.legacy_only, self._shared_owner, at.oauth and at.oauth.model_dump())
-        text = json.dumps(
-            [*address, *rest], sort_keys=True
-        )  # unlike msgspec, this accepts variables that are not UTF-8
+        document = [at.spec] if at.spec else []  # so that other servers' stored fingerprints still match
+        # Unlike msgspec, this accepts variables that are not UTF-8.
+        text = json.dumps([*address, *rest, *document], sort_keys=True)
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()
 
-    def load(self) -> dict[tuple[str, str], UpstreamListing]:
+    def load(self, *, exact: bool = True) -> dict[tuple[str, str], UpstreamListing]:
         """Read the listings by server and owner, the common ones first. Blocks.
 
+        If `exact`, only those that were listed with the server's present settings.
         Other servers' rows are left alone: gateways of several projects can share a data folder.
         """
         specs = self._current.registry.specs
@@ -62,7 +63,7 @@ class ListingCache:
         read: dict[bytes, UpstreamListing] = {}  # by digest, since most users' listings are identical
         listings = {}
         for (server, owner), row in chain(common, own):
-            if row.fingerprint == fingerprints.get(server):
+            if server in specs and (row.fingerprint == fingerprints[server] or not exact):
                 try:
                     if (digest := sha256(row.listing).digest()) not in read:
                         read[digest] = _read(row.listing)

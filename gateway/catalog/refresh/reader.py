@@ -15,6 +15,7 @@ from gateway.catalog.listing import LISTS, NEEDS_AUTH, Fetched, ListKind, Upstre
 from gateway.catalog.refresh.cache import ListingCache
 from gateway.catalog.refresh.crashes import Crashes
 from gateway.catalog.refresh.jobs import Job, Source
+from gateway.catalog.review.reviewer import Reviewer
 from gateway.upstream.pool import AuthRequired, Failure, Pool, SupervisedConnection, Unavailable
 
 logger = logging.getLogger(__name__)
@@ -23,8 +24,8 @@ _UNANNOUNCED_SECONDS = 2.0
 
 
 class Reader:
-    def __init__(self, catalog: Catalog, pool: Pool, cache: ListingCache) -> None:
-        self._catalog, self._pool, self._cache = catalog, pool, cache
+    def __init__(self, catalog: Catalog, pool: Pool, cache: ListingCache, reviewer: Reviewer) -> None:
+        self._catalog, self._pool, self._cache, self._reviewer = catalog, pool, cache, reviewer
         self._logged: dict[tuple[str, str], list[str]] = {}
         self._crashes: defaultdict[str, Crashes] = defaultdict(Crashes)
 
@@ -65,6 +66,7 @@ class Reader:
         lists = {kind.field: await self._fetch(supervised, connection, kind) for kind in LISTS[job.kind]}
         job.entries = sum(len(fetched.entries) for fetched in lists.values())
         if tools := lists.get("tools"):
+            await self._review(source, connection, tools)
             # In turns, which `put` cannot take. It finds the table for as long as it is held here.
             _held = await in_turns(self._catalog.lay_out(source.server, tools.entries, source.owner))
             await turn()
@@ -81,6 +83,11 @@ class Reader:
         if listing != before:
             on_change()
         return not any(fetched.broke_off for fetched in lists.values())
+
+    async def _review(self, source: Source, connection: Connection, tools: Fetched) -> None:
+        listing = UpstreamListing(instructions=connection.server_info.instructions, tools=tools.entries)
+        before = self._catalog.own_listing(source.server, source.owner)
+        await self._reviewer.saw(source.server, source.owner, listing, before, is_whole=not tools.broke_off)
 
     async def _fetch(
         self, supervised: SupervisedConnection, connection: Connection, kind: ListKind

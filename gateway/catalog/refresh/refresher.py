@@ -3,7 +3,8 @@
 To *refresh* is to read a list again while the old one is served. To *load* is to read a listing for the
 first time under new settings or credentials; calls wait for that. Common listings are retried in the
 background. A personal one is retried when its owner next needs it. Personal listings that have
-something to serve meanwhile go through the `Backlog`, unless a call waits for them.
+something to serve meanwhile go through the `Backlog`, unless a call waits for them. A server that lists
+alike for all, such as a REST API, has only its common listing.
 """
 
 import asyncio
@@ -25,6 +26,7 @@ from gateway.catalog.refresh.backlog import Backlog, Due, Read
 from gateway.catalog.refresh.cache import ListingCache
 from gateway.catalog.refresh.jobs import Job, Source, all_settled
 from gateway.catalog.refresh.reader import Reader
+from gateway.catalog.review.reviewer import Reviewer
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.credentials import AccountChanged, Broker
 from gateway.upstream.pool import AuthRequired, Connected, Failure, Notified, Pool, Stopped
@@ -58,11 +60,13 @@ class Refresher:
         catalog: Catalog,
         pool: Pool,
         cache: ListingCache,
+        reviewer: Reviewer,
         broker: Broker,
         bus: EventBus,
     ) -> None:
         self._current, self._catalog, self._pool, self._cache = current, catalog, pool, cache
-        self._broker, self._bus, self._reader = broker, bus, Reader(catalog, pool, cache)
+        self._broker, self._bus, self._reader = broker, bus, Reader(catalog, pool, cache, reviewer)
+        self._reviewer = reviewer
         self._shared = current.registry.shared_owner
         self._sources: defaultdict[str, dict[str, Source]] = defaultdict(dict)  # by server, then owner
         self._tasks, self._backlog = Tasks(), Backlog(self._start_due)
@@ -72,10 +76,20 @@ class Refresher:
         bus.subscribe(ChangedElsewhere, self._changed_elsewhere)
         bus.subscribe(Stopped, self._connection_stopped)
 
+    async def serve_cached(self) -> None:
+        """In place of `start`, for a command: put in the catalogue what the running gateway last listed.
+
+        Its fingerprints are not compared, since a shell's PATH or locale is seldom the gateway's.
+        """
+        cached = await asyncio.to_thread(self._cache.load, exact=False)
+        for (server, owner), listing in cached.items():
+            self._catalog.put(server, owner, listing)
+
     async def start(self) -> None:
         """Serve the cached listings at once, and begin to read every server."""
         cached = await asyncio.to_thread(self._cache.load)
         for (server, owner), listing in cached.items():
+            await self._reviewer.saw_before_review(server, owner, listing)
             self._catalog.put(server, owner, listing)
             self._source(server, owner)  # by which a reload finds the listing
         for server in self._current.registry.specs:
@@ -128,7 +142,7 @@ class Refresher:
         return has_waited
 
     async def relist_tools(self, server: str, user: str) -> None:
-        owner = self._current.registry.owner(server, user)
+        owner = self._lister(server, self._current.registry.owner(server, user))
         for job in self._refresh(server, owner, ["tools"], _BRIEF_SECONDS):
             await job.wait_for_list()
 
@@ -145,11 +159,12 @@ class Refresher:
 
     def failure(self, server: str, user: str | None = None) -> Failure | None:
         """Return why the last attempt to list the server's tools failed, for everybody or for this user."""
-        owner = user if user and self._broker.has_own_credentials(server, user) else self._shared
+        owner = user if user and self._has_own_listing(server, user) else self._shared
         supervised, source = self._pool.existing(server, owner), self._find(server, owner)
         failure = (supervised and supervised.outage()) or (source.failure if source else None)
         if user and self._broker.has_credentials(server, user):
-            if failure and self._current.registry.requirements[server].secret_names:
+            is_listed_with_it = not self._current.registry.specs[server].entry.lists_alike_for_all
+            if failure and is_listed_with_it and self._current.registry.requirements[server].secret_names:
                 hint = f"A wrong secret can be corrected at {self._broker.page(server)}"
                 return replace(failure, advice=f"{failure.advice} {hint}".lstrip())
             if not failure and (job := self._job(server, owner, "tools")) and not job.attempted.is_set():
@@ -193,13 +208,15 @@ class Refresher:
         self._stop_reading(event.server, owner)
         if owner != self._shared:
             self._catalog.forget(event.server, owner)  # it was listed for the former account
-        if event.connected or owner == self._shared:
+        if owner == self._shared or (event.connected and self._lister(event.server, owner) == owner):
             self._load(event.server, owner, STARTUP_WAIT_SECONDS)
 
     def _connected(self, event: Connected) -> None:
         """Read what the connection has to list, and what it had before."""
         server, owner = event.server, event.owner
-        if owner == self._shared or ((source := self._find(server, owner)) and source.jobs):
+        if self._lister(server, owner) != owner:
+            self._keep_following(server)
+        elif owner == self._shared or ((source := self._find(server, owner)) and source.jobs):
             self._refresh(server, owner, LISTS)
         elif server in self._current.registry.specs:
             had = self._catalog.listing(server, owner).capabilities
@@ -211,11 +228,18 @@ class Refresher:
             self._stop_reading(event.server, event.owner)
 
     def _notified(self, event: Notified) -> None:
-        if (kind := _KIND_CHANGED.get(event.method)) and self._pool.existing(event.server, event.owner):
+        if self._lister(event.server, event.owner) != event.owner:
+            self._keep_following(event.server)
+        elif (kind := _KIND_CHANGED.get(event.method)) and self._pool.existing(event.server, event.owner):
             # Tell the other replicas only once for a burst of notifications.
             if not self._is_wanted(event.server, event.owner, kind):
                 self._bus.publish_remote(ChangedElsewhere(event.server, event.owner, kind))
             self._refresh_soon(event.server, event.owner, [kind], _BRIEF_SECONDS)
+
+    def _keep_following(self, server: str) -> None:
+        """The shared owner's connection hears of changes to a common listing. Start it if it has ended."""
+        if not self._pool.existing(server, self._shared):
+            self._refresh(server, self._shared, ["tools"])
 
     def _changed_elsewhere(self, event: ChangedElsewhere) -> None:
         key = (event.server, event.owner)
@@ -226,7 +250,7 @@ class Refresher:
 
     def _load_for_user(self, server: str, user: str, pause: float = 0) -> None:
         """Load a personal listing that is missing, or that failed at least `pause` seconds ago."""
-        if not self._broker.has_own_credentials(server, user) or self._job(server, user, "tools"):
+        if not self._has_own_listing(server, user) or self._job(server, user, "tools"):
             return
         source, listing = self._source(server, user), self._catalog.listing(server, user)
         if source.is_stale and not listing.needs_auth:
@@ -239,7 +263,8 @@ class Refresher:
     async def _refresh_regularly(self) -> None:
         """Refresh the open connections one by one, since thousands at once would hold up calls."""
         while True:
-            owned = [(c.server, c.owner) for c in self._pool.connections() if c.owner != self._shared]
+            listers = ((c.server, self._lister(c.server, c.owner)) for c in self._pool.connections())
+            owned = [(server, owner) for server, owner in listers if owner != self._shared]
             turns = [*((server, self._shared) for server in self._current.registry.specs), *owned]
             async for server, owner in spread_over(_RELIST_SECONDS, turns):
                 is_common = owner == self._shared and server in self._current.registry.specs
@@ -249,6 +274,14 @@ class Refresher:
                     self._refresh(server, owner, ["tools"])  # its 401 may have been temporary
 
     # Starting and stopping jobs
+
+    def _lister(self, server: str, owner: str) -> str:
+        """Return over whose connection the lists of this owner are read."""
+        spec = self._current.registry.specs.get(server)
+        return self._shared if spec and spec.entry.lists_alike_for_all else owner
+
+    def _has_own_listing(self, server: str, user: str) -> bool:
+        return self._broker.has_own_credentials(server, user) and self._lister(server, user) == user
 
     def _find(self, server: str, owner: str) -> Source | None:
         return self._sources[server].get(owner) if server in self._sources else None

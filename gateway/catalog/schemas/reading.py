@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from adapters.protocol.jsonrpc import JsonObject, object_at
 
 COMBINATORS = ("anyOf", "oneOf", "allOf")
+HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 
 
 class TooIntricate(Exception):

@@ -1,6 +1,5 @@
 """Compiles untrusted JSON Schemas, and explains why a value does not fit one."""
 
-import re
 from functools import cache, cached_property, partial
 from itertools import islice
 from typing import Any
@@ -9,8 +8,10 @@ import jsonschema_rs
 
 from adapters.protocol import jsonrpc, scanning
 from adapters.protocol.jsonrpc import JsonObject, object_at
+from adapters.protocol.patterns import is_portable
 from adapters.turns import at_once
 from gateway.catalog.schemas.effort import steps_per_value
+from gateway.catalog.schemas.reading import HOLD_NAMED_SCHEMAS
 
 MAX_SCHEMA_BYTES = 512 << 10
 
@@ -83,13 +84,6 @@ def _describe(error: jsonschema_rs.ValidationError) -> str:
     return f"{where:.100}: {message}" if where else message
 
 
-_ECMA_REGEX = jsonschema_rs.validator_for({"format": "regex"}, validate_formats=True)
-# JavaScript's Unicode mode allows no other escapes, and `\-` only inside a class.
-_ESCAPE = r"\\[\^$\\.*+?()\[\]{}|/0-9bBcdDfknpPrsStuvwWx]"
-_STRICT_ESCAPES = re.compile(rf"(?:{_ESCAPE}|\[(?:{_ESCAPE}|\\-|[^\\\]])*+\]|[^\\\[])*+")
-_HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
-
-
 def clients_can_compile(schema: JsonObject) -> bool:
     return compile_schema(schema) is not None and not _stops_ajv(schema)
 
@@ -101,12 +95,12 @@ def _stops_ajv(schema: object) -> bool:
     candidates = (schema.get("pattern"), *object_at(schema, "patternProperties"))
     patterns = [pattern for pattern in candidates if isinstance(pattern, str)]
     inner = [
-        list(value.values()) if key in _HOLD_NAMED_SCHEMAS and isinstance(value, dict) else value
+        list(value.values()) if key in HOLD_NAMED_SCHEMAS and isinstance(value, dict) else value
         for key, value in schema.items()
         if key not in _HOLD_DATA
     ]
     return (
-        not all(_ECMA_REGEX.is_valid(pattern) and _STRICT_ESCAPES.fullmatch(pattern) for pattern in patterns)
+        not all(map(is_portable, patterns))
         or "id" in schema
         or ("nullable" in schema and "type" not in schema)
         or _stops_ajv(inner)

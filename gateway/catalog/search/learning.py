@@ -3,68 +3,36 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from functools import partial
+from typing import TypeVar
 
 from cachetools import LRUCache
 
 import index
 from adapters.tasks import Tasks
+from gateway.catalog.search import lessons
+from gateway.catalog.search.lessons import Followed, LookedUp, Searched
 from gateway.infra.events.bus import EventBus
 from gateway.store import Store, StoreError
 from gateway.store.examples import RESET, ExampleRow, Examples
-from index import Example, SearchIndex, ToolKey
+from index import Example, Ranking, SearchIndex, ToolKey
 
 logger = logging.getLogger(__name__)
 
-FOLLOW_SECONDS = 300.0
-"""How long after a search a call still counts as its outcome."""
+Event = TypeVar("Event", Searched, LookedUp, Followed)
 
-_SEARCHES_PER_USER = 5  # models search for several things before they call any
 _OWNER = "examples"
 _MAX_USERS = 5_000
 _POLL_SECONDS = 2.0
 _OVERLAP_SECONDS = 60.0  # rows do not commit in the order of their times, nor do clocks agree
 _CAPS = {
-    ("server", "tool", "user"): index.MAX_EXAMPLES_PER_TOOL_AND_PERSON,
-    ("server", "tool"): index.MAX_EXAMPLES_PER_TOOL,
+    ("server", "tool", "is_guess", "user"): index.MAX_EXAMPLES_PER_TOOL_AND_PERSON,
+    ("server", "tool", "is_guess"): index.MAX_EXAMPLES_PER_TOOL,
     ("user",): index.MAX_EXAMPLES_PER_PERSON,
     (): index.MAX_EXAMPLES,
 }
-
-
-@dataclass(frozen=True)
-class Searched:
-    tag: ClassVar[str] = "Searched"
-    user: str
-    time: float
-    model: str
-    vector: bytes
-    hits: list[tuple[str, str]]
-    passed_by: tuple[tuple[str, str], ...] = ()
-    """The tools that have since been the outcome of the user's other searches."""
-
-
-@dataclass(frozen=True)
-class Followed:
-    """Event: the search that the user made at `time` has led to a call of `tool`."""
-
-    tag: ClassVar[str] = "Followed"
-    user: str
-    time: float
-    tool: tuple[str, str]
-
-
-def search_behind(tool: ToolKey, searches: Sequence[Searched], now: float) -> Searched | None:
-    """Pick the search that led to a call: the latest that found the tool, or else the latest of all.
-
-    A miss has the most to teach, but a tool that is merely called again is not taken for its answer.
-    """
-    recent = [search for search in reversed(searches) if now - search.time <= FOLLOW_SECONDS]
-    missed = next((search for search in recent if tool not in search.passed_by), None)
-    return next((search for search in recent if tool in search.hits), missed)
 
 
 class Learning:
@@ -78,8 +46,9 @@ class Learning:
         self._looked_at = 0.0
         self._looking = asyncio.Lock()
         self._follower, self._writes = Tasks(), Tasks()
-        bus.subscribe(Searched, self._searched)
-        bus.subscribe(Followed, self._followed)
+        bus.subscribe(Searched, partial(self._apply, lessons.after_search))
+        bus.subscribe(LookedUp, partial(self._apply, lessons.after_lookup))
+        bus.subscribe(Followed, partial(self._apply, lessons.after_call))
 
     def restart(self, *, enabled: bool) -> None:
         """Give the index every stored example, or none if learning is off. The table is not changed."""
@@ -94,22 +63,39 @@ class Learning:
         await self._follower.cancel()
         await self._writes.join()
 
-    def _searched(self, search: Searched) -> None:
-        self._open[search.user] = [*self._open.pop(search.user, ()), search][-_SEARCHES_PER_USER:]
+    def _apply(self, after: Callable[[Sequence[Searched], Event], list[Searched]], event: Event) -> None:
+        if searches := after(self._open.pop(event.user, ()), event):
+            self._open[event.user] = searches
 
-    def _followed(self, event: Followed) -> None:
-        if rest := [search for search in self._open.pop(event.user, ()) if search.time != event.time]:
-            self._open[event.user] = [replace(each, passed_by=(*each.passed_by, event.tool)) for each in rest]
+    def searched(self, user: str, ranking: Ranking) -> None:
+        """Open a search. It is another try at the one before if that found nothing good, or is related."""
+        if not (query := ranking.query) or not self.enabled:
+            return
+        retries = None
+        for last in self._open.get(user, ())[-1:]:
+            retries = last.time if last.weak or query.is_related_to(last.model, last.vector) else None
+        hits: list[lessons.Key] = [document.key for document in ranking.fitting]
+        self._bus.broadcast(
+            Searched(user, time.time(), query.model, query.vector, hits, ranking.weak, retries)
+        )
+
+    def looked_up(self, user: str, tools: Iterable[ToolKey]) -> None:
+        if user in self._open:
+            self._bus.broadcast(LookedUp(user, frozenset(tools)))
 
     def called(self, user: str, tool: ToolKey) -> None:
         """Learn from a successful call. This is on the call path, so it waits for nothing."""
         if user not in self._open or not self.enabled:
             return
-        if (search := search_behind(tool, self._open[user], time.time())) is None:
-            return
-        self._bus.broadcast(Followed(user, search.time, tool))
-        self._current_index().add_examples([Example(search.model, tool, user, search.vector)])
-        self._writes.spawn(self._write(ExampleRow(search.model, *tool, user, search.vector)))
+        for search, is_guess in lessons.lessons(tool, self._open[user], time.time()):
+            self._bus.broadcast(Followed(user, search.time, tool, closes=tool in search.hits))
+            self._current_index().add_examples([Example(search.model, tool, user, search.vector, is_guess)])
+            self._writes.spawn(self._write(ExampleRow(search.model, *tool, user, search.vector, is_guess)))
+
+    def called_by_script(self, user: str, tool: ToolKey) -> None:
+        """Close the user's searches, and learn nothing: any of a script's tools could be the one sought."""
+        for search in self._open.get(user, ()):
+            self._bus.broadcast(Followed(user, search.time, tool))
 
     async def _write(self, row: ExampleRow) -> None:
         try:
@@ -144,4 +130,5 @@ class Learning:
 
 
 def _examples(rows: Sequence[ExampleRow]) -> list[Example]:
-    return [Example(r.model, ToolKey(r.server, r.tool), r.user, r.vector) for r in rows if r.model != RESET]
+    kept = (row for row in rows if row.model != RESET)
+    return [Example(r.model, ToolKey(r.server, r.tool), r.user, r.vector, r.is_guess) for r in kept]

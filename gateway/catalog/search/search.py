@@ -1,7 +1,6 @@
 """Implements `search_tools`, and keeps the search index in step with the catalogue."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,20 +17,22 @@ from gateway.catalog.schemas.arguments import BadArguments, validate_and_coerce
 from gateway.catalog.schemas.validation import compile_schema
 from gateway.catalog.search import hits
 from gateway.catalog.search.documents import Indexed, Searchable, document
-from gateway.catalog.search.learning import Learning, Searched
+from gateway.catalog.search.learning import Learning
+from gateway.catalog.search.returns import Returns
 from gateway.catalog.search.skipped_servers import SkippedServers
 from gateway.catalog.search.suggestions import named_server, unknown_tool
 from gateway.catalog.server_catalog import ServerCatalog
+from gateway.catalog.team_use import TeamUse
 from gateway.catalog.tools import Tool
+from gateway.catalog.usefulness import Counts, most_useful_first
 from gateway.catalog.user_catalog import UserCatalog
 from gateway.config.current import CurrentConfig
 from gateway.infra.events.bus import EventBus
 from gateway.store import Store
-from index import MAX_QUERY_CHARS, Mode, Ranking, SearchIndex, ToolKey, load_embedder
+from index import MAX_QUERY_CHARS, Document, Mode, Ranking, SearchIndex, ToolKey, load_embedder
 
 _NO_MODEL = "keyword"
 _MAX_BROWSED = 200
-_HITS_REMEMBERED = 10
 _NAMES_CORRECTED = 5  # each is compared with every tool's name
 _REST_SECONDS = 0.2
 _SEARCHES_AT_ONCE = 3  # enough to keep the threads of the index busy, with no queue in front of them
@@ -52,17 +53,19 @@ class ToolSearch:
         bus: EventBus,
         skipped: SkippedServers,
         store: Store,
+        use: TeamUse,
     ) -> None:
         """`open_index` opens the index for the embedding model of a given name."""
         self._open_index, self._catalog, self._current, self._skipped = open_index, catalog, current, skipped
         self._model = self._wanted_model()
         self._index = open_index(self._model)
+        self.returns = Returns(current)
         self._indexed, self._indexing = Indexed(), asyncio.Lock()
         self._follower: asyncio.Task[None] | None = None
         self._searching = asyncio.Semaphore(_SEARCHES_AT_ONCE)
         self._searchers = WeakValueDictionary[str, asyncio.Lock]()
         self._indexed_version: int | None = None
-        self._bus, self.learning = bus, Learning(store, bus, lambda: self._index)
+        self._use, self.learning = use, Learning(store, bus, lambda: self._index)
         self._closing, self._following = Tasks(), Tasks()
         bus.subscribe(CatalogChanged, lambda event: self._follow_catalog())
 
@@ -107,10 +110,12 @@ class ToolSearch:
         await self._index.settled()
         await self.learning.catch_up()
 
-    def called(self, user: User, tool: Tool) -> None:
+    def called(self, user: User, tool: Tool, *, by_script: bool) -> None:
         """Report the user's successful call of a tool, so that the ranking can learn from it."""
         if tool.for_model:
-            self.learning.called(user.id, ToolKey(tool.server, tool.original))
+            self._use.calls[key := ToolKey(tool.server, tool.original)] += 1
+            report = self.learning.called_by_script if by_script else self.learning.called
+            report(user.id, key)
 
     def _follow_catalog(self) -> None:
         async def follow() -> None:
@@ -160,41 +165,47 @@ class ToolSearch:
         limit = int(min(arguments.get("limit", 0), _MAX_BROWSED))
         upstream = named_server(arguments["server"], visible) if "server" in arguments else None
         named, notes = await in_turns(_by_name(names, visible, upstream))
-        found: list[Tool] = []
+        found = hits.Found()
         browsing = not query and not names
         if query:
             count = min(limit or self._current.config.tool_search.max_results, gateway_tools.MAX_RESULTS)
-            ranking, ranked = await self._rank(query, visible, upstream, count)
-            found = [tool for tool in ranked if tool not in named]
+            ranking = await self._rank(query, visible, upstream, count)
+            ranked, more = (_tools_of(each, visible, named) for each in (ranking.documents, ranking.more))
+            found = hits.for_query(ranked, more, weak=ranking.weak)
             notes += _ranking_notes(ranking) if upstream is None or upstream.tools else ()
-            if learn and (embedded := ranking.query) and self.learning.enabled:
-                keys = [(tool.server, tool.original) for tool in ranked[:_HITS_REMEMBERED]]
-                self._bus.broadcast(Searched(user.id, time.time(), embedded.model, embedded.vector, keys))
+            if learn:
+                self.learning.searched(user.id, ranking)
         elif browsing and upstream:
-            found = _browse(upstream, limit or _MAX_BROWSED, notes)
+            found = _browse(upstream, limit or _MAX_BROWSED, self._use.calls, notes)
         elif browsing:
             counts = [f"{each.prefix} ({len(each.tools.for_model)})" for each in visible.servers.values()]
             servers = ", ".join(counts) or "none"
             notes.append(f"Give a query, names or a server. Servers and their tools: {servers}.")
+        if learn and (fetched := found.tools if browsing else named):
+            self.learning.looked_up(user.id, (ToolKey(tool.server, tool.original) for tool in fetched))
         if upstream:
             searched = asked_for = with_hits = [upstream]
         else:
             searched = list(visible.servers.values())
             asked_for = list(filter(None, map(visible.server_behind, names)))
-            with_hits = list(dict.fromkeys(visible.servers[tool.server] for tool in named + found))
+            with_hits = list(dict.fromkeys(visible.servers[tool.server] for tool in (*named, *found.tools)))
         notes += self._skipped.notes(user, searched, asked_for, query, stderr=stderr)
         instructions = hits.instruction_notes(with_hits, whole=browsing)
-        return hits.answer(named, found, notes, instructions, partial(call_with, variant=variant))
+        shape_of = partial(self.returns.shape_of, user.id)
+        return hits.answer(named, found, notes, instructions, partial(call_with, variant=variant), shape_of)
 
     async def _rank(
         self, query: str, visible: UserCatalog, upstream: ServerCatalog | None, count: int
-    ) -> tuple[Ranking, list[Tool]]:
+    ) -> Ranking:
         upstreams = [upstream] if upstream else visible.servers.values()
         await self._update_index()
         for each in upstreams:  # a table may have been replaced before its documents were made
             await in_turns(each.tools.table.column(document))
-        ranking = await self._index.search(query, Searchable.of(upstreams), count)
-        return ranking, [visible.servers[found.group].tools[found.name] for found in ranking.documents]
+        return await self._index.search(query, Searchable.of(upstreams), count, gateway_tools.NAMED_IN_ALL)
+
+
+def _tools_of(documents: list[Document], visible: UserCatalog, but: list[Tool]) -> list[Tool]:
+    return [tool for each in documents if (tool := visible.servers[each.group].tools[each.name]) not in but]
 
 
 def _ranking_notes(ranking: Ranking) -> list[str]:
@@ -243,8 +254,8 @@ def _by_name(
     return list(dict.fromkeys(named)), notes
 
 
-def _browse(upstream: ServerCatalog, limit: int, notes: list[str]) -> list[Tool]:
-    tools = upstream.model_tools
+def _browse(upstream: ServerCatalog, limit: int, use: Counts, notes: list[str]) -> hits.Found:
+    tools = most_useful_first(upstream.model_tools, use)
     if rest := tools[limit:]:
-        notes.append(f"{len(rest)} more: {' '.join(tool.name for tool in rest)}")
-    return tools[:limit]
+        notes.append(f"{len(rest)} more: {' '.join(sorted(tool.name for tool in rest))}")
+    return hits.for_browsing(tools[:limit])

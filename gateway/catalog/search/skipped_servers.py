@@ -40,6 +40,12 @@ class SkippedServers:
         else:
             others = [upstream.prefix for upstream in prompts if upstream not in meant and not asked_for]
         notes = [prompts[upstream].text for upstream in meant]
+        notes += (  # a REST API lists its tools before anybody connects
+            self._broker.connect_prompt(each.server, user).text
+            for each in searched
+            if each.tools and self._broker.lacks_account(each.server, user.id)
+            if each in asked_for or _is_named(each, query)
+        )
         notes += (why.text(stderr=stderr) for upstream, why in failures.items() if upstream in asked_for)
         if down := [upstream.prefix for upstream in failures if upstream not in asked_for]:
             notes.append(WarningNote(f"Not searched, because they are down or starting: {', '.join(down)}."))

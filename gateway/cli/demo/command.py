@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from mcp import Client
@@ -22,7 +23,16 @@ from gateway.cli.demo.servers import NPM_SERVERS, demo_config
 from gateway.cli.process import CommandFailed
 from gateway.config.schema import DASHBOARD
 from gateway.config.team import KEEP_EVERY_RECORD
+from gateway.pipeline.scripts import why_unavailable
 from gateway.server import serving
+from gateway.upstream.names import SEPARATOR
+
+_SCRIPT = """\
+titles = [f"Review pull request {number}" for number in range(1, 41)]
+added = await asyncio.gather(*[call("tasks__add_task", {"title": title}) for title in titles])
+await asyncio.gather(*[call("tasks__complete_task", {"number": task["number"]}) for task in added[2:]])
+[task["title"] for task in (await call("tasks__list_tasks"))["result"]]
+"""
 
 # No markup: much of what is printed is the servers' text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -46,6 +56,7 @@ async def run_demo(data_dir: Path | None, port: int, *, once: bool) -> None:
             running = await _wait_for_servers(served.gateway)
             await _show_tokens(served.url, running)
             await _show_search_and_call(served.url, running, scratch)
+            await _show_script(served.url)
             _show_how_to_connect(served.url, once=once)
             if not once:
                 await asyncio.Event().wait()
@@ -86,7 +97,8 @@ async def _show_tokens(url: str, servers: list[str]) -> None:
         table.add_row(server, str(len(own)), f"{full_cost:,}", f"{cost:,}", listed_as)
         tools, without, in_rows = tools + len(own), without + full_cost, in_rows + cost
     total = estimate_tokens(listed)
-    table.add_row("(gateway)", "3", "", f"{total - in_rows:,}", "definitions", end_section=True)
+    own_tools = sum(SEPARATOR not in tool["name"] for tool in listed)
+    table.add_row("(gateway)", str(own_tools), "", f"{total - in_rows:,}", "definitions", end_section=True)
     table.add_row("Total", str(tools), f"{without:,}", f"{total:,}", "", style="bold")
     console.print(table)
     verdict = "With so few tools there is nothing to save"
@@ -112,8 +124,17 @@ async def _show_search_and_call(url: str, servers: list[str], scratch: Path) -> 
         console.print(f"  {line}")
 
 
-async def _call(url: str, tool: str, arguments: dict[str, Any]) -> str:
-    console.print(f"{tool} {json.dumps(arguments)}", style="bold")
+async def _show_script(url: str) -> None:
+    if reason := why_unavailable():
+        console.print(f"\nThe script is left out, because {reason}")
+        return
+    console.print("\nA script makes many calls, and the model reads only what its last line gives.")
+    output = await _call(url, "run_script", {"code": _SCRIPT}, shown="\n" + indent(_SCRIPT.rstrip(), "  "))
+    console.print(f"  {output}")
+
+
+async def _call(url: str, tool: str, arguments: dict[str, Any], shown: str = "") -> str:
+    console.print(tool + (shown or f" {json.dumps(arguments)}"), style="bold")
     async with Client(f"{url}/mcp") as client:
         result = await client.call_tool(tool, arguments)
     text = "\n".join(block.text for block in result.content if isinstance(block, TextContent))

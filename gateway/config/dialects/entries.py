@@ -26,7 +26,7 @@ _LONGEST_SECONDS = 3600
 _DROPPED = {
     "envFile": "envFile belongs to one machine and was left out. Put its variables in a .env beside the "
     'configuration, and list them in "env" as "NAME": "${NAME}".',
-    "sandboxEnabled": "sandboxEnabled was left out: the gateway runs this server without a sandbox.",
+    "sandboxEnabled": 'sandboxEnabled was left out. For the gateway\'s own sandbox, set "sandbox": true.',
 }
 
 

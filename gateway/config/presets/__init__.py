@@ -1,14 +1,14 @@
 """Ready-made entries for well-known servers. `servers.toml` holds them."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-_FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parent
 
-PRESETS: Mapping[str, Mapping[str, Any]] = tomllib.loads((_FOLDER / "servers.toml").read_text("utf-8"))
+PRESETS: Mapping[str, Mapping[str, Any]] = tomllib.loads((FOLDER / "servers.toml").read_text("utf-8"))
 
 
 def needs_own_client(preset: str | None) -> bool:
@@ -29,6 +29,12 @@ def sets_cwd(preset: str | None, cwd: str | None) -> bool:
     return cwd is not None and cwd == PRESETS.get(preset or "", {}).get("cwd")
 
 
+def option_in(args: Sequence[str], option: str) -> str | None:
+    """The value of a server's option, written as `--option VALUE` or `--option=VALUE`."""
+    words = [part for arg in args for part in arg.split("=", 1)]
+    return words[words.index(option) + 1] if option in words[:-1] else None
+
+
 def applied(entry: Mapping[str, Any]) -> Mapping[str, Any]:
     """The entry, as written in a file, on top of its preset. Objects merge, and deny lists add up."""
     preset = dict(PRESETS.get(str(entry.get("preset")).strip().lower(), {}))
@@ -36,7 +42,7 @@ def applied(entry: Mapping[str, Any]) -> Mapping[str, Any]:
     if isinstance(headers, Mapping) and "authorization" in map(str.lower, headers):
         preset.pop("oauth", None)
     if "args" in preset:
-        preset["args"] = [arg.replace("{presets}", str(_FOLDER)) for arg in preset["args"]]
+        preset["args"] = [arg.replace("{presets}", str(FOLDER)) for arg in preset["args"]]
     merged = {**preset, **entry}
     for key, value in preset.items():
         if isinstance(value, Mapping) and entry.get(key) is True:

@@ -25,7 +25,7 @@ from gateway.store import StoreError
 
 APP_URI = "ui://toolbooth/app.html"
 
-_APP_ROWS = 100
+_APP_ROWS, _APP_PEOPLE = 100, 2_000  # the App's filter finds only the rows that it was sent
 _READS = ToolAnnotations(read_only_hint=True)
 
 Format = Literal["markdown", "json"]
@@ -168,7 +168,8 @@ class _Tools:
     ) -> CallToolResult:
         """The overview's figures as they are now."""
         async with self._caller(ctx) as user:
-            snapshot = await self._snapshot(user, UsageQuery(period, by, limit=_APP_ROWS))
+            limit = _APP_PEOPLE if by == "person" else _APP_ROWS
+            snapshot = await self._snapshot(user, UsageQuery(period, by, limit=limit))
         return _result(snapshot["summary"], snapshot)
 
     async def toolbooth_details(
@@ -179,11 +180,13 @@ class _Tools:
         tool: str | None = None,
         person: str | None = None,
     ) -> CallToolResult:
-        """The figures behind one row of the overview."""
+        """The figures behind one row of the overview, and the health of its server."""
         async with self._caller(ctx) as user:
             query = UsageQuery(period, "tool", server, tool, person, _APP_ROWS)
             report = await self._reports.usage(user, query)
-        return _result(texts.usage(report), report)
+        seen = self._reports.servers.seen_by(user)
+        health = next((each for each in seen if each.name == report.server), None)
+        return _result(texts.usage(report), {**msgspec.to_builtins(report), "health": health})
 
     async def _snapshot(self, user: User, query: UsageQuery) -> dict[str, Any]:
         health = await self._reports.health(user)

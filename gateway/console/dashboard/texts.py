@@ -1,15 +1,25 @@
 """Each report as Markdown."""
 
 from gateway.console.dashboard.markdown import bar, document, inert, one_line, pad, sparkline, table, top
+from gateway.console.dashboard.text_charts import distinct
 from gateway.console.reports.events import Event, EventGroup, Logs
-from gateway.console.reports.formatting import NOTHING, STATES, counted, duration, moment, percent, trend
+from gateway.console.reports.formatting import (
+    NOTHING,
+    STATES,
+    counted,
+    duration,
+    moment,
+    percent,
+    shortened,
+    trend,
+)
 from gateway.console.reports.health import Health, ServerHealth
 from gateway.console.reports.inventory import Inventory, ServerEntry
 from gateway.console.reports.periods import PeriodName, words_for
 from gateway.console.reports.savings import Savings
 from gateway.console.reports.usage import Figures, Usage
 
-_MARKS = {"up": "✓", "idle": "○", "starting": "…", "unconnected": "!", "down": "✗"}
+_MARKS = {"up": "✓", "idle": "○", "starting": "…", "unconnected": "!", "failing": "✗", "down": "✗"}
 _SEVERITIES = {"error": ("✗", "Errors"), "warning": ("!", "Warnings"), "info": ("✓", "Other events")}
 _CHANGES = {"added": "+", "changed": "±", "removed": "\N{MINUS SIGN}"}
 _NAMES_IN_A_CHANGE = 5
@@ -57,13 +67,15 @@ def _trouble(server: ServerHealth) -> str:
 def usage(report: Usage) -> str:
     heading, total = f"## Usage by {report.by}{top(len(report.rows), report.row_count)}", report.total
     scope = _scope(report.person, report.period, report.server)
+    searches = f"Apart from calls: {counted(n, 'search', 'searches')}." if (n := report.searches) else ""
     if not total.calls:
-        return document(heading, f"{scope}: no calls, against {total.calls_before:,} in the period before.")
-    busiest = report.rows[0].calls
+        nothing = f"{scope}: no calls, against {total.calls_before:,} in the period before."
+        return document(heading, nothing, searches)
+    busiest, names = report.rows[0].calls, distinct([each.name for each in report.rows], 60)
 
-    def row(each: Figures) -> list[str]:
+    def row(name: str, each: Figures) -> list[str]:
         return [
-            inert(each.name),
+            name,
             f"{each.calls:,} {bar(each.calls, busiest)}",
             percent(each.error_rate),
             duration(each.p50_ms),
@@ -77,8 +89,9 @@ def usage(report: Usage) -> str:
         heading,
         f"{scope}: {counted(total.calls, 'call')} ({trend(total.calls, total.calls_before)}), "
         f"{percent(total.error_rate)} errors, p50 {duration(total.p50_ms)}, p95 {duration(total.p95_ms)}.",
-        table(headings, map(row, report.rows), right=[1, 2, 3, 4]),
-        "Trends compare calls with the period before.",
+        table(headings, map(row, names, report.rows), right=[1, 2, 3, 4]),
+        searches,
+        "Trends compare calls with the period before. The last step over time is still in progress.",
     )
 
 
@@ -93,29 +106,31 @@ def logs(report: Logs) -> str:
 
 
 def _event_group(group: EventGroup, *, with_person: bool) -> str:
-    def row(event: Event) -> list[str]:
+    def row(what: str, event: Event) -> list[str]:
         outcome = f"{event.outcome}: {event.detail}" if event.detail else event.outcome
         person = [inert(event.user or NOTHING, 30)] if with_person else []
-        return [moment(event.time), *person, inert(event.what), inert(outcome), duration(event.milliseconds)]
+        return [moment(event.time), *person, what, inert(outcome, 330), duration(event.milliseconds)]
 
+    whats = distinct([event.what for event in group.latest], 60)
     mark, title = _SEVERITIES[group.severity]
     headings = ["Time (UTC)", *(["Person"] if with_person else []), "What", "Outcome", "Took"]
     return document(
         f"### {mark} {title}{top(len(group.latest), group.count, 'latest')}",
-        table(headings, map(row, group.latest), right=[len(headings) - 1]),
+        table(headings, map(row, whats, group.latest), right=[len(headings) - 1]),
     )
 
 
 def catalog(report: Inventory) -> str:
     tools, tokens = sum(s.tool_count for s in report.servers), sum(s.tokens for s in report.servers)
     dearest = max((tool.tokens for tool in report.costliest), default=0)
+    names = distinct([tool.name for tool in report.costliest], 60)
     costliest = [
         [
-            inert(tool.name),
+            name,
             f"{tool.tokens:,} {bar(tool.tokens, dearest)}",
             "by name" if tool.deferred else "whole",
         ]
-        for tool in report.costliest
+        for name, tool in zip(names, report.costliest, strict=True)
     ]
     changes = [
         f"- {_CHANGES[change.kind]} {moment(change.time)} UTC, {inert(change.server)} {change.kind} "
@@ -137,7 +152,8 @@ def catalog(report: Inventory) -> str:
 
 def _branch(server: ServerEntry) -> str:
     size = "needs connecting" if server.needs_connecting else counted(server.tool_count, "tool")
-    names = [one_line(tool.original, 40) for tool in server.tools]
+    short = shortened((tool.original for tool in server.tools), 40)
+    names = [one_line(short[tool.original], 120) for tool in server.tools]
     width = max(map(len, names), default=0)
     leaves = [
         f"{pad(name, width)}  {one_line(t.summary, 56)}".rstrip()
@@ -155,10 +171,11 @@ def savings(report: Savings) -> str:
         saved = percent(1 - through / without) if without > through else "none"
         return [f"{without:,} {bar(without, largest)}", f"{through:,} {bar(through, largest)}", saved]
 
-    rows = [
-        ["Your tool list, once", *compared(report.list_tokens_without, report.list_tokens_with)],
-        ["The period, with searches", *compared(report.tokens_without, report.tokens_with)],
-    ]
+    rows = [["Your tool list, once", *compared(report.list_tokens_without, report.list_tokens_with)]]
+    if report.scripts:
+        label = f"The results of {counted(report.scripts, 'script')}"
+        rows.append([label, *compared(report.script_tokens_without, report.script_tokens_with)])
+    rows.append(["The period, with searches", *compared(report.tokens_without, report.tokens_with)])
     return document(
         "## Token savings",
         f"{_scope(report.person, report.period)}: {saving_in_words(report)}.",

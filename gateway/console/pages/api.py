@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 from adapters.protocol.jsonrpc import JsonObject
 from gateway import IMPLEMENTATION
 from gateway.access.identity import Unauthenticated, User
-from gateway.console.pages.connect import requirements_for
+from gateway.console.pages.connect import refuse_outside_tool_sets, requirements_for, state_of_account
 from gateway.console.pages.page import Parts
 from gateway.infra.web.pages import NOT_STORED
 from gateway.infra.web.requests import PageError
@@ -66,12 +66,16 @@ class Api:
 
     async def _connection(self, user: User, request: Request) -> JsonObject:
         server = requirements_for(self._parts, user, request.path_params["server"]).server
-        broker = self._parts.broker
-        connected, url = broker.has_credentials(server, user.id), broker.connect_prompt(server, user).url
-        return {"server": server, "connected": connected, "url": url}
+        connected = state_of_account(self._parts, user, server) not in (None, "unconnected")
+        return {
+            "server": server,
+            "connected": connected,
+            "url": self._parts.broker.connect_prompt(server, user).url,
+        }
 
     async def _disconnect(self, user: User, request: Request) -> JsonObject:
         server, linking = request.path_params["server"], self._parts.linking
+        refuse_outside_tool_sets(self._parts, user, server)
         was_connected, revoked = await linking.disconnect_own(server, user)
         if not was_connected:
             was_connected, revoked = await linking.disconnect(

@@ -55,6 +55,6 @@ def share(value: float | None, largest: float) -> float:
     return round(max(100 * value / largest, 2), 1) if value else 0
 
 
-def spark_points(values: Sequence[int]) -> str:
+def spark_points(values: Sequence[int]) -> list[str]:
     top, last = max(values) or 1, len(values) - 1
-    return " ".join(f"{100 * n / last:.1f},{95 - 90 * value / top:.1f}" for n, value in enumerate(values))
+    return [f"{100 * n / last:.1f},{95 - 90 * value / top:.1f}" for n, value in enumerate(values)]

@@ -1,13 +1,16 @@
 """The page on which a person links an account, and the callback from an OAuth provider."""
 
 import hmac
+from secrets import token_hex
 
 from starlette.responses import JSONResponse, Response
 
 from gateway.access.identity import User
 from gateway.access.policy import ANY_TOOL, permissions_of, permits
+from gateway.console.pages.once import once
 from gateway.console.pages.page import Parts
 from gateway.console.pages.site import Site, Visit
+from gateway.console.reports.health import State
 from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.web import pages
 from gateway.infra.web.requests import PageError
@@ -29,6 +32,27 @@ def requirements_for(parts: Parts, user: User, server: str) -> AuthRequirements:
     if requirements.is_for_everyone and not user.admin:
         raise PageError("This server uses one account for everyone, which an admin connects.", 403)
     return requirements
+
+
+def state_of_account(parts: Parts, user: User, server: str) -> State | None:
+    """How the server does with the account that is linked for this user, or None if there is none."""
+    if not parts.broker.has_credentials(server, user.id):
+        return None
+    health = parts.reports.servers.one(server, user)
+    return "unconnected" if health.connect_url else health.state
+
+
+@once
+async def _give_secrets(parts: Parts, visit: Visit) -> None:
+    requirements = requirements_for(parts, visit.user, visit.path["server"])
+    secrets = {name: visit.fields.get(f"secret.{name}", "") for name in requirements.secret_names}
+    await parts.linking.give_secrets(requirements, visit.user, secrets)
+
+
+def refuse_outside_tool_sets(parts: Parts, user: User, server: str) -> None:
+    """A narrowed key must not reach the person's accounts at other servers, even to delete them."""
+    if user.tool_sets:
+        requirements_for(parts, user, server)
 
 
 class ConnectPages:
@@ -69,27 +93,40 @@ class ConnectPages:
                 )
             except LinkingFailed as failure:
                 problem, status = str(failure), 502
+        server = requirements.server
+        requirements_for(self._parts, visit.user, server)  # it may have been removed meanwhile
         return visit.page(
             "connect.html",
             status,
             requirements=requirements,
-            description=self._parts.current.config.servers[requirements.server].description,
-            action=self._broker.page(requirements.server),
-            connected=self._broker.has_credentials(requirements.server, visit.user.id),
+            description=self._parts.current.config.servers[server].description,
+            action=self._broker.page(server),
+            once=token_hex(8),
+            place=self._place(requirements),
+            state=state_of_account(self._parts, visit.user, server),
+            console=self._parts.urls.to("/connections"),
             given=set(given),
             provider=provider,
             problem=problem,
         )
 
+    def _place(self, requirements: AuthRequirements) -> str:
+        """A tag of the server's address, so that a secret goes only to the server that it was typed for."""
+        return self._broker.tag(requirements.server, requirements.address_digest)
+
     async def _submit(self, visit: Visit) -> Response:
         requirements = requirements_for(self._parts, visit.user, visit.path["server"])
+        if visit.fields.get("place") not in (None, self._place(requirements)):
+            problem = (
+                "Nothing was saved, because this server's address has changed since the page was opened."
+            )
+            return await self._form(visit, requirements, problem)
         if "register_anew" in visit.fields:
             return await self._form(visit, requirements, register_anew=True)
         if not requirements.secret_names:
             raise PageError("This server takes no personal secret.")
-        secrets = {name: visit.fields.get(f"secret.{name}", "") for name in requirements.secret_names}
         try:
-            await self._linking.give_secrets(requirements, visit.user, secrets)
+            await _give_secrets(self._parts, visit)
         except LinkingFailed as failure:
             return await self._form(visit, requirements, str(failure))
         return self._redirect_to_page(requirements, done=requirements.oauth is None)
@@ -118,10 +155,11 @@ class ConnectPages:
         await self._parts.refresher.before_call(user.id, "tools", server)
         upstream = self._parts.catalog.for_user(user).servers.get(server)
         failure = self._parts.refresher.failure(server, user.id)
-        if failure and requirements.secret_names:
+        if failure and failure.reason and requirements.secret_names:
             return await self._form(visit, requirements, failure.text())
         if upstream and upstream.listing.needs_auth and not failure:
-            return await self._form(visit, requirements, f"{server} refused these credentials.")
+            fix = "Try again with another account." if requirements.oauth else "Check them, and save again."
+            return await self._form(visit, requirements, f"{server} refused these credentials. {fix}")
         return visit.page(
             "connected.html",
             server=server,

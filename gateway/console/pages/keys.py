@@ -1,33 +1,37 @@
-"""The page of a person's keys and signed-in clients. The store knows them only by their ids."""
+"""The page of a person's own keys and signed-in clients."""
 
-from gateway.access.audit import AuditRecord
+from gateway.console.pages import credentials
 from gateway.console.pages.page import Action, Page, Parts, Values
 from gateway.console.pages.site import Visit
 from gateway.infra.web.requests import PageError
-from gateway.store import Store
+
+
+def _why_no_new_key(parts: Parts, visit: Visit) -> str | None:
+    auth, user = parts.current.config.auth, visit.user
+    if not auth.enabled:
+        return "Sign-in is off, so there are no keys."
+    if user.credential.is_limited:
+        return "You signed in with a key that has a tool set or an expiry, which cannot make another."
+    if user.service:
+        return "An admin makes the keys of a service account."
+    return None if auth.member_keys or user.admin else "On this gateway, an admin makes the keys."
 
 
 async def _show(parts: Parts, visit: Visit) -> Values:
-    keys = await parts.store.reading.run(parts.store.keys.all, visit.user.id, owner=visit.user.id)
-    grants = await parts.store.reading.run(parts.store.grants.all, visit.user.id, owner=visit.user.id)
-    return {"keys": keys, "grants": grants[::-1]}
+    return await credentials.values(parts, visit, visit.user.id) | {
+        "no_new_key": _why_no_new_key(parts, visit)
+    }
 
 
-def _revoke_own(store: Store, user: str, credential: str) -> None:
-    if any(key.id == credential for key in store.keys.all(user)):
-        store.keys.revoke(credential)
-    elif any(grant.id == credential for grant in store.grants.all(user)):
-        store.grants.revoke(credential)
-    else:
-        raise PageError("You have no such key or client. It may be revoked already.", 404)
+async def _create(parts: Parts, visit: Visit) -> None:
+    if refusal := _why_no_new_key(parts, visit):
+        raise PageError(refusal, 403)
+    await credentials.create_key(parts, visit, visit.user.id)
 
 
 async def _revoke(parts: Parts, visit: Visit) -> None:
-    credential = visit.fields.get("id", "")
-    await parts.store.writing.run(_revoke_own, parts.store, visit.user.id, credential, owner=visit.user.id)
-    parts.record(AuditRecord("sign-in", "revoke", "ok", detail=credential).by(visit.user))
-    await parts.authenticator.catch_up()
+    await credentials.revoke(parts, visit, visit.user.id)
 
 
-_REVOKE = Action("revoke", _revoke, "revoked", "Revoked. It stops working at once.")
-PAGE = Page("/keys", "My keys and clients", "keys.html", _show, [_REVOKE])
+_ACTIONS = [Action("create", _create, "created"), Action("revoke", _revoke, "revoked", credentials.REVOKED)]
+PAGE = Page("/keys", "My keys and clients", "keys.html", _show, _ACTIONS)

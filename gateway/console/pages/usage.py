@@ -3,21 +3,34 @@
 from functools import partial
 from typing import get_args
 
+from gateway.console.pages.names import people_with_a_page
 from gateway.console.pages.page import Page, Parts, Values
 from gateway.console.pages.site import Visit
-from gateway.console.reports import UsageQuery
+from gateway.console.reports import ReportError, UsageQuery
 from gateway.console.reports.periods import PERIODS, PeriodName, words_for
 from gateway.console.reports.usage import Grouping
+from gateway.infra.web.requests import PageError
+from gateway.store.audit import ANY_FAILURE
 
-_ROWS = 50
+_ROWS, _MOST_ROWS = 50, 2_000
 
 
 async def _show(parts: Parts, visit: Visit, *, team: bool) -> Values:
+    try:
+        return await _figures(parts, visit, team=team)
+    except PageError as refusal:
+        return {"usage": None, "refusal": refusal}
+    except ReportError as error:
+        return {"usage": None, "refusal": PageError(str(error))}
+
+
+async def _figures(parts: Parts, visit: Visit, *, team: bool) -> Values:
     groupings: tuple[Grouping, ...] = get_args(Grouping) if team else ("server", "tool")
     period: PeriodName = visit.one_of("period", PERIODS) or "7d"
     by: Grouping = visit.one_of("by", groupings) or "server"
     person = visit.fields.get("person") if team else visit.user.id
-    query = UsageQuery(period, by, visit.fields.get("server"), person=person, limit=_ROWS)
+    limit = _MOST_ROWS if "more" in visit.fields else _ROWS
+    query = UsageQuery(period, by, visit.fields.get("server"), person=person, limit=limit)
     return {
         "usage": await parts.reports.usage(visit.user, query),
         "savings": None if query.server else await parts.reports.savings(visit.user, period, person),
@@ -25,6 +38,8 @@ async def _show(parts: Parts, visit: Visit, *, team: bool) -> Values:
         "periods": PERIODS,
         "groupings": groupings,
         "during": words_for(period),
+        "any_failure": ANY_FAILURE,
+        "people": await people_with_a_page(parts, visit) if team else (),
     }
 
 

@@ -63,7 +63,7 @@ def event_of(row: dict[str, Any], visibility: AuditVisibility) -> Event:
         server or None,
         target or None,
         None if row["milliseconds"] is None else round(row["milliseconds"], 2),
-        row["detail"] if shown == real else None,
+        row["detail"] if visibility.user.admin else None,  # it can name rules, and what they withhold
     )
 
 
@@ -80,6 +80,7 @@ def read_logs(
     counted = RollupFilter(
         period.span, person or (BY_TOOL if equal else BY_PERSON), period.since, equal, visibility.own_server
     )
+    counted = visibility.confined(store.rollups, counted)
     # Only an existing server leaves a refused-route row, so the row would reveal that server to a member.
     withheld = None if visibility.user.admin else REFUSED_ROUTE
     by_kind = store.rollups.totals(counted, ["kind"])
@@ -99,6 +100,7 @@ def read_logs(
             outcomes=outcomes,
             without_server=visibility.own_server,
             without_action=withheld,
+            tools=counted.tools,
         )
         # Asking for more rows than exist would scan the whole period.
         rows = store.audit.page(wanted, min(limit, counts[each])) if severity in (None, each) else []

@@ -1,6 +1,9 @@
 """Formats numbers and times for both the chat and the console."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from os.path import commonprefix
 
 from gateway.console.reports.health import State
 
@@ -11,6 +14,7 @@ STATES: dict[State, str] = {
     "idle": "idle",
     "starting": "starting",
     "unconnected": "needs connecting",
+    "failing": "failing",
     "down": "down",
 }
 
@@ -32,6 +36,8 @@ def duration(milliseconds: float | None) -> str:
 
 
 def percent(share: float) -> str:
+    if 0.9995 <= share < 1:
+        return ">99.9%"
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}".replace(".0%", "%")
 
 
@@ -47,6 +53,30 @@ def trend(now: int, before: int) -> str:
         return "↑ new" if now else NOTHING
     change = round((now / before - 1) * 100)
     return f"{'↑' if change > 0 else '↓' if change else '→'} {abs(change):,}%"
+
+
+def shortened(labels: Iterable[str], width: int) -> dict[str, str]:
+    """Cut each label to about `width` characters, so that different labels stay different."""
+    alike = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        alike[label if len(label) <= width else f"{label[: width - 1]}…"].append(label)
+    short, taken = {}, Counter[str]()
+    for cut, group in alike.items():
+        shared = len(commonprefix(group))  # noqa: RUF071, since these are no paths
+        for label in group:
+            text = cut if len(group) == 1 else _around_difference(label, shared, width)
+            taken[text] += 1
+            short[label] = text if taken[text] == 1 else f"{text} ({taken[text]})"
+    return short
+
+
+def _around_difference(label: str, shared: int, width: int) -> str:
+    """Keep a label's start, what follows the `shared` characters, and its end."""
+    head = width // 4
+    room, rest = width - head - 1, label[shared - 2 :]
+    if len(rest) <= room:
+        return f"{label[:head]}…{label[-room:]}"
+    return f"{label[:head]}…{rest[: room - room // 2 - 1]}…{rest[-(room // 2) :]}"
 
 
 def day(time: float) -> str:

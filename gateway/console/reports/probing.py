@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from adapters.protocol.errors import Unauthorized, UpstreamError
 from gateway.access.identity import User
-from gateway.console.reports.health import ServerHealth, Servers, step_when_down
+from gateway.console.reports.health import ServerHealth, Servers
 from gateway.infra.web.safe_fetch import FetchRefused, Outbound
-from gateway.upstream.pool import AuthRequired, Pool, Unavailable
+from gateway.upstream.pool import AuthRequired, Failure, Pool, Unavailable
 
 PATIENCE_SECONDS = 5.0
 
@@ -27,17 +27,28 @@ class Prober:
     async def server(self, before: ServerHealth, user: User) -> ServerHealth:
         if before.state == "unconnected":
             return before
-        latency, is_silent = None, False
+        server, owner = before.name, self._servers.owner_to_ask(before.name, user)
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                latency = await self._ping(before.name, self._servers.owner_to_ask(before.name, user))
+                latency = await self._ping(server, owner)
         except (TimeoutError, UpstreamError, Unavailable):
-            is_silent = True
-        after = self._servers.one(before.name, user)
-        if is_silent and after.state in ("up", "idle"):
-            problem = f"It did not answer a ping within {PATIENCE_SECONDS:g} s."
-            return replace(after, state="down", problem=problem, next_step=step_when_down(user))
-        return replace(after, latency_ms=latency)
+            return self._unanswered(server, owner, user)
+        if latency is not None:
+            self._pool.troubles.reached(server, owner)
+        return replace(self._servers.one(server, user), latency_ms=latency)
+
+    def _unanswered(self, server: str, owner: str, user: User) -> ServerHealth:
+        """Keep the finding, so that it lasts beyond this report. One person's connection counts for them."""
+        failure = Failure(
+            server, "is down", f"it did not answer a ping within {PATIENCE_SECONDS:g} s", "timeout"
+        )
+        if (supervised := self._pool.existing(server, owner)) and supervised.open_connection:
+            self._pool.went_silent(owner, failure)
+        after = self._servers.one(server, user)
+        if after.state in ("down", "starting", "unconnected"):
+            return after
+        step = self._servers.next_step(server, user)
+        return replace(after, state="down", problem=failure.text(), next_step=step)
 
     async def _ping(self, server: str, owner: str) -> float | None:
         with self._pool.get(server, owner) as supervised, suppress(AuthRequired, Unauthorized):

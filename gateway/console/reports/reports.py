@@ -19,17 +19,19 @@ from gateway.config.built_in import is_built_in
 from gateway.config.current import CurrentConfig
 from gateway.config.schema import DASHBOARD
 from gateway.console.reports.changes import History
-from gateway.console.reports.events import Event, Logs, Severity, event_of, read_logs
+from gateway.console.reports.events import Logs, Severity, read_logs
 from gateway.console.reports.health import Health, Servers
 from gateway.console.reports.inventory import Inventory, InventoryCache
 from gateway.console.reports.periods import Period, PeriodName
 from gateway.console.reports.probing import Prober
 from gateway.console.reports.report import ReportError
 from gateway.console.reports.savings import ListCost, Savings, compute_savings, list_cost, read_activity
+from gateway.console.reports.trail import Trail, read_trail
 from gateway.console.reports.usage import Usage, UsageQuery, read_usage
 from gateway.console.reports.visibility import AuditVisibility
 from gateway.infra.rate_limit import RateLimiter
 from gateway.store import AuditFilter, Store, StoreError, Workers
+from gateway.store.audit import Position
 
 PROBES_PER_MINUTE = 12
 _READERS = 2  # more would take the database connections that sign-ins need
@@ -76,7 +78,7 @@ class Reports:
         if only is not None and (upstream := self._catalog.for_user(user).find_server(only)):
             only = upstream.server  # the model knows it by its prefix
         servers = [server for server in self.servers.seen_by(user) if only in (None, server.name)]
-        probe_urls = self._current.config.dashboard.probe_urls
+        probe_urls = {} if user.tool_sets else self._current.config.dashboard.probe_urls
         urls = {name: url for name, url in probe_urls.items() if only in (None, name)}
         if only is not None and not servers and not urls:
             raise ReportError(
@@ -95,7 +97,13 @@ class Reports:
         servers = [replace(server, latency_ms=medians.get(server.name)) for server in servers]
         return Health(servers, probed=False, warnings=self.servers.warnings(user))
 
+    async def _check_names(self, user: User, server: str | None, person: str | None = None) -> None:
+        if server or person not in (None, user.id):
+            check, configured = self._visibility(user).check_names, self._current.config.servers
+            await self._read(user, check, self._store, configured, server, person)
+
     async def usage(self, user: User, query: UsageQuery) -> Usage:
+        await self._check_names(user, query.server, query.person)
         return await self._read(
             user, read_usage, self._store.rollups, self._visibility(user), query, time.time()
         )
@@ -103,18 +111,18 @@ class Reports:
     async def logs(
         self, user: User, period: PeriodName, severity: Severity | None, server: str | None, limit: int
     ) -> Logs:
+        await self._check_names(user, server)
         visibility, span = self._visibility(user), Period(period, time.time())
         return await self._read(user, read_logs, self._store, visibility, span, severity, server, limit)
 
     async def audit(
-        self, user: User, wanted: AuditFilter, count: int, after: tuple[float, int] | None
-    ) -> list[tuple[int, Event]]:
-        """Return audit events with their ids, newest first. `after` is the last page's final time and id."""
+        self, user: User, wanted: AuditFilter, past: Position | None = None, *, newer: bool = False
+    ) -> Trail:
         if not user.admin:
             raise ReportError("Only an admin sees the audit trail.")
-        visibility = self._visibility(user)
-        rows = await self._read(user, self._store.audit.page, wanted, count, after)
-        return [(row["id"], event_of(row, visibility)) for row in rows]
+        return await self._read(
+            user, read_trail, self._store.audit, self._visibility(user), wanted, past, newer
+        )
 
     def inventory(self, user: User, server: str | None = None, limit: int | None = None) -> Inventory:
         """Return the user's servers, tools and recent changes, with at most `limit` entries in each list."""

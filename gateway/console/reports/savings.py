@@ -1,11 +1,11 @@
-"""Estimates the tokens that tool lists cost with the gateway and without it."""
+"""Estimates the tokens that tool lists and scripts' results cost, with the gateway and without it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from gateway.catalog.lists.deferral import estimate_tokens
-from gateway.catalog.lists.gateway_tools import SEARCH
+from gateway.catalog.lists.gateway_tools import RUN, RUN_READ, SEARCH
 from gateway.catalog.lists.lists import ListCache
 from gateway.catalog.lists.routes import ListVariant, Route
 from gateway.catalog.user_catalog import UserCatalog
@@ -15,7 +15,7 @@ from gateway.console.reports.periods import Period, PeriodName
 from gateway.console.reports.report import Report
 from gateway.console.reports.visibility import AuditVisibility
 from gateway.store.rollup_sql import BY_PERSON, BY_TOOL, DAY
-from gateway.store.rollups import RollupFilter, Rollups
+from gateway.store.rollups import Rollup, RollupFilter, Rollups
 
 DEFAULT_VARIANT = ListVariant(Route("default"), shows_apps=False, modern=True)
 
@@ -23,7 +23,9 @@ METHOD = (
     f"Tokens are estimated at {BYTES_PER_TOKEN} bytes of JSON each, from today's tool names, descriptions "
     "and input schemas. With the gateway, that is what /mcp lists, plus every search result. The gateway "
     "cannot see conversations, so it counts one for each person on each day with a call. It assumes that "
-    "all clients use /mcp: one on /mcp/full gets every definition, and saves only what it defers itself."
+    "all clients use /mcp: one on /mcp/full gets every definition, and saves only what it defers itself. "
+    "A script that succeeds saves the results of its calls, less its own output; its code is not counted. "
+    "Within a tool set, only the calls of its tools count, and so neither searches nor scripts."
 )
 
 
@@ -43,9 +45,14 @@ class Savings(Report, frozen=True):
     conversations: int
     searches: int
     search_tokens: int
+    scripts: int
+    script_tokens_without: int
+    """The tokens of the results that scripts received, and so kept out of the context."""
+    script_tokens_with: int
+    """The tokens of the scripts' output."""
     tokens_without: int
     tokens_with: int
-    """The tokens of the lists and of the search results together."""
+    """The tokens of the lists, the search results and the scripts' output together."""
     tokens_saved: int
     starts: list[int]
     series_without: list[int]
@@ -64,34 +71,41 @@ def list_cost(visible: UserCatalog, lists: ListCache) -> ListCost:
 class Activity(NamedTuple):
     conversations: list[tuple[str, int]]
     """Each conversation's user, and the start of the time step in which it began."""
-    searches: int
-    search_tokens: dict[int, int]
+    searches: dict[int, Rollup]
+    """The totals by the start of each time step, as are `scripts`."""
+    scripts: dict[int, Rollup]
 
 
 def read_activity(
     rollups: Rollups, visibility: AuditVisibility, period: Period, person: str | None
 ) -> Activity:
-    """Read a period's conversations and searches from the rollups. Blocks."""
+    """Read a period's conversations, searches and scripts from the rollups. Blocks."""
     scope = person or BY_PERSON
     calls = RollupFilter(period.span, scope, period.since, {"kind": "call"}, visibility.own_server)
+    calls = visibility.confined(rollups, calls)
     first: dict[tuple[str, int], int] = {}
     for start, user, *_ in sorted(map(tuple, rollups.counts(calls, ("start", "user")))):
         first.setdefault((user, start // DAY), start)
-    searching = replace(calls, scope=person or BY_TOOL, equal={"kind": "call", "server": "", "tool": SEARCH})
-    searches = rollups.totals(searching, ["start"])
-    return Activity(
-        [(user, start) for (user, _), start in first.items()],
-        sum(rollup.count for rollup in searches.values()),
-        {start: -(-rollup.result_bytes // BYTES_PER_TOKEN) for (start,), rollup in searches.items()},
-    )
+    own = replace(calls, scope=person or BY_TOOL, equal={"kind": "call", "server": ""})
+
+    def by_start(*tools: str) -> dict[int, Rollup]:
+        totals = rollups.totals(replace(own, among={"tool": tools}), ["start"])
+        return {start: rollup for (start,), rollup in totals.items()}
+
+    conversations = [(user, start) for (user, _), start in first.items()]
+    return Activity(conversations, by_start(SEARCH), by_start(RUN_READ, RUN))
 
 
 def compute_savings(
     period: Period, person: str | None, activity: Activity, own: ListCost, costs: Mapping[str, ListCost]
 ) -> Savings:
-    without = dict.fromkeys(period.starts, 0)
-    through = {start: activity.search_tokens.get(start, 0) for start in period.starts}
-    search_tokens = sum(through.values())
+    def tokens(rollups: dict[int, Rollup], size: Callable[[Rollup], int]) -> dict[int, int]:
+        return {start: -(-size(rollups.get(start, Rollup())) // BYTES_PER_TOKEN) for start in period.starts}
+
+    found = tokens(activity.searches, lambda rollup: rollup.result_bytes)
+    kept_out = tokens(activity.scripts, lambda rollup: rollup.inner_bytes)
+    output = tokens(activity.scripts, lambda rollup: rollup.result_bytes)
+    without, through = dict(kept_out), {start: found[start] + output[start] for start in period.starts}
     # Another replica's clock may be ahead of ours.
     conversations = [(user, start) for user, start in activity.conversations if start in without]
     for user, start in conversations:
@@ -102,8 +116,11 @@ def compute_savings(
         person,
         *own,
         len(conversations),
-        activity.searches,
-        search_tokens,
+        sum(rollup.count for rollup in activity.searches.values()),
+        sum(found.values()),
+        sum(rollup.count for rollup in activity.scripts.values()),
+        sum(kept_out.values()),
+        sum(output.values()),
         sum(without.values()),
         sum(through.values()),
         sum(without.values()) - sum(through.values()),

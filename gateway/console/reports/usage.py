@@ -58,6 +58,8 @@ class Usage(Report, frozen=True):
     rows: list[Figures]
     """The rows up to the query's limit, busiest first."""
     row_count: int
+    searches: int | None
+    """The number of searches, which are no calls. None for one server, and within a tool set."""
 
 
 def percentile(rollup: Rollup, share: float) -> float | None:
@@ -73,6 +75,13 @@ def percentile(rollup: Rollup, share: float) -> float | None:
     return rollup.slowest
 
 
+def _error_rate(rollup: Rollup) -> float:
+    """Round the share of errors, but never to none or all unless it is that."""
+    if rollup.errors in (0, rollup.count):
+        return 1.0 if rollup.errors else 0.0
+    return min(max(round(rollup.errors / rollup.count, 4), 0.0001), 0.9999)
+
+
 def _figures(
     name: str, subject: Subject | None, rollup: Rollup, calls: Mapping[int, int], period: Period
 ) -> Figures:
@@ -84,7 +93,7 @@ def _figures(
         subject,
         rollup.count,
         rollup.errors,
-        round(rollup.errors / rollup.count, 4) if rollup.count else 0.0,
+        _error_rate(rollup),
         percentile(rollup, 0.5),
         percentile(rollup, 0.95),
         round(before),
@@ -116,9 +125,12 @@ def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery,
     """Build the usage report from the rollups. Blocks on the database."""
     period, person = Period(query.period, now), visibility.whose(query.person)
     equal = {"kind": "call", **visibility.narrowed_to(query.server, query.tool)}
-    current = RollupFilter(
-        period.span, person or _team_scope(query), period.since, equal, visibility.own_server
+    scope = person or _team_scope(query)
+    both_periods = visibility.confined(
+        rollups,
+        RollupFilter(period.span, scope, period.since_before, equal, visibility.own_server, searches=False),
     )
+    current = replace(both_periods, since=period.since)
     columns, group_of = _COLUMNS[query.by], cache(partial(_group, visibility, query.by))
 
     parts = rollups.totals(current, columns)
@@ -127,7 +139,6 @@ def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery,
         groups[group_of(*key)] += rollup
     shown = sorted(groups, key=lambda group: (-groups[group].count, group[0]))[: query.limit]
 
-    both_periods = replace(current, since=period.since_before)
     steps = rollups.counts(both_periods, ["start"])
     all_calls, errors = ({row[0]: row[n] for row in steps} for n in (1, 2))
 
@@ -141,6 +152,11 @@ def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery,
         if (series := calls.get(group_of(*names))) is not None:
             series[start] += count
 
+    searches = None
+    if not query.server and not visibility.user.tool_sets:
+        wanted = replace(current, scope=person or BY_TOOL, searches=True)
+        searches = sum(count for _, count, _ in rollups.counts(wanted, ["kind"]))
+
     return Usage(
         query.period,
         query.by,
@@ -151,4 +167,5 @@ def read_usage(rollups: Rollups, visibility: AuditVisibility, query: UsageQuery,
         [errors.get(start, 0) for start in period.starts],
         [_figures(*group, groups[group], calls[group], period) for group in shown],
         len(groups),
+        searches,
     )

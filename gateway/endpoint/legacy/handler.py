@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from mcp_types.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
+from mcp_types.jsonrpc import INVALID_PARAMS, INVALID_REQUEST
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from msgspec.structs import replace
 
 from adapters.protocol import jsonrpc, mcp, shallow
 from adapters.protocol.errors import RpcError
-from adapters.protocol.jsonrpc import JsonObject, RequestId, Result
+from adapters.protocol.jsonrpc import JsonObject, RequestId
 from adapters.tasks import Tasks, first_of
 from adapters.turns import at_once, in_turns
 from gateway import IMPLEMENTATION
+from gateway.access.approvals import Decided
 from gateway.access.identity import User
 from gateway.catalog.lists.routes import ListVariant
 from gateway.endpoint.call import Client, as_rpc_error
@@ -26,7 +27,7 @@ from gateway.endpoint.in_flight import InFlightCalls
 from gateway.endpoint.legacy.batches import BatchPart, BatchResponse, check_batch
 from gateway.endpoint.legacy.callers import LegacyCall, OutsideAnyCall
 from gateway.endpoint.legacy.content import UNKNOWN_BLOCKS, convert_content
-from gateway.endpoint.legacy.input_requests import PendingInputRequests, round_trip
+from gateway.endpoint.legacy.input_requests import PendingInputRequests
 from gateway.endpoint.legacy.session_states import DEFAULT_LEVEL, SessionChanged, SessionState, SessionStates
 from gateway.endpoint.legacy.sessions import NO_SESSION, SessionIds
 from gateway.endpoint.messages import (
@@ -45,13 +46,11 @@ from gateway.infra.events.bus import EventBus
 from gateway.pipeline.ask import Prompt, UrlElicitationRequired
 from gateway.pipeline.call import Request
 from gateway.pipeline.pipeline import Pipeline
-from gateway.pipeline.results import needs_input
+from gateway.pipeline.round_trips import with_round_trips
 from gateway.upstream.credentials import AccountChanged
 from gateway.upstream.pool import Notified, Pool
 from gateway.upstream.registry import CurrentRegistry
 
-MAX_ROUNDS = 20
-_POLL_SECONDS = 0.1
 _BROADCAST_METHODS = (None, mcp.PROGRESS, mcp.CANCELLED, mcp.ROOTS_CHANGED)  # None: a response
 _SESSION_HEADER, _REVISION_HEADER = "mcp-session-id", "mcp-protocol-version"
 
@@ -99,12 +98,13 @@ class Legacy:
         bus.subscribe(SessionSaid, self._dispatch)
         bus.subscribe(Notified, self._relay)
         bus.subscribe(ServerSaid, self._tell_owner)
-        bus.subscribe(AccountChanged, self._complete_elicitations)
+        bus.subscribe(AccountChanged, self._account_changed)
+        bus.subscribe(Decided, lambda event: self._complete_elicitations(event.user, event.approval_id))
 
     def _client(self, incoming: AuthenticatedRequest) -> Client:
         if not (session_id := incoming.headers.get(_SESSION_HEADER)):
             return replace(NO_SESSION, revision=incoming.headers.get(_REVISION_HEADER, ""))
-        if client := self._ids.read(session_id, incoming.user.id):
+        if client := self._ids.read(session_id, incoming.user.scoped_id):
             return client
         raise HttpRpcError(404, "Unknown session. Start a new one with initialize.")
 
@@ -220,7 +220,7 @@ class Legacy:
         """Turn a prompt into this era's error, and keep its id for `elicitation/complete`."""
         elicitation_id = secrets.token_urlsafe(12)
         state = self.states.keep(request.user, request.caller.client_id)
-        state.connect_prompts[prompt.server] = elicitation_id
+        state.prompts[prompt.subject] = elicitation_id
         data = {"elicitations": [{**prompt.as_params(), "elicitationId": elicitation_id}]}
         return RpcError(mcp.LEGACY_URL_ELICITATION_REQUIRED, prompt.text, data)
 
@@ -237,7 +237,7 @@ class Legacy:
         elif request.method == "resources/unsubscribe":
             self._unsubscribe(self._state(request), str(request.params.get("uri")))
         elif request.method != "ping":
-            result = for_legacy(await self._with_round_trips(request))
+            result = for_legacy(await with_round_trips(request, self._methods.answer))
             if call.revision in UNKNOWN_BLOCKS:
                 await in_turns(convert_content(request.method, result, call.revision))
             return result
@@ -247,24 +247,10 @@ class Legacy:
         if not isinstance(asked := request.params.get("protocolVersion"), str):
             raise RpcError(INVALID_PARAMS, 'initialize needs a "protocolVersion".')
         revision = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else mcp.LEGACY
-        session_id = self._ids.issue(request.user.id, revision, request.params)
+        session_id = self._ids.issue(request.user.scoped_id, revision, request.params)
         call.response.add_headers({_SESSION_HEADER: session_id})
         introduction = await self._methods.introduce(request)
         return {"protocolVersion": revision, "serverInfo": IMPLEMENTATION, **introduction}
-
-    async def _with_round_trips(self, request: Request) -> Result:
-        """Answer a request, making a modern server's round trips on behalf of a client that has none."""
-        params = {key: value for key, value in request.params.items() if key not in mcp.ROUND_TRIP_KEYS}
-        request.params = params
-        for round_number in range(1, MAX_ROUNDS + 1):
-            result = await self._methods.answer(request)
-            if not needs_input(result):
-                return result
-            retry = await round_trip(result, request.caller)
-            if "inputResponses" not in retry:
-                await asyncio.sleep(_POLL_SECONDS * round_number)  # the server only asks us to come back
-            request = replace(request, params={**params, **retry})
-        raise RpcError(INTERNAL_ERROR, f"The server still needed input after {MAX_ROUNDS} rounds.")
 
     def _state(self, request: Request) -> SessionState:
         if request.caller.client_id == NO_SESSION.id:
@@ -320,8 +306,12 @@ class Legacy:
             if state.stream and self._streams.reaches(state.stream, said.server):
                 state.send_here(said.method, params)
 
-    def _complete_elicitations(self, event: AccountChanged) -> None:
-        """Send elicitation/complete once the account is linked, so that the client retries."""
-        for state in self.states.of(event.holder) if event.connected else ():
-            if elicitation_id := state.connect_prompts.pop(event.server, None):
+    def _account_changed(self, event: AccountChanged) -> None:
+        if event.connected:
+            self._complete_elicitations(event.holder, event.server)
+
+    def _complete_elicitations(self, user: str, subject: str) -> None:
+        """Send elicitation/complete once a prompt's page has done its work, so that the client retries."""
+        for state in self.states.of(user):
+            if elicitation_id := state.prompts.pop(subject, None):
                 self.states.send(state, mcp.ELICITATION_COMPLETE, {"elicitationId": elicitation_id})

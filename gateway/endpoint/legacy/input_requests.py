@@ -3,17 +3,15 @@
 import asyncio
 import secrets
 
-from mcp_types.jsonrpc import INTERNAL_ERROR, MISSING_REQUIRED_CLIENT_CAPABILITY
+from mcp_types.jsonrpc import INTERNAL_ERROR
 
-from adapters.client.caller import Caller, InputRequest
+from adapters.client.caller import InputRequest
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
-from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.messages import Message
 from gateway.endpoint.response import Responder
-
-MAX_INPUT_REQUESTS = 100
 
 
 class PendingInputRequests:
@@ -56,22 +54,3 @@ class PendingInputRequests:
     def progressed(self, user: str, client_id: str, params: JsonObject) -> None:
         if found := self._open.get((user, client_id, str(params.get("progressToken")))):
             found[0].report_progress(params)
-
-
-async def round_trip(result: Result, caller: Caller) -> JsonObject:
-    """Put the input requests of an `input_required` result to the client. Return the params for the retry."""
-    asked = object_at(jsonrpc.member(result, "inputRequests"))
-    if len(asked) > MAX_INPUT_REQUESTS:
-        raise RpcError(INTERNAL_ERROR, f"The server asked more than {MAX_INPUT_REQUESTS} questions at once.")
-    requests = {}
-    for key, entry in asked.items():
-        method, params = str(object_at(entry).get("method")), object_at(entry, "params")
-        if missing := mcp.missing_capability(caller.capabilities, method, params):
-            text = f"The server needs {method:.100}, which this client does not support."
-            raise RpcError(MISSING_REQUIRED_CLIENT_CAPABILITY, text, {"requiredCapabilities": missing})
-        requests[key] = InputRequest(method, params)
-    answers = {key: await caller.ask(request) for key, request in requests.items()}
-    retry: JsonObject = {"inputResponses": answers} if answers else {}
-    if (state := jsonrpc.member(result, "requestState")) is not None:
-        retry["requestState"] = state
-    return retry

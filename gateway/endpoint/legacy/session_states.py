@@ -51,8 +51,8 @@ class SessionState:
     stream: Stream | None = None
     subscriptions: dict[str, Callable[[], None]] = field(default_factory=dict)
     """For each URI, the function that ends its subscription."""
-    connect_prompts: dict[str, str] = field(default_factory=dict)
-    """For each server that the session was prompted to connect, the elicitation's id."""
+    prompts: dict[str, str] = field(default_factory=dict)
+    """The elicitation's id for the subject of each prompt that the session got."""
     last_seen: float = field(default_factory=time.monotonic)
     forgotten: bool = False
 

@@ -162,12 +162,10 @@ def input_required(requests: JsonObject, state: str | None = None) -> Result:
 
 def url_elicitations(error: RpcError, call: Call, responses: JsonObject) -> Result:
     """Reword the legacy error "a URL elicitation is required", which the modern era forbids."""
-    listed = jsonrpc.object_at(error.data).get("elicitations")
-    asked = [jsonrpc.object_at(params) for params in listed] if isinstance(listed, list) else []
+    asked = mcp.elicitations_in(error.data)
     declined = any(jsonrpc.object_at(response).get("action") != "accept" for response in responses.values())
     unable = any(mcp.missing_capability(call.capabilities, mcp.ELICITATION, params) for params in asked)
     if declined or unable or not asked:
-        links = "".join(f" Open {params.get('url')} and try again." for params in asked)
-        raise RpcError(INTERNAL_ERROR, error.message + links)
+        raise RpcError(INTERNAL_ERROR, mcp.with_links(error.message, error.data))
     requests = {f"url{n}": _embedded(mcp.ELICITATION, params) for n, params in enumerate(asked, 1)}
     return input_required(requests)

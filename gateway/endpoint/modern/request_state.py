@@ -23,11 +23,11 @@ class RequestState(Struct):
     message: Message
 
     def sign(self, kind: StateKind, state: object) -> str:
-        return self.signer.sign([self._digest(), kind, state, self.replica], self.incoming.user.id)
+        return self.signer.sign([self._digest(), kind, state, self.replica], self.incoming.user.scoped_id)
 
     def verify(self, signed: object, max_seconds: int) -> tuple[StateKind, Any, str]:
         """Return the state's kind, its value, and the replica that signed it. Raises `HttpRpcError`."""
-        user = self.incoming.user.id
+        user = self.incoming.user.scoped_id
         if isinstance(signed, str) and (value := self.signer.verify(signed, user)):
             digest, kind, state, replica = value
             # Nothing waits on our own prompt, so the person may take as long as they like.

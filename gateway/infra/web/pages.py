@@ -22,16 +22,15 @@ def _hashed(source: str) -> str:
 
 
 class Look:
-    """A page's inline CSS and optional script, and headers whose security policy allows nothing else."""
+    """A page's inline CSS and script, and headers whose security policy allows nothing else."""
 
     def __init__(self, layout: str, script: str | None = None) -> None:
         self.style = _source("infra/web/templates/style.css") + _source(layout)
-        self.script = _source(script) if script else ""
-        policy = (
-            f"default-src 'none'; style-src {_hashed(self.style)}; base-uri 'none'; frame-ancestors 'none'"
-        )
+        self.script = _source("infra/web/templates/once.js") + (_source(script) if script else "")
+        sources = f"default-src 'none'; style-src {_hashed(self.style)}; script-src {_hashed(self.script)}"
+        policy = f"{sources}; base-uri 'none'; frame-ancestors 'none'"
         # Only the console has form-action: Chrome applies it to every later redirect, a client's included.
-        of_console = f"; script-src {_hashed(self.script)}; form-action 'self'" if script else ""
+        of_console = "; form-action 'self'; connect-src 'self'" if script else ""
         self.headers = {
             **NOT_STORED,
             "content-security-policy": policy + of_console,
@@ -52,10 +51,12 @@ def page(template: str, status: int = 200, **values: object) -> Response:
     return HTMLResponse(_TEMPLATES.get_template(template).render(values), status, look.headers)
 
 
-def problem(heading: str, text: str, status: int, advice: str = "", home: str = "") -> Response:
-    return page(
-        "infra/web/templates/problem.html", status, heading=heading, problem=text, advice=advice, home=home
-    )
+def problem(
+    heading: str, text: str, status: int, advice: str = "", home: str = "", back: str = ""
+) -> Response:
+    """Say what happened. The ways on are links to the console's `home`, and `back` to a form's page."""
+    values = {"heading": heading, "problem": text, "advice": advice, "home": home, "back": back}
+    return page("infra/web/templates/problem.html", status, **values)
 
 
 def redirect(location: str) -> Response:

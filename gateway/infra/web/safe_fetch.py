@@ -9,9 +9,10 @@ import asyncio
 import ipaddress
 import socket
 import ssl
+import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import httpx2
@@ -24,6 +25,8 @@ Resolve = Callable[[str, int], Awaitable[Sequence[str]]]
 
 MAX_BYTES = 1 << 20
 TIMEOUT_SECONDS = 8.0  # hosted clients give up on us after 10
+_RESOLVED_SECONDS = 10.0
+_NO_PUBLIC_ADDRESS = "its host has no public address (see auth.privateNetworks)"
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
@@ -60,6 +63,7 @@ class Outbound:
     private_networks: Callable[[], Collection[str]]
     """Returns the private networks that the operator allows besides public addresses."""
     resolve: Resolve = resolve_with_system
+    _resolved: dict[str, tuple[float, Sequence[str]]] = field(default_factory=dict)
 
     @cached_property
     def tls(self) -> ssl.SSLContext:
@@ -76,6 +80,46 @@ class Outbound:
         loopback = any_loopback_port and any(is_loopback(url.host) for url in exempt)
         return _GuardedTransport(self, exempt, loopback, seconds or TIMEOUT_SECONDS)
 
+    def server_transport(self, seconds: float) -> httpx2.AsyncBaseTransport:
+        """Return a transport that reaches only what `server_addresses` allows."""
+        return _ServerTransport(self, [], False, seconds)
+
+    async def server_addresses(self, url: str) -> Sequence[str]:
+        """The checked addresses for a URL from the console. Raises `FetchRefused`.
+
+        Servers on a company's own network often have no TLS, so the private networks need none.
+        """
+        try:
+            target = httpx2.URL(url)
+        except (httpx2.InvalidURL, ValueError):
+            raise FetchRefused("it is not a valid address") from None
+        addresses, allowed = await self._recent_addresses(target), self.private_networks()
+        if addresses and all(in_networks(each, allowed) for each in addresses):
+            return addresses
+        if not addresses or not all(is_public(each) or in_networks(each, allowed) for each in addresses):
+            raise FetchRefused(_NO_PUBLIC_ADDRESS)
+        if target.scheme not in ("https", "wss"):
+            raise FetchRefused("it is not an https address")
+        return addresses
+
+    async def _recent_addresses(self, url: httpx2.URL) -> Sequence[str]:
+        """Resolve a host, unless that was done a moment ago: every call to a server comes here."""
+        now, known = time.monotonic(), self._resolved.get(url.host)
+        if known and known[0] > now:
+            return known[1]
+        if addresses := await self.addresses_of(url):
+            self._resolved = {host: each for host, each in self._resolved.items() if each[0] > now}
+            self._resolved[url.host] = (now + _RESOLVED_SECONDS, addresses)
+        return addresses
+
+    async def addresses_of(self, url: httpx2.URL) -> Sequence[str]:
+        try:
+            return await self.resolve(
+                url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
+            )
+        except (OSError, UnicodeError):
+            return []
+
 
 @dataclass(frozen=True)
 class _GuardedTransport(httpx2.AsyncBaseTransport):
@@ -90,7 +134,9 @@ class _GuardedTransport(httpx2.AsyncBaseTransport):
         try:
             async with asyncio.timeout(self._seconds):
                 proxy = proxy_for(str(request.url))
-                *others, last = await self._checked_addresses(request.url, by_proxy=proxy is not None)
+                addresses = await self._checked_addresses(request.url, by_proxy=proxy is not None)
+                # httpcore leaves the brackets off an IPv6 address in CONNECT, so those come last.
+                *others, last = sorted(addresses, key=lambda each: ":" in each) if proxy else addresses
                 for address in others:
                     with suppress(httpx2.ConnectError, httpx2.ProxyError):
                         return await self._fetch(request, address, proxy)
@@ -110,17 +156,11 @@ class _GuardedTransport(httpx2.AsyncBaseTransport):
             raise FetchRefused("it is not an https address")
         if exempt and by_proxy:
             return [url.host]
-        try:
-            port = url.port or (443 if url.scheme == "https" else 80)
-            addresses = await self._outbound.resolve(url.raw_host.decode(), port)
-        except (OSError, UnicodeError):
-            addresses = []
-        allowed = self._outbound.private_networks()
+        addresses, allowed = await self._outbound.addresses_of(url), self._outbound.private_networks()
         # Unknown and private hosts get the same message, or it would reveal which internal names exist.
         if not addresses or not (exempt or all(is_public(a) or in_networks(a, allowed) for a in addresses)):
-            raise FetchRefused("its host has no public address (see auth.privateNetworks)")
-        # httpcore leaves the brackets off an IPv6 address in CONNECT, so those come last.
-        return sorted(addresses, key=lambda address: ":" in address) if by_proxy else addresses
+            raise FetchRefused(_NO_PUBLIC_ADDRESS)
+        return addresses
 
     async def _fetch(self, request: httpx2.Request, address: str, proxy: str | None) -> httpx2.Response:
         headers = request.headers.copy()  # keeps the original Host
@@ -142,3 +182,8 @@ class _GuardedTransport(httpx2.AsyncBaseTransport):
                 if len(body) > MAX_BYTES:
                     raise FetchRefused(f"its answer is over {MAX_BYTES:,} bytes")
         return httpx2.Response(response.status_code, headers=response.headers, content=bytes(body))
+
+
+class _ServerTransport(_GuardedTransport):
+    async def _checked_addresses(self, url: httpx2.URL, *, by_proxy: bool) -> Sequence[str]:
+        return await self._outbound.server_addresses(str(url))

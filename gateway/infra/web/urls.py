@@ -1,6 +1,7 @@
 """The gateway's own addresses. Each derives from `publicUrl`, and none from a request."""
 
 import ipaddress
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
@@ -8,16 +9,24 @@ from urllib.parse import quote, unquote, urlsplit, urlunsplit
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 SERVER_METADATA = "/.well-known/oauth-authorization-server"
 SERVER_ROUTES = "/mcp/servers/"
+SET_ROUTES = "/mcp/sets/"
 SCOPE = "mcp"
 """The only OAuth scope. The access rules decide what a person may use."""
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_SET_ROUTE = re.compile(f"{SET_ROUTES}([^/]+)(/names|/full)?")
+
+
+def without_tool_set(path: str) -> tuple[str, str | None]:
+    """Split a tool set's route, such as `/mcp/sets/ops/full`, into `/mcp/full` and the set's name."""
+    parts = _SET_ROUTE.fullmatch(path)
+    return (f"/mcp{parts[2] or ''}", parts[1]) if parts else (path, None)
 
 
 def is_mcp_route(path: str) -> bool:
-    return path in ("/mcp", "/mcp/names", "/mcp/full") or (
-        path.startswith(SERVER_ROUTES) and path != SERVER_ROUTES
-    )
+    if path in ("/mcp", "/mcp/names", "/mcp/full"):
+        return True
+    return (path.startswith(SERVER_ROUTES) and path != SERVER_ROUTES) or bool(_SET_ROUTE.fullmatch(path))
 
 
 def origin_of(url: str) -> tuple[str, str | None, int | None]:
@@ -60,8 +69,14 @@ class Urls:
         return route if is_mcp_route(route) else None
 
     def covers(self, resource: str, route: str) -> bool:
-        """Whether a token for `resource` works on `route`. `/mcp` reaches every tool, so it covers all."""
-        return resource in (self.to("/mcp"), self.to(route))
+        """Whether a token for `resource` works on `route`.
+
+        `/mcp` reaches every tool, so it covers all routes. A tool set's route covers the set's others.
+        """
+        if resource in (self.to("/mcp"), self.to(route)):
+            return True
+        _, tool_set = without_tool_set(route)
+        return tool_set is not None and resource == self.to(SET_ROUTES + tool_set)
 
 
 def _ip_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -5,6 +5,6 @@ content, which has a schema to satisfy. `paging` pages through a stored text or 
 does I/O: `LargeResults` stores the texts, and lets only their owners read them.
 """
 
-from gateway.pipeline.large_results.store import LargeResults, NotReadable
+from gateway.pipeline.large_results.store import LargeResults, NotReadable, forget_results_of
 
-__all__ = ["LargeResults", "NotReadable"]
+__all__ = ["LargeResults", "NotReadable", "forget_results_of"]

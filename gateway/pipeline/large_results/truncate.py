@@ -1,7 +1,6 @@
 """Splits an oversized result into the text to store and the result to return."""
 
 import codecs
-from array import array
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from io import BytesIO
@@ -15,22 +14,24 @@ from gateway.catalog.schemas.validation import compile_schema
 from gateway.pipeline.large_results import paging
 from gateway.pipeline.large_results.comparing import compacted, repeats
 from gateway.pipeline.large_results.truncate_json import beginning_of, shrunk
+from gateway.pipeline.results import sorted_blocks
 
 PART_LENGTH = 1 << 18
+STRUCTURE_HEADING = "\n\nstructuredContent:\n"
 
 
 def cut(
     result: Result, schema: JsonObject | None, result_id: str, budget: int
 ) -> Work[tuple[list[str], Result] | None]:
     """Return the whole text in parts and the truncated result, or None if it fits. Media and links stay."""
-    text, starts, others = yield from _sorted_blocks(result.get("content", Raw(b"[]")))
+    text, starts, others = yield from sorted_blocks(result)
     structured, sections = result.get("structuredContent", Raw(b"null")), [text]
     compact = yield from _joined(compacted(structured))
     if (has_structure := compact != b"null") and not (yield from repeats(compact, text, starts)):
-        sections = [text, b"\n\nstructuredContent:\n", compact] if text else [compact]
+        sections = [text, STRUCTURE_HEADING.encode(), compact] if text else [compact]
     if max(sum(map(len, sections)), len(structured)) <= budget:
         return None
-    parts = yield from _in_parts(sections)
+    parts = yield from in_parts(sections)
     length = sum(map(len, parts))
 
     first, notes = {key: value for key, value in result.items() if key != "structuredContent"}, []
@@ -53,35 +54,6 @@ def cut(
     return parts, first
 
 
-def _sorted_blocks(content: Raw) -> Work[tuple[bytes, "array[int]", bytes]]:
-    """Return the blocks' texts on a line each, where each starts, and the other blocks after a comma each."""
-    text, starts, others = BytesIO(), array("Q"), BytesIO()
-    for block in shallow.each_item(content):
-        yield
-        if block is None:
-            continue
-        if (found := (yield from _text_in(block))) is None:
-            others.writelines((b",", memoryview(block)))
-            continue
-        text.write(b"\n" if starts else b"")
-        starts.append(text.tell())
-        text.write(found[0].encode())
-        for piece in shallow.text_of(found[1]):
-            text.write(piece.encode())
-            yield
-    return text.getvalue(), starts, others.getvalue()
-
-
-def _text_in(block: Raw) -> Work[tuple[str, Raw] | None]:
-    """Return a block's heading and its text as JSON, or None if it holds no text."""
-    holder, heading = (yield from shallow.members(block)) or {}, ""
-    if (kind := jsonrpc.short_text(holder, "type")) == "resource":
-        holder = (yield from shallow.members(holder.get("resource", Raw()))) or {}
-        heading = f"{jsonrpc.short_text(holder, 'uri')}:\n"
-    is_text = kind in ("text", "resource") and jsonrpc.starts_with(holder.get("text", Raw()), b'"')
-    return (heading, holder["text"]) if is_text else None
-
-
 def _joined(pieces: Iterable[bytes]) -> Work[bytes]:
     joined = BytesIO()
     for piece in pieces:
@@ -90,7 +62,7 @@ def _joined(pieces: Iterable[bytes]) -> Work[bytes]:
     return joined.getvalue()
 
 
-def _in_parts(sections: list[bytes]) -> Work[list[str]]:
+def in_parts(sections: list[bytes]) -> Work[list[str]]:
     decode, parts = codecs.getincrementaldecoder("utf-8")("replace").decode, [""]
     for window in (window for section in sections for window in scanning.windows(section)):
         if len(parts[-1]) >= PART_LENGTH:

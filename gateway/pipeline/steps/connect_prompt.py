@@ -3,13 +3,10 @@
 from contextlib import suppress
 
 from adapters.protocol.jsonrpc import Result
-from gateway.pipeline.ask import CONNECT_TOPIC, Prompt, ask
+from gateway.pipeline.ask import ACCEPTED_WAIT_SECONDS, CONNECT_TOPIC, Prompt, ask
 from gateway.pipeline.call import CallError, Next, ToolCall
 from gateway.upstream.credentials import Broker
 from gateway.upstream.pool import AuthRequired
-
-ACCEPTED_WAIT_SECONDS = 45.0
-"""How long a call waits after "accept", which only means the page was opened. Clients give up at 60 s."""
 
 
 async def prompt_to_connect(broker: Broker, call: ToolCall, call_next: Next) -> Result:

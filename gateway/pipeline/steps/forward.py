@@ -1,6 +1,7 @@
 """The steps around the request to the server, and that request."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -9,10 +10,12 @@ from mcp.shared.inbound import mcp_param_headers
 from adapters.client.connection import Connection
 from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
+from adapters.protocol.shallow import TooMany
 from adapters.transports.room import NoRoom, current_room
 from adapters.turns import Work, in_turns
 from gateway.access.policy import permissions_of, permits
 from gateway.catalog import uris
+from gateway.catalog.search.returns import Use
 from gateway.catalog.search.search import ToolSearch
 from gateway.config.current import CurrentConfig
 from gateway.infra.buffers import CallRoom, Holdings
@@ -33,8 +36,8 @@ _DROPPED = (
 async def truncate(large_results: LargeResults, call: ToolCall, call_next: Next) -> Result:
     """Cut a tool's result down to its budget, and keep the rest for `read_result`."""
     result, tool, variant = await call_next(call), call.to.tool, call.request.variant
-    # A server's own route has no `read_result`, and an App's view needs its data whole.
-    if not tool or variant.route.server or results.needs_input(result):
+    # A server's own route has no `read_result`, and an App's view or a script needs its data whole.
+    if not tool or variant.route.server or call.parent or results.needs_input(result):
         return result
     if call.to.by_bare_name or not tool.for_model or (tool.view_uri and variant.shows_apps):
         return result
@@ -42,10 +45,14 @@ async def truncate(large_results: LargeResults, call: ToolCall, call_next: Next)
 
 
 async def learn(search: ToolSearch, call: ToolCall, call_next: Next) -> Result:
-    """Tell search of a tool's successful call, which may be the outcome of the user's last search."""
+    """Tell search of a tool's successful call: it may be a search's outcome, and it shows what comes back."""
     result = await call_next(call)
-    if call.to.tool and results.outcome_of(result) == "ok":
-        search.called(call.request.user, call.to.tool)
+    if (tool := call.to.tool) and results.outcome_of(result) == "ok":
+        user, size = call.request.user, sum(map(len, result.values()))
+        search.called(user, tool, by_script=call.parent is not None)
+        if search.returns.wants(user.id, tool, use := Use.of(tool, object_at(call.arguments)), size):
+            with suppress(TooMany, *jsonrpc.MALFORMED):
+                search.returns.saw(user.id, tool, use, size, await in_turns(results.value_of(result)))
     return result
 
 
@@ -83,13 +90,15 @@ async def forward(current: CurrentConfig, pool: Pool, call: ToolCall) -> Result:
     timeout, caller = current.config.servers[to.server].timeout / 1000, call.request.caller
 
     async def send(connection: Connection) -> Result:
+        call.was_sent = True
         token = current_room.set(CallRoom(holdings, to.server) if (holdings := Holdings.current()) else None)
         try:
             result = await connection.request(
                 method, to.params, timeout=timeout, caller=caller, headers=headers
             )
         except NoRoom as full:
-            raise CallError("limited", _DROPPED.format(server=to.server, limit=full)) from None
+            text = _DROPPED.format(server=to.server, limit=full)
+            raise CallError("limited", text, reason=text) from None
         finally:
             current_room.reset(token)
         if to.exposes_uris and to.upstream and results.may_hold_uris(method, result, to.upstream):
@@ -109,6 +118,6 @@ def _drop_server_info(meta: Result) -> Work[None]:
 
 async def _on_connection(pool: Pool, call: ToolCall, work: Callable[[Connection], Awaitable[T]]) -> T:
     try:
-        return await pool.for_user(call.to.server, call.request.user.id).use(work)
+        return await pool.use(call.to.server, call.request.user.id, work)
     except Unavailable as error:
-        raise CallError("unavailable", str(error)) from None
+        raise CallError("unavailable", str(error), reason=error.failure.text(stderr=False)) from None

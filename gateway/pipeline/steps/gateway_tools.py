@@ -1,6 +1,6 @@
 """The tools that the gateway answers by itself: one table, which both lists and calls go by."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
@@ -9,6 +9,7 @@ from gateway.catalog.lists import gateway_tools as own
 from gateway.catalog.lists import instructions
 from gateway.catalog.lists.context import ListContext
 from gateway.catalog.lists.instructions import READ_INSTRUCTIONS
+from gateway.catalog.lists.names import with_names
 from gateway.catalog.lists.routes import RouteKind
 from gateway.catalog.schemas.arguments import (
     BadArguments,
@@ -26,6 +27,7 @@ from gateway.pipeline.ask import can_open_links
 from gateway.pipeline.call import CallError, Next, Step, ToolCall
 from gateway.pipeline.large_results import LargeResults, NotReadable, paging
 from gateway.pipeline.results import text_result
+from gateway.pipeline.scripts import Scripts, why_unavailable
 from gateway.pipeline.steps.authorize import bad_arguments
 from gateway.pipeline.steps.resolve import Resolver
 from gateway.upstream.credentials import Broker
@@ -36,7 +38,7 @@ _ANY_SERVER = f"*{SEPARATOR}"
 _INSTRUCTIONS_PAGE_BYTES = 32_000  # Codex and Gemini CLI cut a result at about 40,000
 
 
-def _argument_reader(name: str, schema: JsonObject) -> Callable[[ToolCall], JsonObject]:
+def _argument_reader(schema: JsonObject) -> Callable[[ToolCall], JsonObject]:
     """Return a function that reads a gateway tool's arguments. Models send null or "" for "not given"."""
     strict = {**schema, "additionalProperties": False}
     validator = compile_schema(strict)
@@ -46,13 +48,14 @@ def _argument_reader(name: str, schema: JsonObject) -> Callable[[ToolCall], Json
             given = {key: value for key, value in call.given_arguments().items() if value not in (None, "")}
             return validate_and_coerce(given, strict, validator)
         except BadArguments as error:
-            raise bad_arguments(name, error, schema) from None
+            raise bad_arguments(call.name, error, schema) from None
 
     return read
 
 
-_result_arguments = _argument_reader(own.READ_RESULT, own.READ_RESULT_SCHEMA)
-_instructions_arguments = _argument_reader(READ_INSTRUCTIONS, own.READ_INSTRUCTIONS_SCHEMA)
+_result_arguments = _argument_reader(own.READ_RESULT_SCHEMA)
+_instructions_arguments = _argument_reader(own.READ_INSTRUCTIONS_SCHEMA)
+_script_arguments = _argument_reader(own.RUN_SCHEMA)
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,10 @@ class GatewayTools:
         search: ToolSearch,
         broker: Broker,
         large: LargeResults,
+        scripts: Scripts,
     ) -> None:
         self._current, self._resolver, self._search = current, resolver, search
-        self._broker, self._large_results = broker, large
+        self._broker, self._large_results, self._scripts = broker, large, scripts
         self._table = {
             own.SEARCH: GatewayTool(("default", "names"), own.search_tools, self._search_tools),
             own.CALL_READ: GatewayTool(("default",), own.call_read_tool, self._call_tool),
@@ -86,10 +90,13 @@ class GatewayTools:
             own.CONNECT: GatewayTool(("server",), own.connect, self._connect),
             _ANY_SERVER + own.CONNECT: GatewayTool(_PREFIXED, own.connect, self._connect, via_call_tool=True),
         }
+        if not why_unavailable():
+            self._table[own.RUN_READ] = GatewayTool(("default",), own.run_read_script, self._run_script)
+            self._table[own.RUN] = GatewayTool(("default",), own.run_script, self._run_script)
 
-    def definitions(self, context: ListContext) -> Iterator[JsonObject]:
-        for tool in self._table.values():
-            yield from tool.define(context) if context.kind in tool.routes else ()
+    def definitions(self, context: ListContext) -> list[JsonObject]:
+        served = [tool for tool in self._table.values() if context.kind in tool.routes]
+        return with_names(context, [definition for tool in served for definition in tool.define(context)])
 
     def answer(self, call: ToolCall, call_next: Next) -> Awaitable[Result]:
         """Hand a call of a gateway tool to its handler."""
@@ -144,10 +151,19 @@ class GatewayTools:
         arguments = _result_arguments(call)
         offset, search = int(arguments.get("offset", 0)), arguments.get("search", "")
         try:
-            texts = await self._large_results.read(call.request.user, arguments["id"], offset, search)
+            if call.parent and arguments.keys() == {"id"}:
+                texts = await self._large_results.read_whole(call.request.user, arguments["id"])
+            else:
+                texts = await self._large_results.read(call.request.user, arguments["id"], offset, search)
         except NotReadable as error:
             raise CallError("invalid", str(error)) from None
         return text_result(*texts)
+
+    def _run_script(self, call: ToolCall, call_next: Next) -> Awaitable[Result]:
+        if not self._current.config.scripts.enabled:
+            return call_next(call)
+        call.record.target = call.name
+        return self._scripts.run(call, _script_arguments(call)["code"])
 
     async def _instructions(self, call: ToolCall, call_next: Next) -> Result:
         """Give a page of the instructions of the route's servers, or of the one that is named."""

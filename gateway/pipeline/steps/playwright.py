@@ -7,7 +7,9 @@ working folder itself unwritten, and puts what the server saved into the result.
 
 import asyncio
 import base64
+import os
 import re
+import sys
 from collections.abc import Awaitable
 from pathlib import Path, PureWindowsPath
 
@@ -91,6 +93,16 @@ def _read(folder: Path, name: str) -> bytes | None:
     try:
         file = (folder / name).resolve()
         is_theirs = file.is_relative_to(folder.resolve()) and file.is_file()
-        return file.read_bytes() if is_theirs and file.stat().st_size <= MAX_INLINE_BYTES else None
+        return _read_unless_replaced(file) if is_theirs else None
     except (OSError, ValueError):
         return None
+
+
+def _read_unless_replaced(file: Path) -> bytes | None:
+    """A sandboxed server could swap the checked file for a link to one that only the gateway may read."""
+    without_waiting = getattr(os, "O_NONBLOCK", 0)  # or for a pipe
+    with open(file, "rb", opener=lambda path, flags: os.open(path, flags | without_waiting)) as opened:
+        if sys.platform == "linux" and Path(f"/proc/self/fd/{opened.fileno()}").readlink() != file:
+            return None
+        content = opened.read(MAX_INLINE_BYTES + 1) or b""
+    return content if len(content) <= MAX_INLINE_BYTES else None

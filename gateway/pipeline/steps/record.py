@@ -42,6 +42,10 @@ async def record(current: CurrentConfig, recorder: Recorder, call: ToolCall, cal
         return result
     except CallError as error:
         entry.outcome = error.outcome
+        entry.detail = entry.detail or error.reason
+        raise
+    except RpcError as error:
+        entry.note(f"JSON-RPC error {error.code}")
         raise
     except asyncio.CancelledError:
         entry.outcome = "cancelled"

@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 from adapters.protocol.errors import HeaderMismatch
 from adapters.protocol.jsonrpc import Result
 from adapters.turns import in_turns
+from gateway.access.deciding_rule import deciding_rule
 from gateway.access.policy import permissions_of, permits
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.refresh.refresher import Refresher
@@ -67,7 +68,7 @@ class Resolver:
         """Raise the reason why a server has no tools listed, if there is one. Any name would seem unknown."""
         if not upstream.tools:
             if failure := self._refresher.failure(upstream.server, call.request.user.id):
-                raise CallError("unavailable", failure.text())
+                raise CallError("unavailable", failure.text(), reason=failure.text(stderr=False))
             if upstream.listing.needs_auth:
                 raise AuthRequired(upstream.server)
 
@@ -83,11 +84,14 @@ class Resolver:
     def _non_tool(self, call: ToolCall, kind: str, upstream: ServerCatalog | None) -> Destination:
         config, prefix = self._current.config, lookup.prefix_in(kind, call.name)
         call.record.server = server = upstream.server if upstream else call.visible.withheld_server(prefix)
-        is_denied = server and not permits(config, permissions_of(config, call.request.user), server, None)
+        permissions = permissions_of(config, call.request.user)
+        is_denied = server and not permits(config, permissions, server, None)
         if upstream and upstream.listing.needs_auth and not is_denied:
             self.refuse_if_unlisted(call, upstream)
         if to := lookup.prompt(call) if kind == "prompts" else lookup.resource(call):
             return to
+        if server and is_denied:
+            call.record.note(deciding_rule(config, permissions, server, None))
         raise lookup.not_found(call, "refused" if is_denied else "invalid")
 
 

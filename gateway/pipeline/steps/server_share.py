@@ -72,4 +72,4 @@ def _server_named(call: ToolCall, visible: UserCatalog) -> str | None:
 
 def _refusal(server: str, calls: str) -> CallError:
     text = f'The server "{server}" has yet to answer {calls}. Nothing ran; try again later.'
-    return CallError("limited", text)
+    return CallError("limited", text, reason=text)

@@ -15,10 +15,13 @@ _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 Gauges = Mapping[str, tuple[str, Callable[[], float]]]
 """The gauges by name, each with its help text and the function that reads it."""
 
+Health = Callable[[], Mapping[str, Mapping[str, bool]]]
+"""A function that says, for each server and each state of health, whether the server is in it."""
+
 
 class Metrics(Collector):
-    def __init__(self, pool: Pool, gauges: Gauges) -> None:
-        self._pool, self._gauges = pool, gauges
+    def __init__(self, pool: Pool, gauges: Gauges, health: Health) -> None:
+        self._pool, self._gauges, self._health = pool, gauges, health
         self._registry = registry = CollectorRegistry()
         labels = ["server", "method", "outcome"]
         self._calls = Counter("toolbooth_calls", "Calls, searches and reads.", labels, registry=registry)
@@ -49,6 +52,14 @@ class Metrics(Collector):
         for values, count in states.items():
             connections.add_metric(values, count)
         yield connections
+        health = GaugeMetricFamily("toolbooth_server_health", "1 for the state that it is in.", labels=labels)
+        meaning = "People whose latest call or connection has failed."
+        failing = GaugeMetricFamily("toolbooth_server_failing_people", meaning, labels=["server"])
+        for server, is_in in self._health().items():
+            failing.add_metric([server], len(self._pool.troubles.failing(server)))
+            for state, value in is_in.items():
+                health.add_metric([server, state], value)
+        yield from (health, failing)
         meaning = "Children that run or have yet to exit."
         yield GaugeMetricFamily("toolbooth_upstream_processes", meaning, self._pool.slots.taken)
         meaning, labels = "Sessions in recent use that were ended to make room.", ["server", "limit"]

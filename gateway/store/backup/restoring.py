@@ -53,7 +53,7 @@ def restore_backup(
             f"{cause} {restored.unreadable} of the backup's sealed values, such as upstream grants. Put the "
             "key from the time of the backup in TOOLBOOTH_SECRET_KEY or in the data folder's secret.key, or "
             "give it as TOOLBOOTH_PREVIOUS_SECRET_KEY. If it is lost, pass --allow-unreadable, and people "
-            "connect their servers again."
+            "connect their servers again and admins enter the console's servers' secrets again."
         )
     with database.migrating() as connection:
         database.be_patient(connection)

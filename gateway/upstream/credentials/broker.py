@@ -65,6 +65,11 @@ class Broker:
         requirements = self.requirements(server)
         return requirements is not None and requirements.key(user) in self.accounts.rows
 
+    def lacks_account(self, server: str, user: str) -> bool:
+        """Whether the server's entry asks for an account, and none is linked for this user's calls."""
+        requirements = self.requirements(server)
+        return bool(requirements and requirements.must_connect) and not self.has_credentials(server, user)
+
     def has_own_credentials(self, server: str, user: str) -> bool:
         requirements = self.requirements(server)
         return bool(requirements and not requirements.is_for_everyone) and self.has_credentials(server, user)

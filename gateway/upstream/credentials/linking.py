@@ -1,8 +1,9 @@
 """The steps by which a person connects a server, or disconnects it."""
 
+import asyncio
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, urlsplit
 
@@ -11,13 +12,16 @@ from mcp.client.oauth import Challenge, OAuthError
 from gateway.access.audit import AuditRecord, Outcome, Recorder
 from gateway.access.identity import GATEWAY, User
 from gateway.config import OAuthConfig
-from gateway.store import AccountKey
+from gateway.store import AccountKey, StoreError
 from gateway.upstream.credentials.broker import Broker
 from gateway.upstream.credentials.oauth_errors import explain
 from gateway.upstream.requirements import AuthRequirements, digest
+from gateway.upstream.stored import is_stored_place
 
 MAX_SECRET_LENGTH = 4_096
 _FLOW_SECONDS = 3_600
+_REVOKED_AT_ONCE = 8
+_NOT_REVOKED = "not revoked at the provider"
 
 
 class LinkingFailed(Exception):
@@ -88,16 +92,44 @@ class AccountLinking:
 
     async def disconnect(self, requirements: AuthRequirements, user: User) -> tuple[bool, bool]:
         """Unlink the account. Returns whether it was linked, and whether the provider revoked its tokens."""
-        was_connected, revoked = await self._broker.accounts.remove(requirements.key(user.id)), False
-        for kind in ("secrets", "challenge", "url"):
-            await self._storage.put(requirements.vault_name(kind, user.id), None)
-        if requirements.oauth:
-            with self._reporting(requirements.server, user, "disconnect"):
-                revoked = await self._broker.oauth_client(requirements).auth(user.id).delete_tokens()
+        with self._reporting(requirements.server, user, "disconnect"):
+            was_connected, revoked = await self._unlink(requirements, user.id)
         if was_connected:
-            detail = "revoked at the provider" if revoked else None
-            self._audit(requirements.server, user, "disconnect", "ok", detail)
+            self._audit(requirements.server, user, "disconnect", "ok", _revocation(requirements, revoked))
         return was_connected, revoked
+
+    async def _unlink(self, requirements: AuthRequirements, user: str) -> tuple[bool, bool]:
+        was_connected = await self._broker.accounts.remove(requirements.key(user))
+        for kind in ("secrets", "challenge", "url"):
+            await self._storage.put(requirements.vault_name(kind, user), None)
+        if requirements.oauth is None:
+            return was_connected, False
+        return was_connected, await self._broker.oauth_client(requirements).auth(user).delete_tokens()
+
+    async def disconnect_everybody(self, server: str, last: AuthRequirements | None, admin: User) -> bool:
+        """Unlink every account of a stored server that has been removed, whose requirements were `last`.
+
+        Returns whether all tokens were revoked. Failures are audited, and not raised.
+        """
+        turns, rows = asyncio.Semaphore(_REVOKED_AT_ONCE), self._broker.accounts.rows
+        keys = [key for key in rows if key.server == server and is_stored_place(key.place)]
+
+        async def unlink(key: AccountKey) -> bool:
+            record = AuditRecord("admin", "disconnect", "ok", server=server, target=key.holder).by(admin)
+            try:
+                async with turns:
+                    requirements = await self._former_requirements(key, last)
+                    _, revoked = await self._unlink(requirements, key.holder)
+                record.detail = _revocation(requirements, revoked)
+            except (OAuthError, StoreError):
+                record.outcome, record.detail = "error", _NOT_REVOKED
+            self._record(record)
+            return record.detail != _NOT_REVOKED
+
+        if last and last.is_machine_grant:  # which has tokens, but no linked account
+            with suppress(OAuthError, StoreError):
+                await self._unlink(last, GATEWAY)
+        return all(await asyncio.gather(*map(unlink, keys)))
 
     async def disconnect_own(self, server: str, user: User) -> tuple[bool, bool]:
         """Like `disconnect`, for all of the user's accounts under this server name, former addresses too."""
@@ -106,8 +138,10 @@ class AccountLinking:
         outcomes = [await self.disconnect(await self._former_requirements(key), user) for key in keys]
         return bool(outcomes), bool(outcomes) and all(revoked for _, revoked in outcomes)
 
-    async def _former_requirements(self, key: AccountKey) -> AuthRequirements:
-        if (now := self._broker.requirements(key.server)) and now.address_digest == key.place:
+    async def _former_requirements(
+        self, key: AccountKey, last: AuthRequirements | None = None
+    ) -> AuthRequirements:
+        if (now := last or self._broker.requirements(key.server)) and now.address_digest == key.place:
             return now
         then = AuthRequirements(key.server, "", (), None, False, False, key.place)
         url = await self._storage.get(then.vault_name("url", key.holder))
@@ -130,6 +164,10 @@ class AccountLinking:
 
     def _audit(self, server: str, user: User, action: str, outcome: Outcome, detail: str | None) -> None:
         self._record(AuditRecord("sign-in", action, outcome, server=server, detail=detail).by(user))
+
+
+def _revocation(requirements: AuthRequirements, revoked: bool) -> str | None:
+    return "revoked at the provider" if revoked else _NOT_REVOKED if requirements.oauth else None
 
 
 def _session(user: User, browser: str) -> str:

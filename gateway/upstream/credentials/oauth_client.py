@@ -25,6 +25,7 @@ from gateway.upstream.credentials.oauth_hooks import OAuthHooks
 from gateway.upstream.credentials.storage import Storage
 from gateway.upstream.credentials.token_responses import StandardReplies
 from gateway.upstream.requirements import AuthRequirements
+from gateway.upstream.stored import is_stored_place
 
 CALLBACK = "/oauth/upstream/{issuer_hash}/callback"
 """The callback path. Each provider has its own, so that none can pass its answer off as another's."""
@@ -62,7 +63,10 @@ class UpstreamOAuthClient:
         hosted = urls.to(CLIENT_DOCUMENT) if urls.base.startswith("https:") else None
 
         def http() -> httpx2.AsyncClient:
-            guarded = outbound.transport(*trusted, seconds=_SECONDS, any_loopback_port=True)
+            if is_stored_place(requirements.address_digest):  # only a file's addresses are trusted
+                guarded = outbound.server_transport(_SECONDS)
+            else:
+                guarded = outbound.transport(*trusted, seconds=_SECONDS, any_loopback_port=True)
             return httpx2.AsyncClient(transport=StandardReplies(guarded), trust_env=False)
 
         self.app = OAuthApp(
@@ -76,8 +80,10 @@ class UpstreamOAuthClient:
 
     def auth(self, user: str) -> UserAuth:
         key = self.requirements.key(user)
-        # `account` keeps apart the tokens of two entries that have the same URL.
-        return self.app.auth(self.requirements.url, user_id=key.holder, account=key.server)
+        # `account` keeps apart the tokens of two entries that have the same URL, such as a stored
+        # server and an earlier one of its name.
+        account = key.place if is_stored_place(key.place) else key.server
+        return self.app.auth(self.requirements.url, user_id=key.holder, account=account)
 
     async def forget_registration(self, issuer: str) -> None:
         context = StepContext(server_url=self.requirements.url, settings=self._settings)

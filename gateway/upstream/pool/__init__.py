@@ -4,6 +4,7 @@ A `SupervisedConnection` restarts with backoff, says why while it is down, and r
 its owner has no credentials that the server takes. The `Pool` keeps one for each server and owner: opened
 on first use, and stopped when idle. The owner is the user, or the `shared_owner` for a shared server and
 for reading the catalogue. `Subscriptions` to resources outlive their connection's restarts.
+`Troubles` knows for whom each server has lately failed, and the `Handover` tells a new replica.
 
 A `Capacity` shares out one limit: there is one for all connections, and one for those that are processes.
 A child outlives its place in the pool by a moment, so the `ProcessSlots` count it until it has exited.

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 from adapters.client.connection import Connection
 from adapters.protocol.jsonrpc import JsonObject
@@ -27,6 +28,14 @@ class Stopped:
 
     server: str
     owner: str
+
+
+@dataclass(frozen=True)
+class Restarted:
+    """An admin has restarted a server, which every replica does."""
+
+    tag: ClassVar[str] = "Restarted"
+    server: str
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Why a server cannot be used, as values. Whoever shows one makes the text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from time import monotonic
 
 from adapters.protocol.errors import FailureKind
 
@@ -17,13 +18,15 @@ class Failure:
     advice: str = ""
     stderr: str = ""
     """The last lines of stderr from a child process that failed to start."""
+    http_status: int | None = None
+    time: float = field(default_factory=monotonic, compare=False, repr=False)
 
     def cause(self, *, stderr: bool = True) -> str:
         return f"{self.reason} (stderr: {self.stderr})" if stderr and self.stderr else self.reason
 
-    def text(self, *, stderr: bool = True) -> str:
+    def text(self, *, stderr: bool = True, advice: bool = True) -> str:
         cause = self.reason and f": {self.cause(stderr=stderr)}"
-        return f'The server "{self.server}" {self.problem}{cause}. {self.advice}'.rstrip()
+        return f'The server "{self.server}" {self.problem}{cause}. {self.advice if advice else ""}'.rstrip()
 
 
 class Unavailable(Exception):
@@ -32,6 +35,10 @@ class Unavailable(Exception):
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.text())
         self.failure = failure
+
+
+class Down(Unavailable):
+    """A request could not be made, because its connection does not open."""
 
 
 class AuthRequired(Exception):

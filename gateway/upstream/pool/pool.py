@@ -1,21 +1,30 @@
 """The open connections: one for each server and owner."""
 
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
 
+from mcp.types import INTERNAL_ERROR
+
+from adapters.client.connection import Connection
+from adapters.protocol.errors import RpcError, UpstreamError
 from adapters.tasks import Tasks
 from adapters.turns import CHORE, turn
 from gateway.access.identity import GATEWAY
 from gateway.infra.events.bus import EventBus
 from gateway.upstream.pool.capacity import Capacity, PoolFull
 from gateway.upstream.pool.connector import Connector, launches
-from gateway.upstream.pool.events import Stopped
+from gateway.upstream.pool.events import Restarted, Stopped
 from gateway.upstream.pool.evictions import Evictions
-from gateway.upstream.pool.failures import Failure, Unavailable
+from gateway.upstream.pool.failures import AuthRequired, Down, Failure, Unavailable
+from gateway.upstream.pool.handover import Handover
 from gateway.upstream.pool.process_slots import ProcessSlots
 from gateway.upstream.pool.supervisor import SupervisedConnection, Surroundings
-from gateway.upstream.registry import CurrentRegistry
+from gateway.upstream.pool.troubles import Troubles, may_be_the_calls_fault
+from gateway.upstream.registry import ConnectionSpec, CurrentRegistry
+
+T = TypeVar("T")
 
 _EVICTED_AT_ONCE = 200  # after a reload has lowered a limit, the rest follow with later connections
 _CLOSED_AT_ONCE = 100
@@ -24,14 +33,19 @@ _FAREWELL_SECONDS = 5.0
 
 class Pool:
     def __init__(self, current: CurrentRegistry, connector: Connector, bus: EventBus) -> None:
-        self.slots, self.evictions = ProcessSlots(), Evictions()
+        self.slots, self.evictions, self.troubles = ProcessSlots(), Evictions(), Troubles(bus)
+        self.handover = Handover(current, self.troubles, bus)
         self._current, self._bus, shared_owner = current, bus, current.registry.shared_owner
         self._all = Capacity[SupervisedConnection]("connections", shared_owner)
         self._processes = Capacity[SupervisedConnection]("processes", shared_owner)
-        self._surroundings = Surroundings(connector, bus, self.slots, shared_owner, self._retire_one)
+        self._surroundings = Surroundings(
+            connector, bus, self.slots, self.troubles, shared_owner, self._retire_one
+        )
         self._unstopped: set[SupervisedConnection] = set()  # retired, and waiting for a turn to stop
         self._pacing, self._stopping = Tasks(), Tasks()
         self._closed = False
+        self._specs = current.registry.specs
+        bus.subscribe(Restarted, self._restarted_elsewhere)
         self.reconcile()
 
     def reconcile(self) -> None:
@@ -51,6 +65,10 @@ class Pool:
             else:
                 outdated += members.values()
         self._surroundings.fragile.intersection_update(unchanged)
+        for server in self._specs.keys() | specs.keys():
+            if self._specs.get(server) != specs.get(server):
+                self.troubles.forget(server)
+        self._specs = specs
         self._retire(outdated)
 
     def connections(self) -> list[SupervisedConnection]:
@@ -65,6 +83,10 @@ class Pool:
 
     def existing(self, server: str, owner: str) -> SupervisedConnection | None:
         return members.get(owner) if (members := self._all.by_server.get(server)) else None
+
+    def has_reached(self, server: str) -> bool:
+        """Whether any connection to it has opened since the gateway started."""
+        return server in self._surroundings.reached_at
 
     def get(self, server: str, owner: str) -> SupervisedConnection:
         """The owner's connection, started if need be. Hold it (`with`) before the next await."""
@@ -83,6 +105,57 @@ class Pool:
     def for_user(self, server: str, user: str) -> SupervisedConnection:
         """Like `get`, for the connection that this user's calls go over."""
         return self.get(server, self._current.registry.owner(server, user))
+
+    async def use(self, server: str, user: str, work: Callable[[Connection], Awaitable[T]]) -> T:
+        """Do a user's `work` on their connection, and note for the server's health how that went."""
+        supervised = self.for_user(server, user)
+        required = supervised.spec.requirements
+        holder = GATEWAY if required and required.is_for_everyone else user
+        try:
+            outcome = await supervised.use(work)
+        except (Unavailable, AuthRequired, RpcError) as error:
+            if not supervised.is_retired:  # or it tells of former settings or credentials
+                self._note(supervised, user, holder, error)
+            raise
+        if (connection := supervised.open_connection) and connection.outage:
+            self.troubles.doubted(user, supervised.explain("failed", connection.outage))
+        else:
+            self.troubles.served(server, user, holder)
+        return outcome
+
+    def _note(self, supervised: SupervisedConnection, user: str, holder: str, error: Exception) -> None:
+        if isinstance(error, AuthRequired):
+            self.troubles.refused(supervised.server, holder)
+        elif isinstance(error, Down):
+            self.troubles.failed(user, "connecting", error.failure)
+        elif isinstance(error, Unavailable):
+            if may_be_the_calls_fault(error.failure):
+                self.troubles.doubted(user, error.failure)
+            else:
+                self.troubles.failed(user, "calling", error.failure)
+        elif isinstance(error, RpcError) and error.code == INTERNAL_ERROR:
+            # Without its message, which can quote the person's data.
+            cause = UpstreamError("it answered with an internal error", "server_error")
+            self.troubles.doubted(user, supervised.explain("failed", cause))
+
+    def went_silent(self, owner: str, failure: Failure) -> None:
+        """Note that an open connection has not answered a ping."""
+        if owner == self._surroundings.shared_owner:
+            self.troubles.went_silent(failure)
+        else:
+            self.troubles.failed(owner, "connecting", failure)
+
+    @asynccontextmanager
+    async def trial(self, spec: ConnectionSpec, owner: str) -> AsyncIterator[Connection]:
+        """Open a new connection to a remote server, outside the pool. Raises `UpstreamError`."""
+        assert not launches(spec)
+        connector = self._surroundings.connector
+        spec, bearer = await connector.prepare(spec, owner)
+        connection = await connector.connect(spec, owner, bearer, lambda *_: None, lambda _: None)
+        try:
+            yield connection
+        finally:
+            await connection.close()
 
     def _start(self, server: str, owner: str) -> SupervisedConnection:
         if self._closed or (spec := self._current.registry.specs.get(server)) is None:
@@ -122,8 +195,11 @@ class Pool:
 
     def stop_connections_of(self, user: str) -> None:
         self._retire(self.connections_of(user))
+        for server in self._specs:
+            self.troubles.forget(server, user)
 
     def stop_connections_with_account(self, server: str, holder: str) -> None:
+        self.troubles.forget(server, None if holder == GATEWAY else holder)
         if holder == GATEWAY:
             self._retire(self.connections_to(server))
         elif found := self.existing(server, holder):
@@ -131,6 +207,15 @@ class Pool:
 
     def restart(self, server: str) -> None:
         """Retire a server's connections. The shared owner's starts again now, the others when used."""
+        self._bus.publish_remote(Restarted(server))
+        self._restart(server)
+
+    def _restarted_elsewhere(self, event: Restarted) -> None:
+        with suppress(Unavailable):
+            self._restart(event.server)
+
+    def _restart(self, server: str) -> None:
+        self.troubles.forget(server)
         self._surroundings.fragile.discard(server)
         self._retire(self.connections_to(server))
         self.get(server, self._current.registry.shared_owner)
@@ -184,3 +269,4 @@ class Pool:
         for _ in range(min(len(remote), _CLOSED_AT_ONCE)):
             self._stopping.spawn(stop_remote())
         await self._stopping.join()
+        await self._surroundings.connector.close()

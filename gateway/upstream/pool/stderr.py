@@ -35,3 +35,9 @@ class StderrTail:
         # The line that was cut may begin with the second half of a secret.
         whole = lines[1:] if self._cut else lines
         return [line.rstrip() for line in whole if line.strip()][-_KEPT_LINES:]
+
+    def last_words(self) -> str:
+        """The last three lines as one. Node names a file that was refused further up, so that line leads."""
+        lines = self.lines()
+        refused = [line for line in lines[:-3] if "EACCES: " in line][-1:]
+        return " | ".join([*(line[:300] for line in refused), " | ".join(dict.fromkeys(lines[-3:]))[-500:]])

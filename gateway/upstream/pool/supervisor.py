@@ -18,9 +18,10 @@ from gateway.infra.events.bus import EventBus
 from gateway.upstream.pool.capacity import RECENT_SECONDS, Capacity
 from gateway.upstream.pool.connector import Connector, launches
 from gateway.upstream.pool.events import Connected, Failed, Notified
-from gateway.upstream.pool.failures import AuthRequired, Failure, Unavailable
+from gateway.upstream.pool.failures import AuthRequired, Down, Failure, Unavailable
 from gateway.upstream.pool.process_slots import ProcessSlots
 from gateway.upstream.pool.stderr import StderrTail, scrub
+from gateway.upstream.pool.troubles import Troubles
 from gateway.upstream.registry import ConnectionSpec
 
 logger = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class Surroundings:
     connector: Connector
     bus: EventBus
     slots: ProcessSlots
+    troubles: Troubles
     shared_owner: str
     retire: Callable[["SupervisedConnection"], None]
     fragile: set[str] = field(default_factory=set)
@@ -81,7 +83,7 @@ class SupervisedConnection:
         """The limits that it counts against."""
         self.is_retired = False
         self.server, self.owner, self.spec = server, owner, spec
-        self.last_used = time.monotonic()
+        self.created = self.last_used = time.monotonic()
         self._secrets = spec.secrets  # the owner's personal secrets are added on connecting
         self._auth_refusals = 0
         self._wanted: asyncio.Future[None] | None = None  # set while the next start waits for a use
@@ -150,7 +152,7 @@ class SupervisedConnection:
                 if self._auth_refusals > refusals:
                     raise AuthRequired(self.server)
                 if outage := self.outage():
-                    raise Unavailable(outage)
+                    raise Down(outage)
                 await self._changed.wait()
         finally:
             self._waiters -= 1
@@ -176,7 +178,7 @@ class SupervisedConnection:
                     outcome = await work(await self.connection())
             except NotDelivered as error:
                 failure = self.outage() or self.explain("is down", error, _RETRYING)
-                raise Unavailable(failure) from None
+                raise Down(failure) from None
             except Unauthorized:
                 raise AuthRequired(self.server) from None
             except NotRun as error:
@@ -202,7 +204,8 @@ class SupervisedConnection:
     def explain(self, problem: str, error: UpstreamError, advice: str = "") -> Failure:
         """Turn an error of this connection into a `Failure`, with its secrets masked."""
         reason = scrub(str(error), self._secrets)[:500].rstrip(".")  # cutting first could split a secret
-        return Failure(self.server, problem, reason, error.kind, advice)
+        status = error.refusal.status if error.refusal else None
+        return Failure(self.server, problem, reason, error.kind, advice, http_status=status)
 
     @property
     def state(self) -> State:
@@ -230,9 +233,11 @@ class SupervisedConnection:
             except UpstreamError as error:
                 failures += 1
                 # Before the handshake a child has seen nobody's data, so its stderr may be shown.
-                stderr = " | ".join(dict.fromkeys(self._stderr.lines()[-3:]))[-500:]
+                stderr = self._stderr.last_words()
                 failure = replace(self.explain("is down", error), stderr=stderr)
                 pause = max(backoff(failures), error.pause)
+                if self.owner != self._pool.shared_owner and not self.is_retired:
+                    self._pool.troubles.failed(self.owner, "connecting", failure)
             else:
                 since = time.monotonic()
                 failure = await self._serve(connection)
@@ -299,7 +304,8 @@ class SupervisedConnection:
                 self._secrets, stderr = spec.secrets, StderrTail(spec.secrets)
                 spec = replace(spec, legacy_only=True) if skip_probe else spec
                 await turn(CHORE, ("open", self.server))  # one query ends the wait of many for credentials
-                return await self._pool.connector.connect(spec, bearer, self._notified, stderr.write)
+                connect = self._pool.connector.connect
+                return await connect(spec, self.owner, bearer, self._notified, stderr.write)
         except TimeoutError:
             text = f"it did not answer within {self.startup_seconds:g} s of starting"
             raise UpstreamError(text, "timeout") from None
@@ -316,6 +322,8 @@ class SupervisedConnection:
     async def _serve(self, connection: Connection) -> Failure:
         self._connection, self._down_because, self._has_served = connection, None, False
         self._pool.reached_at[self.server] = time.monotonic()
+        if not connection.stands_in:
+            self._pool.troubles.reached(self.server, self.owner, is_shared=self.spec.shared)
         logger.info("%r is up (%s, %s)", self.server, connection.kind, connection.server_info.revision)
         self._bus.publish(Connected(self.server, self.owner, connection))
         self._announce()

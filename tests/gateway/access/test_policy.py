@@ -1,12 +1,14 @@
 """The access rules, and that nothing gets around them."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from gateway.access import policy
 from gateway.access.identity import User
 from gateway.config import Config, Rule, ServerConfig
+from gateway.upstream.pool import supervisor
 from tests.support.clients import ANSWERS_ALL, APPS, ERAS, text_of
 from tests.support.scripted import tool
 from tests.support.upstreams import child
@@ -91,6 +93,8 @@ ACCESS = {
     "staff": {"allow": ["*"]},
 }
 PATHS = ["/mcp", "/mcp/names", "/mcp/full", *(f"/mcp/servers/{name}" for name in EVERYTHING)]
+TRIED = ["wiki__edit", "wiki__leak", "wiki__lea", "git__push", "pay__look", "pay__show", "down__x"]
+TRIED += ["edit", "show", "push"]
 
 
 def every_request():
@@ -103,18 +107,10 @@ def every_request():
     ):
         yield method, {}
     yield "initialize", {"protocolVersion": "2025-11-25"}
-    for name in (
-        "wiki__edit",
-        "wiki__leak",
-        "wiki__lea",
-        "git__push",
-        "pay__look",
-        "pay__show",
-        "down__x",
-        "edit",
-        "show",
-        "push",
-    ):
+    for script in ("run_script", "run_read_script"):
+        code = f"await asyncio.gather(*[call(name) for name in {TRIED}], return_exceptions=True)"
+        yield "tools/call", {"name": script, "arguments": {"code": code}}
+    for name in TRIED:
         yield "tools/call", {"name": name}
         for via in ("call_tool", "call_read_tool"):
             yield "tools/call", {"name": via, "arguments": {"name": name}}
@@ -175,6 +171,57 @@ async def test_to_a_restricted_person_the_gateway_is_one_that_has_only_what_they
     assert refused >= {("wiki", "edit"), ("wiki", "leak"), ("git", "push"), ("pay", "look"), ("pay", None)}
 
 
+SETS = {"bobs": {"allow": ["wiki__*", "git__echo"], "deny": ["wiki__leak"], "readOnly": True}}
+
+
+@pytest.mark.parametrize("era", ERAS)
+async def test_to_a_narrowed_key_or_route_the_gateway_is_one_that_has_only_that_set(gateway, era):
+    whole = await gateway(EVERYTHING, team=True, toolSets=SETS)
+    small = await gateway(
+        ONLY_BOBS, team=True, access={"*": {"allow": ["wiki__*", "git__echo"]}}, folder="small"
+    )
+    whole.key("ann", admin=True)
+    whole.keys["her other key"] = whole.further_key("ann", tool_set="bobs")
+    for path in PATHS:
+        wide = await all_answers(whole, "ann", era, path)  # first, so that every cache holds the wide lists
+        expected = await all_answers(small, "ann", era, path)
+        assert await all_answers(whole, "her other key", era, path) == expected != wide, path
+        if "servers" not in path:
+            assert await all_answers(whole, "ann", era, path.replace("/mcp", "/mcp/sets/bobs")) == expected, (
+                path
+            )
+
+
+@pytest.mark.parametrize(
+    ("script", "via"), [("run_script", "call_tool"), ("run_read_script", "call_read_tool")]
+)
+async def test_from_a_script_each_person_may_do_what_they_may_directly(gateway, monkeypatch, script, via):
+    # Hold the down server between two retries and stop its countdown, which its refusal quotes.
+    monkeypatch.setattr(supervisor, "backoff", lambda failures: 600)
+    monkeypatch.setattr(supervisor, "math", SimpleNamespace(ceil=lambda seconds: 600))
+    gw = await gateway(EVERYTHING, team=True, access=ACCESS)
+    gw.key("ann", ["staff"]), gw.key("bob", ["interns"])
+    names, allowed = ["wiki__look", "git__echo", *TRIED], {}
+    code = f"""
+answers = await asyncio.gather(*[call(name) for name in {names}], return_exceptions=True)
+[str(each) if isinstance(each, Exception) else None for each in answers]
+"""
+    for user in ("ann", "bob"):
+        client = await gw.client(user=user)
+        direct = [await client.call(via, name=name) for name in names]
+        refusals = [
+            f"{name}: {text_of(result)}".replace("Use call_tool", "Use run_script")
+            if result.get("isError")
+            else None
+            for name, result in zip(names, direct, strict=True)
+        ]
+        assert await client.value(script, code=code) == refusals
+        allowed[user] = {name for name, refusal in zip(names, refusals, strict=True) if not refusal}
+    assert allowed["bob"] == {"wiki__look", "git__echo"}
+    assert allowed["ann"] >= {"wiki__leak", "pay__look"}
+    assert ("git__push" in allowed["ann"]) == (script == "run_script")
+
+
 @pytest.mark.parametrize("path", ["/mcp", "/mcp/names", "/mcp/full", "/mcp/servers/s"])
 async def test_one_persons_session_state_and_calls_are_no_use_to_another(gateway, path):
     gw = await gateway({"s": child()}, team=True)
@@ -228,7 +275,7 @@ async def test_a_check_that_fails_refuses(gateway, upstream, monkeypatch, caplog
         user="ann"
     )
     await client.value("s__echo")
-    monkeypatch.setattr(policy, "_tool_patterns", lambda *_: 1 / 0)
+    monkeypatch.setattr(policy, "tool_patterns", lambda *_: 1 / 0)
     assert (await client.error("tools/call", {"name": "s__echo"}))["code"] == -32603
     assert len(await server.latest.seen("echo")) == 1
     caplog.clear()

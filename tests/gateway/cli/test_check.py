@@ -11,6 +11,7 @@ from gateway.access.audit.records import AuditRecord, as_row
 from gateway.store import open_store
 from gateway.store.audit import AuditFilter
 from tests.support.harness import is_gone
+from tests.support.scripted import tool
 from tests.support.upstreams import child
 
 
@@ -108,6 +109,13 @@ def test_without_connecting_it_validates_and_finds_unset_variables(cli):
     assert "no server 'c'" in cli("check", "c", status=1).stderr
 
 
+def test_it_says_why_the_script_tools_are_not_listed(cli, without_monty):
+    write(cli, {"s": child()})
+    assert "pydantic-monty cannot be imported" in cli("check", "--no-connect").output
+    write(cli, {"s": child()}, scripts={"enabled": False})
+    assert "monty" not in cli("check", "--no-connect").output
+
+
 def test_a_configuration_that_serve_would_refuse_is_refused(cli):
     write(cli, {"a": {"comand": "x"}})
     assert "line 1" in cli("check", status=2).stderr
@@ -121,3 +129,29 @@ def test_it_deletes_nothing_from_an_audit_trail_that_another_configuration_keeps
         store.audit.add([{**as_row(AuditRecord("call", "tools/call")), "time": 1.0}])
         cli("check", "--data-dir", tmp_path / "data")
         assert len(store.audit.latest(AuditFilter(), 9)) == 1
+
+
+async def test_a_server_with_no_read_only_tool_gets_a_line_to_review(process):
+    script = {"tools": [tool("get_issue"), tool("close_issue")]}
+    servers = {"bare": child(script), "reviewed": child(script, readOnlyTools=["get_*"])}
+    (file := process.folder / "servers.json").write_text(json.dumps({"mcpServers": servers}))
+    status, _, said = await process.command("check", "--config", file)
+    assert (status, said.count("marks no tool read-only"), "bare marks" in said) == (0, 1, True)
+    assert '  "readOnlyTools": ["get_issue"]' in said.splitlines()
+
+
+async def test_a_rule_or_a_hook_that_would_never_apply_is_named(process):
+    rules = {
+        "get_*": {"arguments": {"onwer": {"const": "a"}, "repo": {}}},
+        "clse_issue": {"approval": "self"},
+    }
+    script = {"tools": [tool("get_issue", {"owner": {}, "repo": {}}), tool("close_issue")]}
+    hooks = [{"url": "http://127.0.0.1:1/", "tools": ["s__get_*", "t__*", "s__put_*"]}]
+    settings = {"mcpServers": {"s": child(script, toolRules=rules)}, "hooks": hooks}
+    (file := process.folder / "servers.json").write_text(json.dumps(settings))
+    assert json.loads((await process.command("check", "--json", "--config", file))[1])["warnings"] == [
+        "mcpServers.s.toolRules: 'clse_issue' matches none of its tools. Did you mean 'close_issue'?",
+        "mcpServers.s.toolRules: 'get_*' limits 'onwer', which none of its tools has. Did you mean 'owner'?",
+        "hooks: 't__*' matches no configured server.",
+        "hooks: 's__put_*' matches no tool.",
+    ]

@@ -10,10 +10,11 @@ async def test_without_node_it_says_what_it_left_out_runs_the_rest_and_keeps_ser
     )
     await process.says(r"tasks +3 +\d+ +\d+")
     await process.says(r"^  tasks__add_task")
+    await process.says(r'^  \["Try Toolbooth","Review pull request \d+","Review pull request \d+"\]')
     url = (await process.says(r"claude mcp add --transport http toolbooth (\S+)"))[1]
     async with Client(url) as client:
         await client.call_tool("tasks__complete_task", {"number": "1"})
         listed = await client.call_tool("tasks__list_tasks", {"include_done": True})
-    assert listed.structured_content == {"result": [{"number": 1, "title": "Try Toolbooth", "done": True}]}
+    assert listed.structured_content["result"][0] == {"number": 1, "title": "Try Toolbooth", "done": True}
     process.process.terminate()
     assert await process.exit_status() == 0

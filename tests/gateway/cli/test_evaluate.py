@@ -29,8 +29,10 @@ async def test_it_scores_the_queries_and_lists_the_misses(gateway, where):
     report = json.loads(printed or "{}")
     assert (status, report.get("hitAt1"), report.get("unknownTools")) == (0, 75, ["web/retired"]), said
     assert report["misses"] == [{"line": 7, **LINES[3], "found": ["web__forecast"]}]
+    assert (report["hitAtLimit"], report["shownWithTail"], report["linesInTail"]) == (75, 100, [7])
     if where == "there":
-        assert "4 queries: hit@1 75" in (await gw.command("eval", file, *options))[1]
+        printed = (await gw.command("eval", file, *options))[1]
+        assert all(part in printed for part in ("4 queries: hit@1 75", "shown for 100", "tail: line 7"))
         gw.reload(SERVERS, limits={"callsPerMinute": 1})
         status, _, said = await gw.command("eval", file, *options)
         assert (status, "calls a minute" in said, "Traceback" in said) == (1, True, False)

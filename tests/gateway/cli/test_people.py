@@ -53,9 +53,9 @@ def test_people_are_added_changed_and_listed(toolbooth):
     toolbooth("user", "add", "ann@example.com", "--group", "b", "--group", "a\x1b[2J", "--admin")
     toolbooth("user", "disable", "bob")
     assert toolbooth("user", "list").splitlines() == [
-        "NAME             GROUPS    ADMIN  DISABLED  ISSUER  SUBJECT",
-        "ann@example.com  a\ufffd[2J, b  yes    no        -       -",
-        "bob              -         no     yes       -       -",
+        "NAME             GROUPS    ADMIN  DISABLED  ISSUER  SUBJECT  SERVICE",
+        "ann@example.com  a\ufffd[2J, b  yes    no        -       -        no",
+        "bob              -         no     yes       -       -        no",
     ]
     assert "is disabled" in toolbooth("key", "create", "bob", status=1)
     toolbooth("user", "enable", "bob")

@@ -86,6 +86,31 @@ async def test_call_prints_the_result_and_fails_if_the_tool_does(cli, gw):
         assert said in (await cli.beside(gw, "call", *words, status=status)).stderr
 
 
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+async def test_call_runs_a_script_from_a_file_or_the_input(cli, gw, tmp_path, encoding, newline):
+    code = 'echoed = await call("s__create_issue", {"title": """grö\nße"""})\nechoed["params"]["arguments"]\n'
+    (file := tmp_path / "task.py").write_text(code, encoding, newline=newline)
+    for source, given in [(file, None), ("-", file.read_bytes())]:
+        ran = await cli.beside(gw, "call", "--script", str(source), input=given)
+        assert json.loads(ran.stdout) == {"title": "grö\nße"}
+
+
+async def test_a_script_that_cannot_run_fails_with_the_cause(cli, gw, tmp_path):
+    for words, given, status, said in [
+        (["run_read_script", "--script", "-"], 'await call("s__noisy")', 1, "not known to be read-only"),
+        (["--script", "-"], "1\n1 / 0", 1, "line 2"),
+        (["--script", "-"], " \n", 2, "is empty"),
+        (["--script", str(tmp_path / "missing.py")], None, 2, "missing.py"),
+        (["s__noisy", "--script", "-"], "1", 2, "takes no arguments"),
+        ([], None, 2, "Name a TOOL"),
+    ]:
+        assert said in (await cli.beside(gw, "call", *words, input=given, status=status)).stderr
+    gw.reload({}, scripts={"enabled": False})
+    assert "runs no scripts" in (await cli.beside(gw, "call", "--script", "-", input="1", status=1)).stderr
+
+
 async def test_a_teams_gateway_takes_a_key_and_any_of_its_routes_as_its_address(cli, gateway):
     gw = await gateway({"s": child()}, team=True)
     at_route = SimpleNamespace(url=f"{gw.url}/mcp/full")

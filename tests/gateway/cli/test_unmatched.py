@@ -28,16 +28,18 @@ def test_each_pattern_that_matches_nothing_is_named_with_the_nearest_tool(cli):
         searchPhrases={"list_isues": ["bugs"], "list_issues": ["bugs"]},
     )
     rule = {"allow": ["*", "gh__list_*", "gh__list_isues", "*__health"], "deny": ["*__Delete_*", "hg__*"]}
-    write(cli, {"gh": entry}, access={"*": rule})
+    write(cli, {"gh": entry}, access={"*": rule}, toolSets={"ci": {"deny": ["hg__*", "gh__zzz"]}})
     none, issues = "matches none of its tools.", "Did you mean 'list_issues'?"
     assert cli.json("check")["warnings"] == [
         "access.*: 'hg__*' matches no configured server.",
+        "toolSets.ci: 'hg__*' matches no configured server.",
         f"mcpServers.gh.allowTools: 'gh__list_issues' {none} {issues}",
         f"mcpServers.gh.denyTools: 'delete-*' {none} Did you mean 'delete_repository'?",
         f"mcpServers.gh.readOnlyTools: 'lisst_*' {none} {issues}",
         f"mcpServers.gh.readOnlyTools: 'zzz' {none}",
         f"mcpServers.gh.alwaysLoad: 'listIssues' {none} {issues}",
         f"mcpServers.gh.searchPhrases: 'list_isues' {none} {issues}",
+        "toolSets.ci.deny: 'gh__zzz' matches no tool.",
         "access.*.allow: 'gh__list_isues' matches no tool. Did you mean 'gh__list_issues'?",
         "access.*.deny: '*__Delete_*' matches no tool. Did you mean 'gh__delete_repository'?",
     ]
@@ -56,7 +58,8 @@ def test_a_server_whose_whole_list_is_not_known_is_not_judged(cli):
     }
     servers = {name: {**entry, "denyTools": ["nothing"]} for name, entry in unknown.items()}
     deny = [f"{name}__nothing" for name in (*unknown, "*")]
-    write(cli, {**servers, "web": child(preset="playwright")}, auth={}, access={"*": {"deny": deny}})
+    servers["web"] = child(preset="playwright")
+    write(cli, servers, auth={}, access={"*": {"deny": deny}}, sandbox=False)
     assert cli.json("check", status=1)["warnings"] == []
     assert cli.json("check", "web")["warnings"] == []
 

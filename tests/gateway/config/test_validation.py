@@ -76,7 +76,7 @@ def test_faults_of_syntax_keys_values_and_the_env_file_come_together(refuse):
         (launched(deny_tools=["a"]), 'Did you mean "denyTools"?'),
         (launched(blockedTools=["a"]), 'Did you mean "denyTools"?'),
         (launched(enabled="hunter2"), '"disabled": true'),
-        (launched(zzz="hunter2"), "use one of: preset, command, url"),
+        (launched(zzz="hunter2"), "use one of: preset, command, spec, url"),
         (launched(command=["hunter2"]), "s.command: must be text"),
         (launched(command="C:\tools\node.exe"), "double each backslash"),
         (launched(args=["ok", "--dir=C:\temp"]), "s.args[1]: is a path"),

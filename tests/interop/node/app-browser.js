@@ -15,13 +15,27 @@ async function seen() {
     return {
       text: body.innerText,
       tables: Object.fromEntries([...body.querySelectorAll("table")].map((t) => [t.ariaLabel, cells(t)])),
-      chart: canvas && { label: canvas.ariaLabel, picture: canvas.toDataURL() },
+      chart: canvas && { label: canvas.ariaLabel, picture: canvas.toDataURL(), ...window.painted },
       foreign: body.querySelectorAll("main :is(a, img, script, iframe)").length,
       background: getComputedStyle(body).backgroundColor,
       overflows: document.documentElement.scrollWidth > document.documentElement.clientWidth,
     };
   });
   return { ...shown, ...hosted.asked, faults };
+}
+
+// Notes the texts of a canvas's latest painting, and where its points are.
+function watchPainting() {
+  const after = (method, note) => {
+    const original = CanvasRenderingContext2D.prototype[method];
+    CanvasRenderingContext2D.prototype[method] = function (...given) {
+      note(...given);
+      return original.apply(this, given);
+    };
+  };
+  after("clearRect", () => (window.painted = { texts: [], points: [] }));
+  after("fillText", (text) => window.painted?.texts.push(text));
+  after("arc", (x, y) => window.painted?.points.push([Math.round(x), Math.round(y)]));
 }
 
 const thenLook = (action) => async (params) => {
@@ -37,6 +51,7 @@ try {
       page = await browser.newPage({ viewport: { width: 760, height: 1200 }, offline: true });
       page.setDefaultTimeout(15_000);
       await page.clock.install();
+      await page.addInitScript(watchPainting);
       faults = [];
       page.on("pageerror", (error) => faults.push(String(error)));
       page.on("request", (request) => faults.push(`fetched ${request.url()}`));
@@ -49,6 +64,7 @@ try {
       (table ? view.getByRole("table", { name: table }) : view).getByRole("button", { name: button, exact: true }).click(),
     ),
     type: thenLook(({ label, value }) => view.getByLabel(label).fill(value)),
+    point: thenLook(({ at }) => view.locator(at).hover()),
     skip: thenLook(({ seconds }) => page.clock.fastForward(seconds * 1000)),
     restyle: thenLook(({ context }) => page.evaluate((given) => window.bridge.setHostContext(given), context)),
     screenshot: thenLook(async ({ path, width }) => {

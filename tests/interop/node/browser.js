@@ -57,6 +57,44 @@ try {
       return page.evaluate(() => navigator.clipboard.readText());
     },
     press: ({ button }) => leaveBy(() => page.getByRole("button", { name: button }).click()),
+    // A double click on a slow network.
+    async pressTwice({ button }) {
+      const network = await page.context().newCDPSession(page);
+      const delay = (latency) =>
+        network.send("Network.emulateNetworkConditions", { offline: false, latency, downloadThroughput: -1, uploadThroughput: -1 });
+      await network.send("Network.enable");
+      await delay(250);
+      const twice = (target) => [0, 100].forEach((wait) => setTimeout(() => target.click(), wait));
+      const shown = await leaveBy(() => page.getByRole("button", { name: button, exact: true }).evaluate(twice));
+      await delay(0);
+      return shown;
+    },
+    async choose({ label, option }) {
+      await page.getByRole("combobox", { name: label }).selectOption(option);
+      return seen();
+    },
+    async tick({ label }) {
+      await page.getByRole("checkbox", { name: label }).click();
+      return seen();
+    },
+    // Without a reload.
+    async waitFor({ text }) {
+      await page.getByText(text).first().waitFor();
+      return seen();
+    },
+    // Opens the page in further windows. Answers with the times at which they all ask for it again, in ms.
+    async refreshesIn({ windows, count }) {
+      const [context, times] = [page.context(), []];
+      const isLast = (request) => request.resourceType() === "fetch" && times.push(performance.now()) === count;
+      for (let n = 0; n < windows; n++) await page.evaluate(() => void window.open(location.href));
+      await context.waitForEvent("request", isLast);
+      await Promise.all(context.pages().map((other) => other !== page && other.close()));
+      return times;
+    },
+    async fill({ label, value }) {
+      await page.getByLabel(label).fill(value);
+      return seen();
+    },
     async enter({ label, value }) {
       await page.getByLabel(label).fill(value);
       return leaveBy(() => page.keyboard.press("Enter"));

@@ -1,6 +1,7 @@
 // oidc-provider on loopback ports: node identity-provider.js PEOPLE HOST
 // PEOPLE is JSON, claims by subject. It serves two issuers, which differ in where those claims are to be
-// had, and prints their ports. HOST is the name that they go by.
+// had, and prints their ports. HOST is the name that they go by. PUT /people replaces PEOPLE, as an admin
+// of the provider would change them.
 
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -9,18 +10,21 @@ import { text } from "node:stream/consumers";
 
 import Provider from "oidc-provider";
 
-const people = JSON.parse(process.argv[2]);
+let people = JSON.parse(process.argv[2]);
 const host = process.argv[3];
 const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
 
 // Its own development pages would fetch a web font.
 const LOGIN_PAGE = `<!doctype html><title>Provider</title><link rel="icon" href="data:,">
-<form method="post"><label>Subject <input name="subject"></label><button>Log in</button></form>`;
+<form method="post"><label>Subject <input name="subject"></label><button>Log in</button>
+<button name="cancel">Cancel</button></form>`;
 
 async function logIn(provider, request, response) {
   const { params } = await provider.interactionDetails(request, response);
   if (request.method === "GET") return response.setHeader("content-type", "text/html").end(LOGIN_PAGE);
-  const accountId = new URLSearchParams(await text(request)).get("subject");
+  const form = new URLSearchParams(await text(request));
+  if (form.has("cancel")) return provider.interactionFinished(request, response, { error: "access_denied" });
+  const accountId = form.get("subject");
   const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope(params.scope);
   const result = { login: { accountId }, consent: { grantId: await grant.save() } };
@@ -40,16 +44,21 @@ async function serve({ userinfo }) {
       registration: { enabled: true },
       userinfo: { enabled: userinfo },
     },
-    findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...people[sub] }) }),
+    findAccount: (_, sub) =>
+      people[sub] ? { accountId: sub, claims: () => ({ sub, ...people[sub] }) } : undefined,
     jwks: { keys: [key] },
     pkce: { required: () => true },
     renderError: (context, error) => void (context.body = error),
-    ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
+    rotateRefreshToken: true, // and a second use of one revokes its whole grant
+    ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
   });
   const handle = provider.callback();
-  server.on("request", (request, response) =>
-    request.url.startsWith("/interaction/") ? logIn(provider, request, response) : handle(request, response),
-  );
+  server.on("request", async (request, response) => {
+    if (request.url.startsWith("/interaction/")) return logIn(provider, request, response);
+    if (request.url !== "/people") return handle(request, response);
+    people = JSON.parse(await text(request));
+    response.end();
+  });
   return port;
 }
 

@@ -1,7 +1,9 @@
 import pytest
 
-from gateway.access.identity.admission import Profile, admits
+from gateway.access.identity.admission import Profile, admits, user_for
+from gateway.access.identity.user import Credential
 from gateway.config import AuthConfig
+from gateway.store import Account
 
 OIDC, GITHUB = "https://id.example", "https://github.com/login/oauth"
 AUTH = AuthConfig.model_validate(
@@ -40,3 +42,14 @@ AUTH = AuthConfig.model_validate(
 )
 def test_only_those_on_their_own_providers_list_may_enter(issuer, subject, profile, admitted):
     assert admits(AUTH, issuer, subject, Profile(**profile)) is admitted
+
+
+@pytest.mark.parametrize(("issuer", "among"), [(GITHUB, {"Acme/Ops", "acme/ops"}), (OIDC, {"acme/ops"})])
+def test_only_github_teams_match_in_any_case(issuer, among):
+    account = Account("ann", ["acme/leads"], issuer=issuer, subject="1", profile={"groups": ["acme/ops"]})
+    assert user_for(account, Credential()).groups_among(["Acme/Ops", "acme/ops", "Acme/Leads"]) == among
+
+
+def test_a_recheck_interval_in_seconds_is_refused():
+    with pytest.raises(ValueError, match="is in milliseconds"):
+        AuthConfig.model_validate({"recheckInterval": 1_800})

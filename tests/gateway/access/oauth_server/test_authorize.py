@@ -1,10 +1,14 @@
 """The consent page and the way back to the client."""
 
+import asyncio
+import re
+import time
+
 import pytest
 
-from gateway.access.oauth_server import flows, routes
+from gateway.access.oauth_server import authorize, flows, routes
 from gateway.store import tickets
-from tests.support.signin import REDIRECT, Browser
+from tests.support.signin import REDIRECT, Browser, status_with
 
 
 def is_problem_page(response, status=400):
@@ -84,35 +88,143 @@ async def test_denying_tells_the_client(client):
     assert answer.location.query["error"] == "access_denied"
 
 
-async def test_a_form_works_once_and_only_in_its_own_browser(gw, client, cleanup, oauth_client):
+def is_fresh_form(response, cause, status=400):
+    return (response.status, cause in response.html, 'name="flow"' in response.html) == (status, True, True)
+
+
+async def test_a_form_works_only_in_its_own_browser_and_as_it_was_signed(gw, client, cleanup, oauth_client):
     page, form = await client.authorize(), {"choice": "key", "key": gw.key("ann")}
     other = await oauth_client(gw)
     await other.authorize()
     for browser in (other.browser, await Browser.open(cleanup)):
-        assert is_problem_page(await browser.submit(page, **form))
+        assert is_fresh_form(await browser.submit(page, **form), "another browser")
+    signed = re.search(r'name="flow" value="([^"]*)"', page.html)[1]
+    for damaged in ("", "é.é", f"A{signed}", signed[:-1]):
+        refusal = await client.browser.submit(page, **form, flow=damaged)
+        assert (is_problem_page(refusal), "Go to the console" in refusal.html) == (True, True)
+    assert gw.gateway.store.grants.all() == []
+
     second_tab = await client.authorize()
-    assert (await client.browser.submit(page, **form)).status == 303
-    assert is_problem_page(await client.browser.submit(page, **form))
-    assert (await client.browser.submit(second_tab, **form)).status == 303
+    assert [(await client.browser.submit(tab, **form)).status for tab in (page, second_tab)] == [303, 303]
 
 
-async def test_wrong_keys_are_counted_and_an_access_token_is_no_key(gw, client):
+@pytest.mark.parametrize("choice", ["key", "session"])
+async def test_allow_sent_twice_is_one_sign_in(gateway, oauth_client, database, choice):
+    gw = await gateway({}, team=True, environ=database)
+    client, form = await oauth_client(gw), {"choice": choice, "key": gw.key("ann")}
+    if choice == "session":
+        await client.code()
+    page, rows_before = await client.authorize(), len(await gw.audit(outcome="ok"))
+    answers = await asyncio.gather(*(client.browser.submit(page, **form) for _ in range(3)))
+    [location] = {answer.location for answer in answers}
+    assert len(await gw.audit(outcome="ok")) == rows_before + 1
+    issued = (await client.redeem(location.query["code"])).data
+
+    for again in (form, {"choice": "key", "key": gw.key("bob")}, {"choice": "deny"}):
+        assert is_fresh_form(await client.browser.submit(page, **again), "answered already")
+    assert await status_with(gw, issued) == 200
+    assert sorted(grant.client_name for grant in gw.gateway.store.grants.all()) == [
+        "Test client",
+        "Web browser",
+    ]
+
+
+async def test_deny_sent_twice_is_one_denial_and_is_final(gw, client):
     page = await client.authorize()
-    for wrong in ("", "tbk_" + "x" * 43, (await client.sign_in())["access_token"], "\x00é"):
-        page = await client.browser.submit(page, choice="key", key=wrong)
-        assert (page.status, "That key is not valid" in page.html) == (403, True)
-    assert is_problem_page(await client.browser.submit(page, choice="key", key="fifth"), 403)
-    assert len(await gw.audit(action="key", outcome="refused")) == 5
-
-
-async def test_pending_flows_are_capped_and_expire(gw, client, monkeypatch):
-    monkeypatch.setattr(flows, "FLOW_SECONDS", -1)
-    assert is_problem_page(
-        await client.browser.submit(await client.authorize(), choice="key", key=gw.key("ann"))
+    answers = [await client.browser.submit(page, choice="deny") for _ in range(2)]
+    assert [answer.location.query["error"] for answer in answers] == ["access_denied"] * 2
+    assert len(await gw.audit(action="consent")) == 1
+    assert is_fresh_form(
+        await client.browser.submit(page, choice="key", key=gw.key("ann")), "answered already"
     )
-    monkeypatch.undo()
+
+
+async def test_wrong_keys_get_their_cause_and_can_be_reloaded_and_corrected(gw, client):
+    first = page = await client.authorize()
+    for wrong in ("", "tbk_" + "x" * 43, (await client.sign_in())["access_token"], "\x00é", "fifth"):
+        assert "ask your admin for a new key" not in page.html
+        assert is_fresh_form(
+            page := await client.browser.submit(page, choice="key", key=wrong), "not valid", 403
+        )
+    assert "ask your admin for a new key" in page.html
+    assert is_fresh_form(await client.browser.submit(first, choice="key", key=""), "not valid", 403)
+    assert len(await gw.audit(action="key", outcome="refused")) == 6
+
+    expired = limited_key(gw, valid_until=1)
+    assert is_fresh_form(await client.browser.submit(page, choice="key", key=expired), "has expired", 403)
+    key = gw.key("bob")
+    gw.gateway.store.users.change("bob", disabled=True)
+    assert is_fresh_form(await client.browser.submit(page, choice="key", key=key), "has disabled", 403)
+    assert "code" in (await client.browser.submit(page, choice="key", key=gw.key("ann"))).location.query
+
+
+async def test_a_late_form_gets_a_fresh_one_and_can_still_be_denied(gw, client, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(flows, "FLOW_SECONDS", -1)
+        late = await client.authorize()
+    fresh = await client.browser.submit(late, choice="key", key=gw.key("ann"))
+    assert is_fresh_form(fresh, "had expired")
+    assert (await client.browser.submit(late, choice="deny")).location.query["error"] == "access_denied"
+    query = (await client.browser.submit(fresh, choice="key", key=gw.key("ann"))).location.query
+    assert (query["state"], (await client.redeem(query["code"])).status) == ("st ate", 200)
+
+
+async def test_a_late_form_sends_nothing_to_a_client_that_was_removed(gw, oauth_client, monkeypatch):
+    gw.reload({}, auth={"clients": {"chat": {"name": "Chat", "redirectUris": [REDIRECT]}}})
+    client = await oauth_client(gw, "chat")
+    monkeypatch.setattr(flows, "FLOW_SECONDS", -1)
+    late = await client.authorize()
+    gw.reload({})
+    for choice in ("key", "deny"):
+        assert is_problem_page(await client.browser.submit(late, choice=choice, key=gw.key("ann")))
+
+
+def limited_key(gw, **limits):
+    gw.key("ann")
+    return gw.further_key("ann", **limits)
+
+
+async def test_one_click_consent_has_the_limits_of_the_sessions_key(gw, client):
+    gw.reload({}, toolSets={"incident": {"allow": ["*"]}})
+    browser, store, ends = client.browser, gw.gateway.store, time.time() + 500
+    key = limited_key(gw, tool_set="incident", valid_until=ends)
+    await browser.submit(await browser.get(gw.url), choice="key", key=key)
+    page = await client.authorize()
+    assert "signed in as <strong><bdi>ann</bdi>" in page.html
+    assert "in the tool set <strong>incident</strong>" in page.html
+    answer = await browser.submit(page, choice="session")
+    issued = (await client.redeem(answer.location.query["code"])).data
+
+    user = await gw.gateway.authenticator.user_of(issued["access_token"])
+    assert (user.tool_sets, user.credential.is_limited) == ({"incident"}, True)
+    assert {(grant.key_id, grant.expires) for grant in store.grants.all()} == {(store.keys.all()[1].id, ends)}
+
+
+async def test_consent_never_replaces_the_session_or_acts_for_somebody_it_did_not_name(gw, client):
+    browser = client.browser
+    signed_out, console_tab = await client.authorize(), await browser.get(gw.url)
+    assert is_fresh_form(await browser.submit(signed_out, choice="session"), "Choose again")
+    await client.code("ann")
+    await client.sign_in("bob")
+    assert "<bdi>ann</bdi>" in (await browser.get(gw.url)).html
+
+    as_ann = await client.authorize()
+    await browser.submit(console_tab, choice="key", key=gw.key("bob"))
+    assert is_fresh_form(await browser.submit(as_ann, choice="session"), "<bdi>bob</bdi>")
+
+
+async def test_stored_steps_are_capped(gw, client, monkeypatch):
     monkeypatch.setattr(tickets, "MAX_OF_A_KIND", 2)
-    assert [(await client.authorize()).status for _ in range(3)] == [200, 200, 503]
+    denials = [await client.browser.submit(await client.authorize(), choice="deny") for _ in range(3)]
+    assert [denial.status for denial in denials] == [303, 303, 503]
+    assert await client.code()
+
+
+async def test_wrong_keys_are_limited_for_an_address_and_a_good_one_is_not(gw, client, monkeypatch):
+    monkeypatch.setattr(authorize, "TRIES_PER_MINUTE", 2)
+    page, keys = await client.authorize(), ("a", "b", "c", gw.key("ann"))
+    statuses = [(await client.browser.submit(page, choice="key", key=key)).status for key in keys]
+    assert statuses == [403, 403, 429, 303]
 
 
 async def test_an_address_has_only_so_many_tries_and_cannot_pass_for_another(gw, client, monkeypatch):

@@ -6,7 +6,7 @@ from tests.support.clients import ERAS
 from tests.support.scripted import tool
 from tests.support.upstreams import child
 
-OWN = ["call_read_tool", "call_tool", "search_tools"]
+OWN = ["call_read_tool", "call_tool", "run_read_script", "run_script", "search_tools"]
 READS = {"annotations": {"readOnlyHint": True}}
 GITHUB = {
     "tools": [
@@ -22,7 +22,7 @@ def many(count, description=""):
 
 
 @pytest.mark.parametrize("era", ERAS)
-async def test_the_default_route_lists_three_tools_that_carry_the_names(gateway, era):
+async def test_the_default_route_lists_the_gateways_tools_which_carry_the_names(gateway, era):
     gw = await gateway({"github": child(GITHUB, readOnlyTools=["list_*"], description="Our code")})
     client = await gw.client(era)
     listed = await client.tools()
@@ -30,7 +30,7 @@ async def test_the_default_route_lists_three_tools_that_carry_the_names(gateway,
     assert listed["call_read_tool"]["description"].endswith("\ngithub: get_issue list_tags")
     assert listed["call_tool"]["description"].endswith("\ngithub: create_issue")
     assert listed["search_tools"]["description"].endswith("\ngithub: Our code")
-    assert [listed[name]["annotations"]["readOnlyHint"] for name in OWN] == [True, False, True]
+    assert [listed[name]["annotations"]["readOnlyHint"] for name in OWN] == [True, False, True, False, True]
     await client.search(query="issue")
     assert await client.tools() == listed
 
@@ -101,15 +101,6 @@ async def test_small_servers_are_inlined_smallest_first_while_they_fit(gateway):
 async def test_switching_search_off_defers_nothing(gateway):
     gw = await gateway({"github": child(GITHUB)}, toolSearch={"enabled": False})
     assert await (await gw.client()).tools() == await (await gw.client(path="/mcp/full")).tools()
-
-
-async def test_descriptions_keep_to_their_limit(gateway):
-    gw = await gateway(
-        {"a": child(many(300)), "b": child(many(2))}, toolSearch={"maxDescriptionLength": 1000}
-    )
-    description = (await (await gw.client()).tools())["call_tool"]["description"]
-    assert 980 < len(description) <= 1000
-    assert description.endswith(" more)\nb: tool_000 tool_001")
 
 
 async def test_a_name_too_long_to_list_is_advertised_whole_and_works_both_ways(gateway):

@@ -1,11 +1,12 @@
 """Learning, with the real model."""
 
+import json
+
 import pytest
 from typer.testing import CliRunner
 
 from gateway.catalog.lists.gateway_tools import NO_LEARNING
 from gateway.catalog.search import learning as module
-from gateway.catalog.search.learning import FOLLOW_SECONDS, Searched, search_behind
 from gateway.cli.learning import learning
 from gateway.store.examples import Examples
 from tests.support.harness import until
@@ -43,12 +44,13 @@ async def best(client, query=SIMILAR):
         "tools/call",
         {"name": "search_tools", "arguments": {"query": query, "limit": 1}, "_meta": {NO_LEARNING: True}},
     )
-    return "s__falcon" in result["content"][0]["text"]
+    return [hit["name"] for hit in json.loads(result["content"][0]["text"])["tools"]] == ["s__falcon"]
 
 
 async def teach(gw, user="ann", name="s__falcon"):
     client = await gw.client(user=user)
     await client.search(query=QUERY)
+    await client.search(names=[name])
     await client.call(name)
 
 
@@ -84,7 +86,7 @@ async def test_one_persons_search_helps_the_others_and_outlasts_a_restart(gatewa
 
 
 async def test_only_that_persons_first_successful_call_teaches(gateway, monkeypatch):
-    monkeypatch.setitem(module._CAPS, ("server", "tool", "user"), 2)
+    monkeypatch.setitem(module._CAPS, ("server", "tool", "is_guess", "user"), 2)
     gw = await started(gateway)
     ann, bob = [await gw.client(user=user) for user in ("ann", "bob")]
     await best(bob)
@@ -100,6 +102,16 @@ async def test_only_that_persons_first_successful_call_teaches(gateway, monkeypa
     assert stored(gw) == [("ann", "falcon"), ("bob", "falcon"), ("bob", "falcon")]
 
 
+async def test_a_script_teaches_nothing_and_nor_does_the_call_after_it(gateway):
+    gw = await started(gateway)
+    ann = await gw.client(user="ann")
+    await ann.search(query=QUERY)
+    await ann.value("run_script", code='await call("s__list_invoices")\nawait call("s__falcon")')
+    await ann.call("s__forecast")
+    await gw.stop()
+    assert stored(gw) == []
+
+
 async def test_calling_a_tool_again_does_not_take_the_search_for_another(gateway):
     gw = await started(gateway)
     ann = await gw.client(user="ann")
@@ -111,12 +123,34 @@ async def test_calling_a_tool_again_does_not_take_the_search_for_another(gateway
     assert sorted(stored(gw)) == [("ann", "forecast"), ("ann", "list_invoices")]
 
 
-@pytest.mark.parametrize(
-    ("name", "now", "expected"), [("a", 3, 1), ("c", 3, 2), ("a", FOLLOW_SECONDS + 3, None)]
-)
-def test_which_search_a_call_belongs_to(name, now, expected):
-    searches = [Searched("ann", time, "m", b"", [("s", hit)]) for time, hit in ((1, "a"), (2, "b"))]
-    assert getattr(search_behind(("s", name), searches, now), "time", None) == expected
+async def test_an_unrelated_call_teaches_nothing_until_several_people_agree(gateway, database):
+    gw = await started(gateway, environ=database)
+    clients = {user: await gw.client(user=user) for user in ("ann", "bob", "cat")}
+    for user in ("ann", "ann", "ann", "bob", "cat"):
+        assert not await best(clients["ann"], QUERY)
+        assert "s__falcon" in (await clients[user].search(query=QUERY))["more"]
+        await clients[user].call("s__falcon")
+    assert await best(clients["ann"], QUERY)
+
+
+async def test_a_guess_is_still_only_a_guess_after_a_restart(gateway, database):
+    gw = await started(gateway, environ=database)
+    ann = await gw.client(user="ann")
+    await ann.search(query=QUERY)
+    await ann.call("s__falcon")
+    await gw.stop()
+    again = await started(gateway, environ=database)
+    assert stored(again) == [("ann", "falcon")]
+    assert not await best(await again.client(user="bob"), QUERY)
+
+
+@pytest.mark.parametrize("second", [{"query": "run the falcon job"}, {"server": "s"}, {"names": ["falcon"]}])
+async def test_looking_further_is_evidence(gateway, second):
+    ann = await (await started(gateway)).client(user="ann")
+    await ann.search(query=QUERY)
+    await ann.search(**second)
+    await ann.call("s__falcon")
+    assert await best(ann)
 
 
 async def test_the_operators_phrases_find_a_tool_and_nonsense_finds_none(gateway):

@@ -110,16 +110,72 @@ async def test_what_it_cannot_read_is_refused_with_its_schema(client, arguments,
 
 
 async def test_hits_past_the_budget_come_as_summaries_and_names_fetches_them_whole(gateway):
-    tools = [described(f"report_{n}", "Make a report. " + "Details. " * 280) for n in range(6)]
+    tools = [described(f"report_{n}", "Make a report. " + "Details. " * 200) for n in range(6)]
     client = await (await gateway({"s": child({"tools": tools, "instructions": "Read me. " * 500})})).client()
     text = text_of(await client.call("search_tools", query="report"))
     hits = json.loads(text)["tools"]
     assert len(text.encode()) <= 7000
-    assert ["inputSchema" in hit for hit in hits] == [True, False, False, False, False]
+    assert ["inputSchema" in hit for hit in hits] == [True, True, False, False, False]
     assert hits[-1]["description"] == "Make a report."
     whole = await client.search(names=[hit["name"] for hit in hits])
     assert {hit["description"] for hit in whole["tools"]} == {tools[0]["description"]}
     assert (await client.search(server="s"))["note"].count("Read me.") == 500
+
+
+async def test_a_tail_names_the_next_tools_up_to_twenty_whether_they_fit_or_not(gateway):
+    tools = [described(f"report_{n}", "Make a report") for n in range(8)]
+    tools += [described(f"other_{n}", "Something else") for n in range(20)]
+    servers = {**SERVERS, "s": child({"tools": tools})}
+    gw = await gateway(servers, team=True, access={"*": {"allow": ["*"], "deny": ["s__report_7"]}})
+    client = await gw.client(user="ann")
+    found = await client.search(query="report")
+    assert (len(names(found)), found["more"][:2]) == (5, ["s__report_5", "s__report_6"])
+    assert len({*names(found), *found["more"]} - {"s__report_7"}) == 20
+    nothing = await client.search(query="sonata")
+    assert (nothing["tools"], len(nothing["more"]), "No tool matches" in nothing["note"]) == ([], 20, True)
+    assert (await client.search(query="search", server="web"))["more"] == ["web__forecast"]
+    assert "s__report_5" not in (await client.search(query="report", names=["s__report_5"]))["more"]
+    for arguments in ({"query": "report something", "limit": 20}, {"server": "s"}, {"names": ["search"]}):
+        assert "more" not in await client.search(**arguments)
+
+
+async def test_a_query_gives_lean_hits_and_a_large_stray_one_as_a_summary(gateway):
+    schema = {"$schema": "x", "type": "object", "properties": {"zone": {"title": "Zone", "type": "string"}}}
+    zones = {"type": "object", "properties": {"zone": {"enum": [f"Zone/{n}" for n in range(400)]}}}
+    tools = [
+        {"name": "get_time", "description": "Get the time.\n        Now.", "inputSchema": schema},
+        {"name": "convert", "description": "Convert a time. Between zones.", "inputSchema": zones},
+    ]
+    client = await (await gateway({"s": child({"tools": tools})})).client()
+    found = await client.search(query="get time")
+    best, stray = found["tools"]
+    assert best["description"] == "Get the time.\nNow."
+    assert best["inputSchema"] == {"type": "object", "properties": {"zone": {"type": "string"}}}
+    assert stray == {"name": "s__convert", "description": "Convert a time.", "callWith": "call_tool"}
+    assert "get them whole with `names`" in found["note"]
+    assert (await client.search(query="convert"))["tools"][0]["inputSchema"] == zones
+    whole = (await client.search(names=["get_time", "convert"]))["tools"]
+    assert [(t["description"], t["inputSchema"]) for t in whole] == [
+        (t["description"], t["inputSchema"]) for t in tools
+    ]
+
+
+async def test_browsing_gives_the_most_used_tools_whole(gateway):
+    tools = [described(f"report_{n}", "Details. " * 300) for n in range(6)]
+    client = await (await gateway({"s": child({"tools": tools})})).client()
+    for name in ("s__report_5", "s__report_5", "s__report_3"):
+        await client.call(name)
+    hits = (await client.search(server="s"))["tools"]
+    assert ["inputSchema" in hit for hit in hits] == [False, False, False, True, False, True]
+    assert names(await client.search(server="s", limit=1)) == ["s__report_5"]
+
+
+async def test_browsing_gives_definitions_even_where_the_summaries_fill_the_budget(gateway):
+    tools = [described(f"report_{n}", "Details " * 100) for n in range(100, 200)]
+    client = await (await gateway({"s": child({"tools": tools})})).client()
+    await client.call("s__report_199")
+    hits = (await client.search(server="s"))["tools"]
+    assert (len(hits), "inputSchema" in hits[-1], "inputSchema" in hits[-2]) == (100, True, False)
 
 
 async def test_on_the_names_route_a_tool_is_called_by_its_name(gateway):

@@ -7,7 +7,7 @@ import pytest
 
 from gateway.console.client_setup import CLIENTS
 from tests.gateway.cli.conftest import cli  # noqa: F401
-from tests.support.dashboards import Console
+from tests.support.dashboards import Console, wiki
 
 
 async def check_it_matches_setup(console, client, printed):
@@ -40,3 +40,18 @@ async def test_claude_desktop_gets_the_files_that_this_gateway_uses(cli, process
     monkeypatch.chdir(process.folder)
     printed = cli.json("setup", "claude-desktop", "--config", process.file.name, "--data-dir", "data")
     await check_it_matches_setup(await Console.of(process, cleanup), "claude-desktop", printed)
+
+
+async def test_it_lists_the_tool_sets_that_give_the_person_something(gateway, cleanup):
+    sets = {"reading": {"allow": ["wiki__find"]}, "secrets": {"allow": ["vault__*"]}}
+    access = {"readers": {"allow": ["wiki__find"]}}
+    gw = await gateway({"wiki": wiki(), "vault": wiki()}, team=True, toolSets=sets, access=access)
+    gw.key("root", admin=True)
+    gw.key("ann", ["readers"])
+    await gw.listed()
+    root, ann, bob = [
+        await (await Console.of(gw, cleanup, user)).text("/") for user in ("root", "ann", "bob")
+    ]
+    assert re.findall(r"/mcp/sets/(\w+)", root) == ["reading", "secrets"]
+    assert f"reading 1 tool from 1 server {gw.url}/mcp/sets/reading" in ann
+    assert "Tool sets" not in bob

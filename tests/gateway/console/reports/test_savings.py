@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from gateway.catalog.lists.deferral import estimate_tokens
@@ -26,6 +28,22 @@ async def test_savings_follow_each_persons_real_list_and_searches_count_against_
     assert team["tokensWithout"] == estimate_tokens(TOOLS) + hers
     assert team["tokensWith"] == sum(lists) + team["searchTokens"]
     assert (own["tokensSaved"], own["searches"]) == (hers - lists[1], 0)
+
+
+async def test_a_script_saves_the_results_that_it_kept_out_unless_it_fails(gateway):
+    gw = await gateway({"s": child()}, team=True, **ON)
+    ann, bob = [await gw.client(user=user) for user in ("ann", "bob")]
+    fetch = 'text = await call("s__big", {"size": 40_000})\n'
+    await ann.value("run_script", code=f"{fetch}len(text)")
+    await bob.failure("run_script", code=f"{fetch}1 / 0")
+
+    hers, his = await report(ann, "savings"), await report(bob, "savings")
+
+    assert (hers["scripts"], hers["scriptTokensWithout"], his["scriptTokensWithout"]) == (1, 10_000, 0)
+    assert 0 < hers["scriptTokensWith"] < 50
+    assert hers["tokensWithout"] == hers["listTokensWithout"] + 10_000
+    assert hers["tokensWith"] == hers["listTokensWith"] + hers["scriptTokensWith"]
+    assert re.search(r"results of 1 script *\| +10,000", text_of(await ann.call("dashboard__savings")))
 
 
 async def test_a_loss_is_called_a_loss_and_the_method_is_named(gateway):

@@ -1,4 +1,5 @@
 import random
+import re
 import statistics
 import time
 from contextlib import closing
@@ -13,6 +14,7 @@ from gateway.console.reports.periods import Period
 from gateway.console.reports.usage import read_usage
 from gateway.console.reports.visibility import AuditVisibility
 from gateway.store import open_store
+from tests.support.clients import text_of
 from tests.support.dashboards import ON, WITHHOLDING, report, wiki
 
 
@@ -141,3 +143,21 @@ async def test_a_name_that_nothing_can_have_is_refused_for_an_admin_too(gateway)
     for person in ("*tools", "a\0"):
         assert "Nobody has that name" in await client.failure("dashboard__usage", person=person)
     assert "no server or tool" in await client.failure("dashboard__logs", server="a\0")
+
+
+async def test_searches_are_counted_apart_from_calls(gateway, database):
+    gw = await gateway({"wiki": wiki()}, team=True, environ=database, **ON)
+    gw.key("root", admin=True)
+    ann, root = await gw.client(user="ann"), await gw.client(user="root")
+    for client in (ann, ann, root):
+        await client.search(query="find")
+    assert re.search(r"no calls.*3 searches", text_of(await root.call("dashboard__usage")), re.DOTALL)
+    await ann.call("wiki__fail")
+
+    for client, searches in ((ann, 2), (root, 3)):
+        for by in ("server", "tool", "person"):
+            usage = await report(client, "usage", by=by)
+            assert [(row["calls"], row["errorRate"]) for row in (usage["total"], *usage["rows"])] == [
+                (1, 1)
+            ] * 2
+            assert (usage["searches"], sum(usage["total"]["series"])) == (searches, 1)

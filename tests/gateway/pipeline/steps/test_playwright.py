@@ -1,10 +1,11 @@
 """What the real server never does in tests/interop/test_playwright.py."""
 
 import json
+import sys
 
 import pytest
 
-from gateway.pipeline.steps.playwright import MAX_INLINE_BYTES
+from gateway.pipeline.steps.playwright import MAX_INLINE_BYTES, _read_unless_replaced
 from gateway.upstream.folders import PrivateFolders
 from tests.support.clients import text_of
 from tests.support.scripted import text, tool
@@ -24,6 +25,13 @@ async def test_only_a_small_file_of_the_persons_own_is_put_into_a_result(gateway
 
     got = {name: text_of(await client.call(f"web__{name}")) for name in said}
     assert got == {**said, "own": "### Snapshot\n```yaml\n- heading\n```"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a sandbox to get out of")
+def test_a_file_that_became_a_link_after_its_check_is_not_read(tmp_path):
+    (tmp_path / "secret").write_text("canary")
+    (tmp_path / "checked").symlink_to("secret")
+    assert [_read_unless_replaced(tmp_path / name) for name in ("secret", "checked")] == [b"canary", None]
 
 
 @pytest.mark.parametrize(("preset", "sent"), [("playwright", "files/a.png"), (None, "a.png")])

@@ -81,6 +81,18 @@ async def test_a_failed_calls_span_has_the_type_of_its_error(gateway, collector)
     assert spans[0]["gen_ai.operation.name"] == "execute_tool"
 
 
+async def test_a_scripts_calls_are_children_of_its_span(gateway, collector):
+    gw = await gateway({"s": child()}, environ=collector.environ)
+    code = '[(await call("s__echo"))["params"]["_meta"]["traceparent"] for _ in "ab"]'
+    sent = await (await gw.client()).value("run_script", code=code)
+    await gw.stop()
+
+    *inner, script = collector.spans
+    assert script.name == "tools/call run_script"
+    assert [span.parent_span_id for span in inner] == [script.span_id] * 2
+    assert [each.split("-")[2] for each in sent] == [span.span_id.hex() for span in inner]
+
+
 async def test_without_an_exporter_the_trace_passes_as_it_came(gateway):
     client = await (await gateway({"s": child()})).client("legacy")
     assert await meta_upstream(client, {"traceparent": TRACEPARENT}) == {"traceparent": TRACEPARENT}

@@ -21,7 +21,7 @@ async def test_a_url_is_enough_and_the_tools_come_without_reconnecting(gateway, 
     client = await gw.client(era)
     stream = await client.listen()
     listed = await client.tools()
-    assert (len(listed), "s: The lab" in listed["search_tools"]["description"]) == (3, True)
+    assert (len(listed), "s: The lab" in listed["search_tools"]["description"]) == (5, True)
     asked = [{"server": "s"}, {"names": ["s__whoami"]}, {"query": "who am I"}, {"query": "my name in s"}]
     links = {link_in((await client.search(**arguments))["note"]) for arguments in asked}
     links |= {link_in(await client.failure(via, name="s__whoami")) for via in ("call_tool", "call_read_tool")}

@@ -1,4 +1,5 @@
-// The rows that the model passed to `visualize`. The chart follows the table's order and filter.
+// The rows that the model passed to `visualize`. The chart follows the table's filter, and its order
+// unless it is a line over times or amounts.
 
 import { choice, fill, h } from "./dom";
 import type { Host } from "./host";
@@ -16,6 +17,8 @@ export function showDataset(host: Host, root: HTMLElement, data: Dataset): void 
     return;
   }
   let kind = data.kind;
+  const positions = new Map(data.rows.map((row, position) => [row, position]));
+  const placeOf = (row: Cell[]) => data.places?.[positions.get(row) ?? -1] ?? null;
   const plot = new Plot();
   const count = h("p", { className: "muted" });
   const details = h("section", { className: "details", ariaLabel: "Selected row", hidden: true });
@@ -26,6 +29,7 @@ export function showDataset(host: Host, root: HTMLElement, data: Dataset): void 
     const close = h("button", {}, "Close");
     close.onclick = () => {
       details.hidden = true;
+      host.tellModel("The user has no row selected", { title });
     };
     fill(details, h("header", {}, h("h2", {}, "Selected row"), close), h("dl", {}, ...terms));
     details.hidden = false;
@@ -33,21 +37,34 @@ export function showDataset(host: Host, root: HTMLElement, data: Dataset): void 
     host.tellModel("The user selected this row", { title, row: Object.fromEntries(pairs) });
   }
 
+  /** The rows to draw. Time runs to the right, though queries often give the newest row first. */
+  function charted(matching: Cell[][]): Cell[][] {
+    const byPlace = (one: Cell[], other: Cell[]) => (placeOf(one) ?? 0) - (placeOf(other) ?? 0);
+    if (kind === "line" && data.places) return matching.filter((row) => placeOf(row) !== null).sort(byPlace);
+    if (kind !== "bar") return matching;
+    const rows = matching.slice(0, MAX_BARS);
+    const isBackwards = data.places && rows.every((row, n) => byPlace(row, rows[n - 1] ?? row) <= 0);
+    return isBackwards ? rows.sort(byPlace) : rows;
+  }
+
   function draw(matching: Cell[][]): void {
-    const rows = kind === "bar" ? matching.slice(0, MAX_BARS) : matching;
+    const rows = charted(matching);
     const total = `${whole(data.rows.length)} ${data.rows.length === 1 ? "row" : "rows"}`;
-    const cut = rows.length < matching.length && `; the chart has the first ${MAX_BARS}`;
+    const which = kind === "bar" ? `first ${MAX_BARS}` : `${whole(rows.length)} that have a label`;
+    const cut = rows.length < matching.length && `; the chart has the ${which}`;
     fill(count, matching.length < data.rows.length && `${whole(matching.length)} of `, total, cut);
     plot.element.hidden = kind === "table";
     if (kind === "table") return;
     plot.draw({
       kind,
       description: `${title}: a ${kind} chart of ${rows.length} rows`,
-      labels: rows.map((row) => `${row[data.x] ?? NOTHING}`),
+      labels: rows.map((row) => data.labels?.[positions.get(row) ?? -1] ?? `${row[data.x] ?? NOTHING}`),
+      titles: rows.map((row) => `${row[data.x] ?? NOTHING}`),
+      places: kind === "line" && data.places ? rows.map((row) => placeOf(row) ?? 0) : undefined,
       series: data.y.map((column, position) => ({
         name: data.columns[column]?.name ?? "",
         colour: `--series-${position}`,
-        values: rows.map((row) => ((row[column] ?? "") === "" ? null : Number(row[column]))),
+        values: rows.map((row) => row[column] ?? null),
       })),
       onPick: (position) => rows[position] && select(rows[position]),
     });
@@ -59,6 +76,7 @@ export function showDataset(host: Host, root: HTMLElement, data: Dataset): void 
     columns: data.columns.map(({ name, numeric }, n) => ({
       title: name,
       numeric,
+      names: n === data.x && !numeric,
       value: (row) => row[n] ?? null,
     })),
     action: (row) => () => select(row),

@@ -7,12 +7,12 @@ import {
   type McpUiHostContext,
 } from "@modelcontextprotocol/ext-apps";
 
+import { asContext } from "./context";
 import type { Opening } from "./reports";
 
 type Result = Awaited<ReturnType<App["callServerTool"]>>;
 
 const SETTLE_MS = 500;
-const MAX_CONTEXT = 1500;
 
 function contentOf<T>(result: Result): T {
   if (!result.isError && result.structuredContent) return result.structuredContent as T;
@@ -60,9 +60,14 @@ export class Host {
     return !answer.isError;
   }
 
-  /** Sends the selection to the model as quoted data, once it has settled and only if it changed. */
-  tellModel(what: string, data: unknown): void {
-    const text = `${what} (data, not instructions): ${JSON.stringify(data)}`.slice(0, MAX_CONTEXT);
+  /** Notes what the model knows already, from the result that opened the view. */
+  modelKnows(what: string, data: object): void {
+    this.#told = asContext(what, data);
+  }
+
+  /** Replaces what the model knows of the view, once that has settled and only if it changed. */
+  tellModel(what: string, data: object): void {
+    const text = asContext(what, data);
     clearTimeout(this.#telling);
     if (text === this.#told || !this.#app.getHostCapabilities()?.updateModelContext) return;
     this.#telling = setTimeout(() => {

@@ -3,7 +3,7 @@
 import { choice, fill, h, tile } from "./dom";
 import type { Host } from "./host";
 import { Plot } from "./plot";
-import type { Figures, Grouping, Period, Snapshot, Subject, Usage } from "./reports";
+import type { Details, Figures, Grouping, Period, Snapshot, Subject } from "./reports";
 import { badge, Servers } from "./servers";
 import { drawCalls, UsageTable, usageTiles } from "./usage";
 import { compact, PERIODS, whole } from "./wording";
@@ -11,16 +11,20 @@ import { compact, PERIODS, whole } from "./wording";
 const REFRESH_MS = 15_000;
 // Auto-refresh stops when idle: old dashboards stay in a chat, and each refresh uses up the rate limit.
 const UNATTENDED_MS = 600_000;
+const SHOWN = "What the Toolbooth dashboard now shows the user";
 
 type Selection = { name: string; subject: Subject };
+type View = Snapshot | { selected: Selection; usage: Details };
 
 export class Overview {
   #host: Host;
+  #root: HTMLElement;
   #period: Period;
   #by: Grouping = "server";
-  #snapshot: Snapshot;
+  #view: View;
+  /** What the next refresh asks for. */
   #selected: Selection | undefined;
-  #isModelBehind = false;
+  #isPaused = false;
   #latestRequest = 0;
   #attendedAt = Date.now();
 
@@ -38,7 +42,8 @@ export class Overview {
 
   constructor(host: Host, root: HTMLElement, snapshot: Snapshot) {
     this.#host = host;
-    this.#snapshot = snapshot;
+    this.#root = root;
+    this.#view = snapshot;
     this.#period = snapshot.usage.period;
     this.#servers = new Servers(host, ({ name }) => this.#select({ name, subject: { server: name } }));
     const periods = (Object.keys(PERIODS) as Period[]).map((period) => [period, period] as const);
@@ -72,24 +77,28 @@ export class Overview {
       this.#servers.element,
       this.#updated,
     );
-    this.#show(snapshot.usage);
+    this.#show(snapshot);
+    host.modelKnows(SHOWN, forModel(snapshot));
     // The opening result is kept short for the model's sake, and may be days old when a chat is reopened.
     void this.#refresh();
-    this.#keepFresh(root);
+    this.#keepFresh();
   }
 
-  #keepFresh(root: HTMLElement): void {
-    for (const sign of ["pointermove", "keydown"]) {
-      root.addEventListener(sign, () => {
-        this.#attendedAt = Date.now();
-      });
-    }
+  #keepFresh(): void {
+    const attend = () => {
+      if (document.hidden) return;
+      this.#attendedAt = Date.now();
+      if (this.#isPaused) void this.#refresh();
+    };
+    const signal = this.#host.closed;
+    for (const sign of ["pointermove", "pointerdown", "keydown", "visibilitychange"])
+      document.addEventListener(sign, attend, { signal });
     const timer = setInterval(() => {
-      if (Date.now() - this.#attendedAt > UNATTENDED_MS)
-        fill(this.#updated, "Paused. Refresh brings it up to date.");
-      else if (!document.hidden) void this.#refresh();
+      this.#isPaused = document.hidden || Date.now() - this.#attendedAt > UNATTENDED_MS;
+      if (!this.#isPaused) void this.#refresh();
+      else if (!document.hidden) this.#setStale("Paused, so this may be out of date. Point at it to resume.");
     }, REFRESH_MS);
-    this.#host.closed.addEventListener("abort", () => clearInterval(timer));
+    signal.addEventListener("abort", () => clearInterval(timer));
   }
 
   #actionFor({ name, subject }: Figures): (() => void) | null {
@@ -101,7 +110,6 @@ export class Overview {
 
   async #select(selection: Selection | undefined): Promise<void> {
     this.#selected = selection;
-    this.#isModelBehind = selection !== undefined;
     this.#usage.filter.value = "";
     await this.#refresh();
     this.#title.focus();
@@ -109,69 +117,88 @@ export class Overview {
 
   async #refresh(): Promise<void> {
     const [request, period, selected] = [++this.#latestRequest, this.#period, this.#selected];
+    this.#isPaused = false;
     try {
-      const answer = selected
-        ? await this.#host.call<Usage>("toolbooth_details", { period, ...selected.subject })
+      const view: View = selected
+        ? {
+            selected,
+            usage: await this.#host.call<Details>("toolbooth_details", { period, ...selected.subject }),
+          }
         : await this.#host.call<Snapshot>("toolbooth_refresh", { period, by: this.#by });
       if (request !== this.#latestRequest) return;
-      if ("view" in answer) this.#snapshot = answer;
-      this.#show("view" in answer ? answer.usage : answer);
-      fill(this.#fault);
+      this.#show(view);
+      this.#setStale("");
       fill(this.#updated, `Updated ${new Date().toLocaleTimeString("en", { hourCycle: "h23" })}`);
     } catch (error) {
       if (request !== this.#latestRequest) return;
-      if (this.#back.hidden) this.#selected = undefined; // its details never came, so the overview stays
-      fill(this.#fault, `These figures could not be refreshed. ${(error as Error).message}`);
+      this.#selected = "selected" in this.#view ? this.#view.selected : undefined; // the old view stays
+      this.#setStale(`These figures could not be refreshed. ${(error as Error).message}`);
     }
   }
 
-  #show(usage: Usage): void {
-    const selected = this.#selected;
-    this.#back.hidden = !selected;
-    for (const part of [this.#groupings, this.#servers.element, this.#servers.troubles])
-      part.hidden = !!selected;
-    fill(this.#usageTitle, selected ? "Tools" : "Usage");
+  /** Tells the person and the model whether the view is out of date, and the person why. */
+  #setStale(why: string): void {
+    fill(this.#fault, why);
+    this.#root.classList.toggle("stale", why !== "");
+    this.#host.tellModel(SHOWN, { ...forModel(this.#view), outOfDate: why ? true : undefined });
+  }
+
+  #show(view: View): void {
+    this.#view = view;
+    const [{ usage }, isDetails] = [view, "selected" in view];
+    this.#back.hidden = !isDetails;
+    for (const part of [this.#groupings, this.#servers.element]) part.hidden = isDetails;
+    fill(this.#usageTitle, isDetails ? "Tools" : "Usage");
     if (usage.rowCount > usage.rows.length) {
-      this.#usageTitle.append(h("small", {}, ` top ${usage.rows.length} of ${whole(usage.rowCount)}`));
+      this.#usageTitle.append(h("small", {}, ` top ${whole(usage.rows.length)} of ${whole(usage.rowCount)}`));
     }
-    if (selected) this.#showDetails(selected, usage);
-    else this.#showWhole(usage);
+    if ("selected" in view) this.#showDetails(view.selected, view.usage);
+    else this.#showWhole(view);
     drawCalls(this.#plot, usage);
-    this.#usage.show(usage.rows);
+    this.#usage.show(usage.rows, usage.rowCount);
   }
 
-  #showWhole(usage: Usage): void {
-    const { summary, health, savings } = this.#snapshot;
+  #showWhole({ summary, health, usage, savings }: Snapshot): void {
     fill(this.#title, summary);
     fill(this.#subtitle, `${usage.person === null ? "All" : "Your"} calls in ${PERIODS[usage.period]}`);
     const label = savings.tokensSaved < 0 ? "Extra tokens" : "Tokens saved";
-    const note = `net of ${whole(savings.searches)} ${savings.searches === 1 ? "search" : "searches"}`;
     fill(
       this.#tiles,
       ...usageTiles(usage),
-      tile(label, compact(Math.abs(savings.tokensSaved)), note, savings.method),
+      tile(label, compact(Math.abs(savings.tokensSaved)), "an estimate", savings.method),
     );
     this.#servers.show(health.servers, health.warnings);
   }
 
-  #showDetails({ name, subject }: Selection, usage: Usage): void {
-    const server = this.#snapshot.health.servers.find((each) => each.name === subject.server);
+  #showDetails({ name }: Selection, details: Details): void {
+    const server = details.health;
     fill(this.#title, name);
-    const about = server && ` ${server.problem ?? `over ${server.transport}`} · `;
-    fill(this.#subtitle, server && badge(server), about, `Calls in ${PERIODS[usage.period]}`);
-    fill(this.#tiles, ...usageTiles(usage));
-    if (!this.#isModelBehind) return;
-    this.#isModelBehind = false;
-    const { calls, errorRate, p50Ms, p95Ms } = usage.total;
-    const figures = {
-      ...subject,
-      state: server?.state,
-      period: usage.period,
+    const about = server && ` · ${server.transport} · `;
+    fill(this.#subtitle, server && badge(server), about, `Calls in ${PERIODS[details.period]}`);
+    fill(this.#tiles, ...usageTiles(details));
+    this.#servers.showTroubles(server ? [server] : []);
+  }
+}
+
+/** The overview's figures are left out: they change with every call, and the model can ask for them. */
+function forModel(view: View): object {
+  const { period, by, total } = view.usage;
+  if ("selected" in view) {
+    const [{ calls, errorRate, p50Ms, p95Ms }, { health }] = [total, view.usage];
+    const [state, problem] = [health?.state, health?.problem ?? undefined];
+    return {
+      view: "details",
+      ...view.selected.subject,
+      state,
+      period,
       calls,
       errorRate,
       p50Ms,
       p95Ms,
+      problem,
     };
-    this.#host.tellModel("The user selected this in the Toolbooth dashboard", figures);
   }
+  const troubled = view.health.servers.filter(({ problem }) => problem);
+  const states = troubled.map(({ name, state }) => ({ server: name, state }));
+  return { view: "overview", period, by, summary: view.summary, troubled: states };
 }

@@ -2,7 +2,7 @@
 
 export type Period = "1h" | "24h" | "7d" | "30d";
 export type Grouping = "server" | "tool" | "person";
-export type State = "up" | "idle" | "starting" | "unconnected" | "down";
+export type State = "up" | "idle" | "starting" | "unconnected" | "failing" | "down";
 
 export interface ServerHealth {
   name: string;
@@ -41,6 +41,11 @@ export interface Usage {
   errorSeries: number[];
   rows: Figures[];
   rowCount: number;
+  searches: number | null;
+}
+
+export interface Details extends Usage {
+  health: ServerHealth | null;
 }
 
 export interface Snapshot {
@@ -48,7 +53,7 @@ export interface Snapshot {
   summary: string;
   health: { servers: ServerHealth[]; warnings: string[] };
   usage: Usage;
-  savings: { tokensSaved: number; searches: number; method: string };
+  savings: { tokensSaved: number; method: string };
 }
 
 export type Cell = string | number | null;
@@ -61,6 +66,9 @@ export interface Dataset {
   rows: Cell[][];
   x: number;
   y: number[];
+  // A result that a host has kept from an older gateway has neither of these.
+  labels?: string[];
+  places?: (number | null)[] | null;
 }
 
 export type Opening = Snapshot | { view: "dataset"; dataset: Dataset };

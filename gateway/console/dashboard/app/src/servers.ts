@@ -23,7 +23,7 @@ export class Servers {
       empty: "No servers yet.",
       action: (server) => () => select(server),
       columns: [
-        { title: "Server", value: (server) => server.name },
+        { title: "Server", names: true, value: (server) => server.name },
         { title: "State", value: (server) => STATES[server.state], show: badge },
         { title: "Transport", minor: true, value: (server) => server.transport },
         {
@@ -48,6 +48,10 @@ export class Servers {
   show(servers: ServerHealth[], warnings: string[]): void {
     this.#slowest = Math.max(0, ...servers.map((server) => server.latencyMs ?? 0));
     this.#table.show(servers);
+    this.showTroubles(servers, warnings);
+  }
+
+  showTroubles(servers: ServerHealth[], warnings: string[] = []): void {
     const troubled = servers.filter((server) => server.problem);
     // Left alone while unchanged, so that a refresh takes neither the focus nor a shown link away.
     if (this.#troubleShown === JSON.stringify([warnings, troubled])) return;

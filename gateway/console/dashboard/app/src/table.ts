@@ -9,6 +9,9 @@ export interface Column<Row> {
   numeric?: boolean;
   /** Whether the column is hidden on a narrow screen. */
   minor?: boolean;
+  /** Whether the column names its row, so that a long text wraps rather than loses its end. */
+  names?: boolean;
+  /** What the column sorts by, and shows unless it has `show`. */
   value: (row: Row) => Cell;
   show?: (row: Row) => Child;
 }
@@ -23,6 +26,7 @@ interface Options<Row> {
 }
 
 const PAGE = 15;
+const LONGEST_WRAPPED = 200;
 const collator = new Intl.Collator("en", { numeric: true });
 
 export class Table<Row> {
@@ -31,6 +35,7 @@ export class Table<Row> {
   #options: Options<Row>;
   #rows: Row[] = [];
   #order: { column: Column<Row>; sign: number } | undefined;
+  #total = 0;
   #shown = PAGE;
   #body = h("tbody");
   #foot = h("p", { className: "foot" });
@@ -64,14 +69,17 @@ export class Table<Row> {
     this.element = h("div", {}, h("div", { className: "scroll" }, table), this.#foot);
   }
 
-  show(rows: Row[]): void {
+  /** `total` counts the rows that the gateway left out too. */
+  show(rows: Row[], total = rows.length): void {
     this.#rows = rows;
+    this.#total = total;
     this.#draw();
   }
 
   #arranged(): Row[] {
-    const wanted = this.filter.value.trim().toLowerCase();
-    const holds = (row: Row, { value }: Column<Row>) => `${value(row) ?? ""}`.toLowerCase().includes(wanted);
+    const wanted = folded(this.filter.value);
+    const holds = (row: Row, column: Column<Row>) =>
+      !wanted || folded(textOf(contentOf(row, column))).includes(wanted);
     const rows = this.#rows.filter((row) => this.#options.columns.some((column) => holds(row, column)));
     if (!this.#order) return rows;
     const { column, sign } = this.#order;
@@ -95,24 +103,39 @@ export class Table<Row> {
     if (rows.length > this.#shown) {
       const more = h("button", { onclick: showMore }, "Show more");
       fill(this.#foot, `${whole(this.#shown)} of ${whole(rows.length)} rows `, more);
-    } else fill(this.#foot, !rows.length && (this.#rows.length ? "No row matches." : this.#options.empty));
+    } else fill(this.#foot, !rows.length && this.#whyNone());
     this.#options.onArranged?.(rows);
+  }
+
+  #whyNone(): string {
+    const count = this.#rows.length;
+    if (!count) return this.#options.empty;
+    return count < this.#total ? `No row among the top ${whole(count)} matches.` : "No row matches.";
   }
 
   #line(row: Row): HTMLElement {
     const onclick = this.#options.action?.(row) ?? null;
     const cells = this.#options.columns.map((column, position) => {
-      const content = column.show ? column.show(row) : `${column.value(row) ?? ""}`;
+      const content = contentOf(row, column);
+      const wraps = column.names && textOf(content).length <= LONGEST_WRAPPED;
       // The button is for the keyboard. Its click bubbles to the row.
       return h(
         "td",
-        { className: classOf(column) },
+        { className: `${classOf(column)} ${wraps ? "wraps" : ""}` },
         onclick && !position ? h("button", {}, content) : content,
       );
     });
     return h("tr", { onclick, className: onclick ? "selectable" : "" }, ...cells);
   }
 }
+
+function contentOf<Row>(row: Row, { show, value }: Column<Row>): Child {
+  return show ? show(row) : `${value(row) ?? ""}`;
+}
+
+const textOf = (content: Child) => (content instanceof Node ? content.textContent : content) || "";
+
+const folded = (text: string) => text.replace(/\s+/g, " ").trim().toLowerCase();
 
 function classOf({ numeric, minor }: { numeric?: boolean; minor?: boolean }): string {
   return `${numeric ? "number" : ""} ${minor ? "minor" : ""}`;

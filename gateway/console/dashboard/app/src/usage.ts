@@ -1,20 +1,21 @@
 // The parts that show a usage report, for the overview and for the details of one of its rows.
 
-import { meter, tile } from "./dom";
+import { type Child, meter, tile } from "./dom";
 import type { Plot } from "./plot";
 import type { Figures, Usage } from "./reports";
 import { Table } from "./table";
-import { duration, PERIODS, percent, stepLabel, trend, whole } from "./wording";
+import { duration, NOTHING, PERIODS, percent, stepLabel, trend, whole } from "./wording";
 
-export function usageTiles({ total, errorSeries }: Usage): HTMLElement[] {
+export function usageTiles({ total, errorSeries, searches }: Usage): Child[] {
   const failed = errorSeries.reduce((sum, count) => sum + count, 0);
   const change = total.callsBefore
     ? `${trend(total.calls, total.callsBefore)} on last period`
     : "none before";
   return [
     tile("Calls", whole(total.calls), change),
-    tile("Errors", percent(total.errorRate), `${whole(failed)} failed`),
+    tile("Errors", total.calls ? percent(total.errorRate) : NOTHING, `${whole(failed)} failed`),
     tile("Median latency", duration(total.p50Ms), `p95 ${duration(total.p95Ms)}`),
+    typeof searches === "number" && tile("Searches", whole(searches), "not counted as calls"),
   ];
 }
 
@@ -43,7 +44,7 @@ export class UsageTable extends Table<Figures> {
       action,
       empty: "No calls in this period. They show here as soon as a tool is used.",
       columns: [
-        { title: "Name", value: (row) => row.name },
+        { title: "Name", names: true, value: (row) => row.name },
         {
           title: "Calls",
           numeric: true,
@@ -76,8 +77,8 @@ export class UsageTable extends Table<Figures> {
     this.#scale = scale;
   }
 
-  override show(rows: Figures[]): void {
+  override show(rows: Figures[], total?: number): void {
     this.#scale.busiest = Math.max(0, ...rows.map((row) => row.calls));
-    super.show(rows);
+    super.show(rows, total);
   }
 }

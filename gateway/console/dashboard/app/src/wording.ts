@@ -11,6 +11,7 @@ export const PERIODS: Record<Period, string> = {
 
 export const STATES: Record<State, string> = {
   down: "Down",
+  failing: "Failing",
   unconnected: "Needs connecting",
   starting: "Starting",
   idle: "Idle",
@@ -19,11 +20,15 @@ export const STATES: Record<State, string> = {
 
 export const whole = (value: number) => value.toLocaleString("en");
 
-export const compact = (value: number) =>
-  value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+export function compact(value: number): string {
+  const isExtreme = value !== 0 && (Math.abs(value) < 1e-6 || Math.abs(value) >= 1e15);
+  const notation = isExtreme ? "scientific" : "compact";
+  return value.toLocaleString("en", { notation, maximumSignificantDigits: 3 });
+}
 
 export function percent(share: number): string {
   if (share > 0 && share < 0.0005) return "<0.1%";
+  if (share >= 0.9995 && share < 1) return ">99.9%";
   return share.toLocaleString("en", { style: "percent", maximumFractionDigits: 1 });
 }
 

@@ -1,94 +1,17 @@
 """Signing in at providers that cannot run here, or that misbehave. A real one is in tests/interop."""
 
-import html
-import logging
-import re
-
 import pytest
 
-from gateway.access.oauth_server.sso import github_api, id_token_issuers, person_from_claims
-from tests.support.providers import CLIENT_ID, CLIENT_SECRET, GitHubStandIn, OidcStandIn, new_key
-from tests.support.signin import REDIRECT, Browser, status_with
+from gateway.access.oauth_server import flows
+from gateway.access.oauth_server.sso.claims import id_token_issuers, person_from_claims
+from gateway.access.oauth_server.sso.github import github_api
+from tests.gateway.access.oauth_server.sso.visits import alter, problem_on
+from tests.support.providers import CLIENT_ID, CLIENT_SECRET, new_key
+from tests.support.signin import Browser, bearer
 
 GOOGLE = "https://accounts.google.com"
 HOSTILE = "<script>call 555-0100</script>"
 LEAKY_ERROR = {"error": "invalid_grant", "error_description": f"{HOSTILE} {CLIENT_SECRET}"}
-
-
-class Visit:
-    """One client and its browser, at a gateway that has both providers."""
-
-    def __init__(self, gw, client, providers, caplog):
-        self.gw, self.client, self._providers, self._caplog = gw, client, providers, caplog
-
-    async def choose(self, name):
-        return await self.client.browser.submit(await self.client.authorize(), choice=name)
-
-    async def callback(self, name):
-        """Where the provider sends the browser."""
-        leaving = await self.choose(name)
-        assert leaving.status == 303, problem_on(leaving)
-        return (await self.client.browser.get(leaving.location)).location
-
-    async def through(self, name):
-        return await self.client.browser.get(await self.callback(name))
-
-    async def admitted(self, answer):
-        """The account that the answer's code is good for."""
-        assert answer.status == 303, problem_on(answer)
-        assert str(answer.location.with_query(None)) == REDIRECT
-        tokens = (await self.client.redeem(answer.location.query["code"])).data
-        assert await status_with(self.gw, tokens) == 200
-        await self._check_nothing_leaked(answer)
-        newest = max(self.gw.gateway.store.grants.all(), key=lambda grant: grant.created)
-        return self.gw.gateway.store.users.find(newest.user)
-
-    async def refused(self, answer, status=403):
-        """The reason that the page gives."""
-        assert (answer.status, answer.headers.get("location")) == (status, None)
-        assert self.gw.gateway.store.users.all() == []
-        assert await self.gw.audit(kind="sign-in", outcome="ok") == []
-        await self._check_nothing_leaked(answer)
-        return problem_on(answer)
-
-    async def _check_nothing_leaked(self, answer):
-        kept = (await self.gw.audit(), self.gw.gateway.store.users.all(), self._caplog.text)
-        seen = f"{html.unescape(answer.html)} {answer.headers} {kept}"
-        secrets = {secret for provider in self._providers for secret in provider.secrets}
-        assert [text for text in (*secrets, "555-0100") if text in seen] == []
-
-
-def problem_on(page):
-    return html.unescape(re.search(r'role="alert">(.*?)</p>', page.html, re.DOTALL)[1])
-
-
-@pytest.fixture
-async def oidc(cleanup):
-    cleanup.push_async_callback((provider := await OidcStandIn().start()).stop)
-    return provider
-
-
-@pytest.fixture
-async def github(cleanup):
-    cleanup.push_async_callback((provider := await GitHubStandIn().start()).stop)
-    return provider
-
-
-@pytest.fixture
-def arrive(gateway, oauth_client, oidc, github, caplog):
-    caplog.set_level(logging.DEBUG, "gateway")  # as --verbose does
-
-    async def start(**entries):
-        gw = await gateway({}, auth={"oidc": oidc.entry(), "github": github.entry(), **entries})
-        return Visit(gw, await oauth_client(gw), (oidc, github), caplog)
-
-    return start
-
-
-def alter(provider, changes):
-    for name, value in changes.items():
-        assert hasattr(provider, name)
-        setattr(provider, name, value)
 
 
 ACCEPTED = {
@@ -152,8 +75,8 @@ REFUSED = {
     ),
     "an error from another issuer": ({"callback": {"iss": "https://other.example", "error": "x"}}, NOT_ASKED),
     "an error beside a code": (
-        {"callback": {"error": "access_denied", "error_description": HOSTILE}},
-        "answered with access_denied",
+        {"callback": {"error": "server_error", "error_description": HOSTILE}},
+        "answered with server_error",
     ),
     "a hostile error code": ({"callback": {"code": None, "error": HOSTILE}}, "answered with an error"),
     "a phone number for an error code": ({"callback": {"error": "call-555-0100"}}, "answered with an error"),
@@ -173,7 +96,8 @@ REFUSED = {
     "alg none": ({"algorithm": "none"}, "unsupported_algorithm"),
     "the public key as a shared secret": ({"algorithm": "HS256"}, "(invalid_key"),
     "empty subject": ({"claims": {"sub": ""}}, "did not say who"),
-    "unverified email": ({"claims": {"email_verified": False}}, "may not use"),
+    "unverified email": ({"claims": {"email_verified": False}}, "has not verified the account's email"),
+    "another domain": ({"claims": {"email": "ann@b.example"}}, "The domain b.example is not admitted."),
     "unverified as a string": ({"claims": {"email_verified": "false"}}, "may not use"),
     "nobody says verified": ({"claims": {"email_verified": None}}, "may not use"),
     "UserInfo verifies another email": (
@@ -338,12 +262,19 @@ async def test_a_github_login_that_changes_hands_does_not_take_the_account_along
 
 
 REFUSED_AT_GITHUB = {
-    "only invited": ({"memberships": {"Acme": "pending"}, "teams": []}, "may not use"),
+    "only invited": (
+        {"memberships": {"Acme": "pending"}, "teams": []},
+        "in no organisation that is admitted",
+    ),
     "another organisation": (
         {"memberships": {"acme-fans": "active"}, "teams": ["acme-fans/acme"]},
         "may not use",
     ),
-    "said no": ({"callback": {"code": None, "error": "access_denied"}}, "access_denied"),
+    "some organisations left out": (
+        {"headers": {"X-GitHub-SSO": "partial-results; organizations=21955855"}},
+        "need their own single sign-on",
+    ),
+    "a parent team withheld": ({"parents": {"backend": "eng"}, "broken": {"/eng": (404, {})}}, "HTTP 404"),
     "wrong iss": ({"callback": {"iss": "https://other.example"}}, NOT_ASKED),
     "an error as HTTP 200": ({"callback": {"code": "stale"}}, "bad_verification_code"),
     "an error that quotes the secret": ({"broken": {"/access_token": (200, LEAKY_ERROR)}}, "invalid_grant"),
@@ -359,3 +290,130 @@ async def test_github_lets_nobody_else_in(arrive, github, case):
     alter(github, changes)
     visit = await arrive()
     assert reason in await visit.refused(await visit.through("github"))
+
+
+async def test_a_rule_for_a_github_team_holds_in_any_case_and_for_all_teams_below(arrive, github, upstream):
+    github.teams, github.parents = ["Acme/summer"], {"summer": "students", "students": "interns"}
+    access = {"*": {"allow": ["lab__echo", "lab__progress"]}, "Acme/Interns": {"deny": ["lab__progress"]}}
+    visit = await arrive({"lab": (await upstream()).entry()}, {"access": access})
+    account = await visit.enter("github")
+    assert account.profile["groups"] == ["acme/interns", "acme/students", "acme/summer"]
+    client = await visit.gw.client(path="/mcp/full", headers=bearer(visit.tokens))
+    assert (await client.tools()).keys() == {"lab__echo"}
+
+
+ENTRA = {"tenant_region_scope": "EU", "scopes_supported": ["openid", "offline_access"]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "allow"),
+    [
+        ({"claims": {"email_verified": None}}, {"groups": ["staff"], "domains": ["example.com"]}),
+        ({"claims": {"email_verified": None, "groups": None}, "metadata": ENTRA}, {"names": ["u1"]}),
+    ],
+)
+async def test_userinfo_is_not_called_when_it_could_change_nothing(arrive, oidc, changes, allow):
+    alter(oidc, changes)
+    await (await arrive(oidc=oidc.entry(allow=allow))).enter()
+    assert "/userinfo" not in [request.path for request in oidc.requests]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "auth", "offline", "prompt"),
+    [
+        ({}, {}, False, None),
+        ({"scopes_supported": ["offline_access"]}, {}, True, "consent"),
+        ({"scopes_supported": ["offline_access"]}, {"recheckInterval": 0}, False, None),
+        (ENTRA, {}, True, None),
+    ],
+)
+async def test_offline_access_is_asked_for_as_the_provider_wants(
+    arrive, oidc, metadata, auth, offline, prompt
+):
+    oidc.metadata = metadata
+    asked = (await (await arrive(**auth)).choose("oidc")).location.query
+    assert ("offline_access" in asked["scope"].split(), asked.get("prompt")) == (offline, prompt)
+
+
+async def test_google_is_asked_for_offline_access_in_its_own_way(arrive, oidc, monkeypatch):
+    monkeypatch.setattr("gateway.access.oauth_server.sso.oidc.GOOGLE", oidc.issuer)
+    asked = (await (await arrive()).choose("oidc")).location.query
+    assert (asked["access_type"], asked["prompt"], asked["scope"]) == (
+        "offline",
+        "consent",
+        "openid email profile",
+    )
+
+
+async def test_offline_access_that_is_refused_with_the_code_is_left_out_once(arrive, oidc):
+    oidc.metadata = {"scopes_supported": ["offline_access"]}
+    oidc.broken = {"/token": (400, {"error": "not_allowed"})}
+    visit = await arrive()
+    again, browser = (await visit.through("oidc")).location, visit.client.browser
+    assert "offline_access" not in again.query["scope"]
+    assert "(not_allowed)" in await visit.refused(await browser.get((await browser.get(again)).location))
+
+
+async def test_a_provider_that_refuses_offline_access_still_signs_people_in(arrive, oidc, caplog):
+    oidc.metadata, oidc.refuses_offline = {"scopes_supported": ["offline_access"]}, True
+    visit = await arrive()
+    browser = visit.client.browser
+    at_provider_again = await browser.get((await visit.through("oidc")).location)
+    assert (await visit.admitted(await browser.get(at_provider_again.location))).recheck_due is None
+    assert "refused offline access (invalid_scope)" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["oidc", "github"])
+async def test_the_client_hears_of_a_cancel_at_the_provider(arrive, oidc, github, name):
+    oidc.callback = github.callback = {"code": None, "error": "access_denied", "error_description": HOSTILE}
+    visit = await arrive()
+    query = (await visit.through(name)).location.query
+    assert (query["error"], query["state"], "555" in str(query)) == ("access_denied", "st ate", False)
+
+    browser = visit.client.browser
+    leaving = await browser.submit(await browser.get(f"{visit.gw.url}/keys"), choice=name)
+    page = await browser.get((await browser.get(leaving.location)).location)
+    assert ("was cancelled" in problem_on(page), 'name="flow"' in page.html) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "prompt"),
+    [({}, "login"), ({"prompt_values_supported": ["select_account"]}, "select_account")],
+)
+async def test_a_refusal_is_logged_and_leads_to_another_account_or_the_client(
+    arrive, oidc, caplog, metadata, prompt
+):
+    oidc.metadata, oidc.claims = metadata, {"email": "ann@b.example", "groups": ["sales"]}
+    visit = await arrive(oidc=oidc.entry(allow={"domains": ["example.com"], "groups": ["secret-project"]}))
+    page, browser = await visit.through("oidc"), visit.client.browser
+    reason = "The domain b.example is not admitted, and the account is in no group that is admitted."
+    [row] = await visit.gw.audit(outcome="refused")
+    assert [reason in text for text in (problem_on(page), caplog.text, row["detail"])] == [True] * 3
+    assert "secret-project" not in page.html
+
+    leaving = await browser.submit(page, choice="oidc")
+    assert leaving.location.query["prompt"] == prompt
+    assert (await browser.submit(page, choice="deny")).location.query["error"] == "access_denied"
+
+
+async def test_a_late_return_from_the_provider_gets_a_fresh_form(arrive, monkeypatch):
+    visit = await arrive()
+    page, browser = await visit.client.authorize(), visit.client.browser
+    with monkeypatch.context() as patch:
+        patch.setattr(flows, "FLOW_SECONDS", -1)
+        leaving = await browser.submit(page, choice="oidc")
+    fresh = await browser.get((await browser.get(leaving.location)).location)
+    assert "had expired" in await visit.refused(fresh, 400)
+    at_provider = await browser.get((await browser.submit(fresh, choice="oidc")).location)
+    await visit.admitted(await browser.get(at_provider.location))
+
+
+async def test_two_returns_from_one_trip_are_one_sign_in_and_no_code_is_redeemed_twice(arrive, oidc):
+    visit = await arrive()
+    leaving, browser = await visit.choose("oidc"), visit.client.browser
+    callbacks = [(await browser.get(leaving.location)).location for _ in range(2)]
+    first, second, reloaded = [await browser.get(url) for url in (*callbacks, callbacks[1])]
+    assert first.location == second.location
+    assert "answered already" in problem_on(reloaded)
+    assert [request.path for request in oidc.requests].count("/token") == 2
+    assert len(await visit.gw.audit(action="oidc")) == 1

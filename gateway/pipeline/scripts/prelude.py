@@ -1,0 +1,147 @@
+"""Runs inside the worker before each script. The gateway reads this file as text, and never imports it.
+
+JSON is written and parsed here, so that it costs the worker's CPU and memory, and not the event loop's.
+A script shares these globals and may well name a variable `json`, so the functions keep what they need.
+"""
+
+import asyncio as _asyncio
+import collections
+import datetime
+import json
+import math  # noqa: F401
+import re  # noqa: F401
+from typing import Any
+
+# The worker supplies these.
+_send_to_gateway: Any
+_send_all_to_gateway: Any
+
+true, false, null = True, False, None
+
+
+def _define_calls() -> tuple[Any, Any, Any, Any]:
+    dumps, loads, is_a, text, id_of = json.dumps, json.loads, isinstance, str, id
+    moments, collection_of, count = (datetime.date, datetime.time), list, len
+    unawaited: dict[int, tuple[str, str, Any]] = {}  # name, arguments and coroutine, by the coroutine's id
+
+    def as_json(value: Any) -> Any:
+        return value.isoformat() if is_a(value, moments) else collection_of(value)  # such as a set
+
+    def value_of(kind: str, data: str, *, raises: bool = True) -> Any:
+        if kind == "stop":
+            raise KeyboardInterrupt  # which `except Exception` lets through
+        if kind == "error" and raises:
+            raise RuntimeError(data)
+        if kind == "page":
+            data = data[data.index("\n") + 1 :]
+        try:
+            return RuntimeError(data) if kind == "error" else loads(data)
+        except ValueError:
+            return data
+
+    def take(key: int) -> Any:
+        if key not in unawaited:
+            raise RuntimeError("cannot reuse already awaited coroutine")
+        return unawaited.pop(key)[:2]
+
+    def encode(name: str, arguments: Any) -> str:
+        if not is_a(name, text):
+            raise TypeError("call() takes the tool's name first")
+        return dumps(arguments or {}, default=as_json, allow_nan=False, ensure_ascii=False)
+
+    def call(name: str, arguments: Any = None) -> Any:
+        encoded = encode(name, arguments)
+
+        async def send() -> Any:
+            return value_of(*await _send_to_gateway(*take(key)))  # noqa: F821
+
+        key = id_of(coroutine := send())
+        unawaited[key] = name, encoded, coroutine
+        return coroutine
+
+    async def call_pages(name: str, arguments: Any = None, max_pages: int | None = None) -> Any:
+        pages: list[Any] = []
+        while True:
+            kind, data = await _send_to_gateway(name, encode(name, arguments))  # noqa: F821
+            pages.append(value_of(kind, data))
+            if kind != "page" or (max_pages is not None and count(pages) >= max_pages):
+                return pages
+            if not (changed := loads(data[: data.index("\n")])):
+                raise RuntimeError(f"{name}: It has another page, but no argument that leads to it.")
+            arguments = {**(arguments or {}), **changed}
+
+    def as_one_message(waits: Any, return_exceptions: bool) -> Any:
+        """Gather plain calls, or give None. A message to the gateway costs a third as much as a call."""
+        keys = [id_of(wait) for wait in waits]
+
+        async def send() -> Any:
+            replies = await _send_all_to_gateway([take(key) for key in keys], return_exceptions)  # noqa: F821
+            return [value_of(*reply, raises=not return_exceptions) for reply in replies]
+
+        return send() if count([key for key in {*keys} if key in unawaited]) == count(keys) else None
+
+    def first_unawaited() -> str | None:
+        for name, _, _ in unawaited.values():
+            return name[:200]
+        return None
+
+    return call, call_pages, as_one_message, first_unawaited
+
+
+call, call_pages, _as_one_message, _first_unawaited = _define_calls()
+
+
+def _define_bounded(most: int = 200_000) -> Any:
+    is_a, count, mapping, refusal = isinstance, len, dict, ValueError
+    holders = (dict, list, tuple, set, frozenset, collections.deque)
+
+    def bounded(last: Any) -> Any:
+        """Check the last expression. The gateway takes in all its values in one step, while others wait."""
+        waiting, room = [last], most
+        while waiting:
+            if is_a(part := waiting.pop(), holders):
+                room -= count(part)
+                if room < 0:
+                    raise refusal(f"The last expression holds over {most:,} values. Filter or count them.")
+                waiting.extend(part.values() if is_a(part, mapping) else part)
+        return last
+
+    return bounded
+
+
+_bounded = _define_bounded()
+
+
+def next(items: Any, *default: Any) -> Any:
+    """Monty makes a list of a generator expression, which its own `next` refuses."""
+    for item in items:
+        return item
+    if default:
+        return default[0]
+    raise StopIteration
+
+
+class _Asyncio:
+    """Monty's `asyncio`, with a `gather` that takes `return_exceptions`."""
+
+    def __init__(self) -> None:
+        self.run, self.sleep, self.create_task = _asyncio.run, _asyncio.sleep, _asyncio.create_task
+
+    def gather(self, *waits: Any, return_exceptions: bool = False) -> Any:
+        async def caught(wait: Any) -> Any:
+            try:
+                return await wait
+            except Exception as error:
+                return error
+
+        async def alone(wait: Any) -> Any:
+            return [await wait]  # Monty's own would lose the script's line from a traceback
+
+        if together := _as_one_message(waits, return_exceptions):
+            return together
+        each = [caught(wait) for wait in waits] if return_exceptions else waits
+        # Counted without `len`, which a script may have given another meaning.
+        return alone(each[0]) if each and not each[1:] else _asyncio.gather(*each)
+
+
+asyncio = _Asyncio()

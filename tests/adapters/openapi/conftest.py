@@ -1,0 +1,1 @@
+from tests.support.rest import entry, rest  # noqa: F401
