@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 Event = Literal["call", "result"]
 
 _LONGEST_REASON = 1_000
+_OUTPUT = ("content", "structuredContent")
 _EFFECT: dict[Event, str] = {"call": "{} did not run", "result": "{} has run, but its result is withheld"}
 
 
@@ -71,7 +72,11 @@ class Hooks:
                 hold_to_rules(call)
         result = await call_next(call)
         for number, hook in hooks.items():
-            if "result" in hook.on and not needs_input(result):
+            if "result" not in hook.on:
+                continue
+            if needs_input(result):  # no hook sees a server's question, so it must carry no result
+                result = {key: value for key, value in result.items() if key not in _OUTPUT}
+            else:
                 result = (await self._ask(number, hook, tool, call, result)).result or result
         return result
 

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 from aiohttp import web
@@ -110,3 +111,12 @@ async def test_a_hook_that_fails_refuses_or_allows_as_configured(
         "run_script", code='await call("s__other", {"x": "x" * 3950})'
     )
     assert "hush-hush" not in refusal + caplog.text
+
+
+async def test_a_servers_question_takes_no_result_past_a_hook(gateway, upstream, receiver):
+    question = {"resultType": "input_required", "requestState": "1"}
+    result = {**question, **text("hush-hush"), "structuredContent": {"card": "hush-hush"}}
+    up = await upstream(era="modern", tools=TOOLS, results={"get": json.dumps(result)})
+    gw = await gateway({"s": up.entry()}, hooks=[{"url": receiver.url, "on": ["result"]}])
+    asked = await (await gw.client()).call("s__get")
+    assert (asked["resultType"], "hush-hush" in str(asked)) == ("input_required", False)
