@@ -49,6 +49,8 @@ class Ledger(Struct, frozen=True):
     """The tools seen as not read-only, outside a person's baseline, since that mark was last accepted."""
     shown: str = ""
     """The `pending_id` that `toolbooth review` last showed."""
+    accepted: str = ""
+    """The `pending_id` that was last accepted."""
 
 
 class Sighting(NamedTuple):
@@ -242,4 +244,5 @@ def after_accepting(ledger: Ledger) -> Ledger:
         accepted = () if new.digest == REMOVED else (replace(new, status="accepted", owner=owner),)
         changed[name] = (*(each for each in versions if each.digest != new.digest), *accepted)
     cleared = {name for name, version in pending(ledger) if version.read_only}
-    return _with(replace(ledger, writers=ledger.writers - cleared, shown=""), changed)
+    done = replace(ledger, writers=ledger.writers - cleared, shown="", accepted=pending_id(ledger))
+    return _with(done, changed)

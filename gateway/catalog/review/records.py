@@ -18,6 +18,11 @@ from gateway.store import Store, StoreError
 class Superseded(Exception):
     """What is pending is not the version that the admin saw."""
 
+    def __init__(self, *, was_accepted: bool) -> None:
+        super().__init__()
+        self.was_accepted = was_accepted
+        """Whether that version is the one last accepted, as after a second click or a quicker admin."""
+
 
 class Records:
     def __init__(self, store: Store) -> None:
@@ -56,7 +61,7 @@ class Records:
 
         def accepted(ledger: Ledger) -> Ledger:
             if not version or ledgers.pending_id(ledger) != version:
-                raise Superseded
+                raise Superseded(was_accepted=bool(version) and version == ledger.accepted)
             return ledgers.after_accepting(ledger)
 
         before, _ = self._change(server, accepted, {})

@@ -1,6 +1,5 @@
 """The admins' page of changed definitions."""
 
-import time
 from contextlib import suppress
 
 from gateway.access.audit import AuditRecord
@@ -8,10 +7,7 @@ from gateway.catalog.review.records import Superseded
 from gateway.console.pages.names import people_with_a_page
 from gateway.console.pages.page import Action, FormError, Page, Parts, Values
 from gateway.console.pages.site import Visit
-from gateway.store import AuditFilter, StoreError
-from gateway.store.rollup_sql import DAY
-
-_ACCEPTING = "review accept"
+from gateway.store import StoreError
 
 
 async def _show(parts: Parts, visit: Visit) -> Values:
@@ -28,13 +24,6 @@ async def _show(parts: Parts, visit: Visit) -> Values:
     }
 
 
-async def _was_accepted(parts: Parts, visit: Visit, server: str, version: str) -> bool:
-    """Whether this form was sent before, or another admin was quicker."""
-    wanted = AuditFilter({"action": _ACCEPTING, "server": server}, since=time.time() - DAY)
-    trail = await parts.reports.audit(visit.user, wanted)
-    return any((event.detail or "").startswith(f"version {version};") for event in trail.events)
-
-
 async def _accept(parts: Parts, visit: Visit) -> None:
     server, version = visit.fields.get("server", ""), visit.fields.get("version", "")
     if server not in parts.current.config.servers:
@@ -43,13 +32,13 @@ async def _accept(parts: Parts, visit: Visit) -> None:
         summary = await parts.store.writing.run(
             parts.reviewer.records.accept, server, version, owner=visit.user.id
         )
-    except Superseded:
-        if not await _was_accepted(parts, visit, server, version):
+    except Superseded as superseded:
+        if not superseded.was_accepted:
             text = "Nothing was accepted: those are no longer the pending changes. Here is what waits now."
             raise FormError(text, 409) from None
     else:
         detail = f"version {version}; {summary}"
-        parts.record(AuditRecord("admin", _ACCEPTING, "ok", server=server, detail=detail).by(visit.user))
+        parts.record(AuditRecord("admin", "review accept", "ok", server=server, detail=detail).by(visit.user))
     with suppress(StoreError):
         await parts.reviewer.catch_up()
 
