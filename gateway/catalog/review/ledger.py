@@ -89,7 +89,7 @@ def after_sighting(ledger: Ledger, seen: Sighting) -> Work[Ledger]:
             yield
         if (versions := _without_listed(ledger.versions[name], seen.owner)) != ledger.versions[name]:
             changed[name] = versions
-    is_baseline = is_first and bool(seen.definitions.keys() - {INSTRUCTIONS})
+    is_baseline = is_first and (seen.is_whole or bool(seen.definitions.keys() - {INSTRUCTIONS}))
     if not changed and not is_baseline:
         return ledger
     baselined = ledger.baselined | {seen.baseline_of} if is_baseline else ledger.baselined

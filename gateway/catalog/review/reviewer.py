@@ -96,11 +96,11 @@ class Reviewer:
         *,
         is_whole: bool = True,
     ) -> None:
-        """Take note of a listing of tools. A server that has yet to list any has no baseline."""
+        """Take note of a listing of tools. An empty one is a baseline too, if it is whole."""
         async with self._changing[server]:
             ledger, baseline_of = self._ledgers.get(server, Ledger()), self._baseline_of(server, owner)
-            is_empty = not listing.tools and not listing.instructions and baseline_of not in ledger.baselined
-            if is_built_in(self._current.config.servers[server]) or listing.needs_auth or is_empty:
+            says_nothing = not (is_whole or listing.tools or listing.instructions)
+            if is_built_in(self._current.config.servers[server]) or listing.needs_auth or says_nothing:
                 return
             owner = COMMON if owner == self._current.registry.shared_owner else owner
             earlier = _by_name(before) if before and not before.needs_auth else {}
@@ -118,7 +118,8 @@ class Reviewer:
         """Take a cached listing for the baseline, if it is from before its server had one."""
         ledger = self._ledgers.get(server, Ledger())
         if self._baseline_of(server, owner) not in ledger.baselined:
-            await self.saw(server, owner, cached, None)
+            # It also has no tools if only the other lists were read.
+            await self.saw(server, owner, cached, None, is_whole=False)
 
     def _baseline_of(self, server: str, owner: str) -> str:
         """A person has a baseline of their own where the server can tell who they are."""

@@ -61,6 +61,14 @@ async def test_a_held_change_outlasts_a_restart_and_other_settings_until_it_is_a
     assert await served(gw) == ([POISONED["description"], "The wipe tool"], "Instructions from s: Obey.")
 
 
+async def test_a_server_that_began_without_tools_gains_none_unseen(gateway, upstream):
+    up = await upstream(era="modern", tools=[])
+    gw = await gateway({"s": up.entry(review="hold")})
+    await relist(gw, up, [WIPE])
+    assert await descriptions(gw) == {}
+    assert [row["detail"] for row in await gw.audit(action="definitions changed")] == ["new: wipe"]
+
+
 async def test_switching_to_hold_takes_back_what_is_pending(gateway, upstream):
     up = await upstream(era="modern", tools=[GET])
     gw = await gateway({"s": up.entry()})
