@@ -10,7 +10,7 @@ from adapters.protocol.jsonrpc import JsonObject, object_at
 from gateway.access.policy import matches
 from gateway.catalog.annotations import with_read_only
 from gateway.catalog.schemas.arguments import BadArguments
-from gateway.catalog.schemas.reading import Reader, TooIntricate, list_at
+from gateway.catalog.schemas.reading import COMBINATORS, Reader, TooIntricate, list_at
 from gateway.catalog.schemas.validation import Validator
 from gateway.config.tool_rules import SELF, ToolRule
 
@@ -82,11 +82,8 @@ class Rules:
             for name, rule in self._declared:
                 properties[name] = _narrowed(object_at(properties, name), rule)
             required = dict.fromkeys([*list_at(schema, "required"), *(name for name, _ in self._declared)])
-            ruled["inputSchema"] = {
-                **schema,
-                "properties": {name: each for name, each in properties.items() if name not in self.fixed},
-                "required": [name for name in required if name not in self.fixed],
-            }
+            narrowed = {**schema, "properties": properties, "required": list(required)}
+            ruled["inputSchema"] = _without(narrowed, list(self.fixed))
         return ruled
 
     @property
@@ -122,7 +119,24 @@ def parameters_of(input_schema: JsonObject) -> set[str] | None:
         parts = Reader(input_schema, _MOST_STEPS).applicable([input_schema])
     except TooIntricate:
         return None
-    return {name for part in parts for name in object_at(part, "properties")}
+    named = (name for part in parts for name in (*object_at(part, "properties"), *list_at(part, "required")))
+    return {name for name in named if isinstance(name, str)}
+
+
+def _without(input_schema: JsonObject, parameters: list[str]) -> JsonObject:
+    """Return the schema without these parameters, also where it has them by `$ref`, `allOf` and the like."""
+    is_flat = input_schema.keys().isdisjoint(("$ref", *COMBINATORS))
+    schema: JsonObject = dict(input_schema) if is_flat else jsonrpc.decode(jsonrpc.encode(input_schema))
+    try:
+        parts = Reader(schema, _MOST_STEPS).applicable([schema])
+    except TooIntricate:
+        parts = [schema]
+    for part in parts:
+        if properties := object_at(part, "properties"):
+            part["properties"] = {name: each for name, each in properties.items() if name not in parameters}
+        if required := list_at(part, "required"):
+            part["required"] = [name for name in required if name not in parameters]
+    return schema
 
 
 def _narrowed(own: JsonObject, rule: JsonObject) -> JsonObject:

@@ -11,6 +11,7 @@ from tests.support.upstreams import child
 
 TEXT = {"type": "string"}
 GET = tool("get", {"owner": TEXT, "repo": {**TEXT, "default": "any"}, "page": {"type": "integer"}})
+OWNED = {**GET["inputSchema"], "required": ["owner"]}
 RULES = {
     "*": {"arguments": {"owner": {"const": "acme"}}},
     "get": {"arguments": {"repo": {"enum": ["a", "b"]}}},
@@ -26,6 +27,22 @@ def test_a_definition_loses_its_fixed_parameters_and_shows_the_allowed_values():
     assert schema["properties"] == {"repo": {**TEXT, "enum": ["a", "b"]}, "page": {"type": "integer"}}
     assert schema["required"] == ["repo"]
     assert rules_for(other := tool("me")).applied_to(other) == other
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"$ref": "#/$defs/In", "$defs": {"In": OWNED}},
+        {"allOf": [{"$ref": "#/$defs/In"}], "$defs": {"In": OWNED}},
+        {"anyOf": [OWNED, {"properties": {"id": TEXT}}]},
+        {"required": ["owner", "repo"]},
+    ],
+)
+def test_a_fixed_parameter_goes_wherever_the_schema_has_it(schema):
+    listed = json.dumps(definition := {"name": "x", "inputSchema": schema})
+    shown = json.dumps(rules_for(definition).applied_to(definition))
+    assert ("owner" in shown, "repo" in shown, json.dumps(definition)) == (False, True, listed)
+    assert rules_for(definition).enforced({}) == {"owner": "acme"}
 
 
 @pytest.mark.parametrize(
