@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from adapters.protocol import jsonrpc
@@ -95,6 +95,10 @@ class Rules:
 
         A value is checked even if the tool does not declare its parameter, since it may take it all the same.
         """
+        if self._contradicted:
+            raise BadArguments(
+                f"the rules for {self._contradicted} contradict each other, so no call can run"
+            )
         arguments = {**self.fixed, **given}
         self._refuse_other_spellings(arguments)
         for name, _ in self._declared:
@@ -104,6 +108,16 @@ class Rules:
             if name in arguments:
                 arguments[name] = _checked(name, arguments[name], schema)
         return arguments
+
+    @cached_property
+    def _contradicted(self) -> str | None:
+        """A parameter whose fixed value another rule forbids. No rule overrides another."""
+        for name, schema in self._declared:
+            if name in self.fixed and not _validator(jsonrpc.encode(schema)).is_valid(
+                jsonrpc.encode(self.fixed[name])
+            ):
+                return name
+        return None
 
     def _refuse_other_spellings(self, arguments: JsonObject) -> None:
         """Go servers match keys in any case, and pydantic's can take `per_page` for `perPage`."""

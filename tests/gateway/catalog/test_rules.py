@@ -100,6 +100,13 @@ def test_a_rule_hides_nothing_of_the_servers_own_schema():
     }
 
 
+@pytest.mark.parametrize("own", [{"const": "other"}, {"enum": ["other"]}])
+@pytest.mark.parametrize("given", [{}, {"owner": "other"}])
+def test_the_caller_is_not_blamed_for_rules_that_contradict_each_other(own, given):
+    with pytest.raises(BadArguments, match="the rules for owner contradict each other"):
+        rules_for(GET, {**RULES, "get": {"arguments": {"owner": own}}}).enforced(given)
+
+
 def test_every_matching_rule_applies():
     rules = {
         "*": {"readOnly": False, "approval": ["b", "a"], "description": "Any"},
