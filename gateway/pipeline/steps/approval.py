@@ -12,7 +12,7 @@ from gateway.access.approvals.desk import MAX_WAITING_PER_USER, Claim
 from gateway.catalog.schemas.arguments import BadArguments, as_object
 from gateway.catalog.tools import Tool
 from gateway.config.current import CurrentConfig
-from gateway.pipeline.ask import ACCEPTED_WAIT_SECONDS, Prompt, ask
+from gateway.pipeline.ask import Prompt, ask
 from gateway.pipeline.call import CallError, Next, ToolCall
 from gateway.pipeline.results import needs_input
 from gateway.store import StoreError
@@ -20,6 +20,8 @@ from gateway.store.approvals import Approval
 from gateway.upstream.pool import AuthRequired
 
 MAX_ARGUMENT_BYTES = 256 << 10
+DECISION_WAIT_SECONDS = 3.0
+"""How long a call waits after "accept". Some clients accept unseen, and their user still needs the link."""
 
 _TOPIC = "toolbooth-approval"
 
@@ -85,7 +87,7 @@ async def _claimed(desk: ApprovalDesk, wanted: Wanted, tool: Tool, call: ToolCal
     continuation = None if params.keys().isdisjoint(mcp.ROUND_TRIP_KEYS) else [params.get("requestState")]
     claim = await desk.claim(wanted, continuation)
     if claim.approval and claim.approval.state == "waiting" and call.request.answers.get(_TOPIC) == "accept":
-        latest = await desk.decision_on(claim.approval, ACCEPTED_WAIT_SECONDS)
+        latest = await desk.decision_on(claim.approval, DECISION_WAIT_SECONDS)
         if latest and latest.state == "used":
             raise CallError("refused", f"{tool.name} was approved, and another try of this call has run it.")
         claim = await desk.claim(wanted, continuation)

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from gateway.access.approvals.desk import MAX_WAITING_PER_USER
+from gateway.pipeline.steps import approval as approval_step
 from gateway.pipeline.steps.approval import MAX_ARGUMENT_BYTES
 from gateway.store import StoreError
 from tests.support.clients import ANSWERS_ALL, ERAS, text_of
@@ -88,7 +89,9 @@ async def test_an_approval_does_not_satisfy_a_stricter_rule(team, up):
     assert "a member of leads" in await ann.failure("s__echo")
 
 
-async def test_a_modern_client_gets_the_link_as_an_elicitation_and_accepting_that_approves_nothing(team, up):
+async def test_a_modern_client_gets_the_link_as_an_elicitation_and_accepting_that_approves_nothing(
+    team, up, monkeypatch
+):
     gw = await team()
     ann = await gw.client(user="ann", capabilities=ANSWERS_ALL)
     asked = await ann.call("s__echo")
@@ -100,6 +103,11 @@ async def test_a_modern_client_gets_the_link_as_an_elicitation_and_accepting_tha
 
     page = page_in(question["params"]["url"])
     assert page_in(text_of(await retry("decline"))) == page
+    with monkeypatch.context() as patch:
+        assert approval_step.DECISION_WAIT_SECONDS <= 5
+        patch.setattr(approval_step, "DECISION_WAIT_SECONDS", 0)
+        assert page_in(text_of(await retry("accept"))) == page
+    monkeypatch.setattr(approval_step, "DECISION_WAIT_SECONDS", 60)
     waiting = asyncio.create_task(retry("accept"))
     await Console.of(gw, gw.stack, "ann")
     assert (waiting.done(), calls_at(up)) == (False, [])
