@@ -96,10 +96,21 @@ class ApprovalDesk:
         return claim
 
     def _claim(self, wanted: Wanted, continuation: object) -> Claim:
-        binding = self.binding(wanted)
+        new = _new_request(wanted, self.binding(wanted), self._seconds)
+        if not (claim := self._find(wanted, continuation, new, save=False)).is_new:
+            return claim
+        # The arguments come first: a request without them could not be decided, and would block its call.
+        # They are kept for the time to decide, and then the time to use the approval.
+        self._vault.put(_vault_name(new), wanted.arguments.decode(), 2 * self._seconds)
+        if not (claim := self._find(wanted, continuation, new, save=True)).is_new:  # another try was quicker
+            self._vault.put(_vault_name(new), None)
+        return claim
+
+    def _find(self, wanted: Wanted, continuation: object, new: Approval, *, save: bool) -> Claim:
+        """Use the call's approval, or return its request. If it has none, that is `new`."""
         with self._store.approvals.changing(wanted.user) as own:
             continued = own.where(binding=self.binding(wanted, continuation)) if continuation else []
-            same = own.where(binding=binding)
+            same = own.where(binding=new.binding)
             has_run = any(each.state == "used" for each in same)
             if approved := next((each for each in (*continued, *same) if each.state == "approved"), None):
                 return Claim(own.save(replace(approved, state="used")))
@@ -107,10 +118,7 @@ class ApprovalDesk:
                 return Claim(undone, has_run_before=has_run)
             if len(own.where(state="waiting")) >= MAX_WAITING_PER_USER:
                 return Claim(None)
-            new = own.save(_new_request(wanted, binding, self._seconds))
-        # For as long as the request can last: the time to decide, and then the time to use it.
-        self._vault.put(_vault_name(new), wanted.arguments.decode(), 2 * self._seconds)
-        return Claim(new, is_new=True, has_run_before=has_run)
+            return Claim(own.save(new) if save else new, is_new=True, has_run_before=has_run)
 
     async def give_back(self, approval: Approval, binding: str | None = None) -> None:
         """Make a used approval usable again, for a call that has not run, or under `binding` for its rest."""

@@ -6,7 +6,7 @@ import pytest
 from gateway.access.approvals.desk import MAX_WAITING_PER_USER
 from gateway.pipeline.steps import approval as approval_step
 from gateway.pipeline.steps.approval import MAX_ARGUMENT_BYTES
-from gateway.store import StoreError
+from gateway.store import StoreError, Vault
 from tests.support.clients import ANSWERS_ALL, ERAS, text_of
 from tests.support.dashboards import Console
 from tests.support.oversight import calls_at, decide, page_in
@@ -173,3 +173,17 @@ async def test_what_cannot_be_approved_is_refused_with_the_reason(team, gateway,
     alone = await gateway({"s": up.entry(toolRules={"*": {"approval": ["leads"]}})}, folder="alone")
     assert "there is nobody else" in await (await alone.client()).failure("s__echo")
     assert calls_at(up) == []
+
+
+async def test_a_request_whose_arguments_were_not_stored_does_not_block_its_call(team, monkeypatch):
+    def fail(*_):
+        raise StoreError("It is locked.")
+
+    gw = await team()
+    ann = await gw.client(user="ann")
+    with monkeypatch.context() as patch:
+        patch.setattr(Vault, "put", fail)
+        assert "database does not answer" in await ann.failure("s__echo")
+    [page] = set(map(page_in, await asyncio.gather(*(ann.failure("s__echo") for _ in range(5)))))
+    assert await decide(gw, "ann", page) == 303
+    assert await ann.value("s__echo")
