@@ -87,7 +87,12 @@ def _approvers(value: object) -> object:
     if isinstance(value, str) and value.strip().lower() == SELF:
         return SELF
     if isinstance(value, list | tuple) and value and all(isinstance(g, str) and g.strip() for g in value):
-        return tuple(group.strip() for group in value)
+        groups = tuple(group.strip() for group in value)
+        if SELF in map(str.lower, groups):
+            raise ValueError(
+                'has "self" among its groups, where nobody could give it. Write "approval": "self".'
+            )
+        return groups
     raise ValueError('must be "self", or a list of groups, like ["leads"].')
 
 

@@ -17,6 +17,7 @@ from tests.gateway.cli.conftest import cli  # noqa: F401
         ({"approval": "leads"}, 'must be "self", or a list of groups'),
         ({"approval": []}, 'must be "self", or a list of groups'),
         ({"approval": True}, 'must be "self", or a list of groups'),
+        ({"approval": ["self"]}, 'Write "approval": "self"'),
         ({"aproval": "self"}, 'Did you mean "approval"?'),
     ],
 )
