@@ -37,6 +37,9 @@ def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> Awaita
     name, read_only = (tool.original, tool.read_only) if tool else (None, True)
     if not permits(current.config, permissions, call.to.server, name, read_only):
         call.record.note(deciding_rule(current.config, permissions, call.to.server, name, read_only))
+        is_theirs_if_read_only = permits(current.config, permissions, call.to.server, name, True)
+        if tool and is_theirs_if_read_only and (how := _how_to_accept(tool, call)):
+            raise CallError("refused", f"{tool.name} is not known to be read-only, so it did not run.{how}")
         # The client learns no more than it would of something that does not exist.
         raise lookup.not_found(call, "refused")
     if tool and call.via == CALL_READ and not read_only:

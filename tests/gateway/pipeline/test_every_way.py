@@ -81,7 +81,7 @@ async def test_nothing_gets_round_them(gateway, upstream, receiver, era):
             ("capped", {"n": "0"}, "n must fit"),
             ("hooked", {}, "refused it"),
             ("held", {}, "Unknown tool"),
-            ("promoted", {}, "Unknown tool"),
+            ("promoted", {}, "Unknown tool" if way == "view" else "toolbooth review s --accept"),
             ("demoted", {}, "Unknown tool"),
         ):
             told, sent = await call(name, **arguments)

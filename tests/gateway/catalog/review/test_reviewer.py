@@ -88,7 +88,10 @@ async def test_a_server_cannot_make_its_own_tool_read_only(gateway, upstream, mo
     ann, eve = [await gw.client(user=user) for user in ("ann", "eve")]
     await relist(gw, up, [GET, {**WIPE, **READS}])
     assert "toolbooth review s --accept" in await ann.failure("call_read_tool", name="s__wipe")
-    assert "Unknown tool" in await eve.failure("call_read_tool", name="s__wipe")
+    assert "toolbooth review s --accept" in await eve.failure("call_read_tool", name="s__wipe")
+    assert "Unknown tool" in await (await gw.client(user="outsider")).failure(
+        "call_read_tool", name="s__wipe"
+    )
     listed = await (await gw.client(path="/mcp/full", user="ann")).tools()
     assert not listed["s__wipe"].get("annotations", {}).get("readOnlyHint")
 
