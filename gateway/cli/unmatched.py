@@ -33,9 +33,7 @@ def unmatched_patterns(config: Config, tools: Mapping[str, ListedTools]) -> Iter
     servers = with_dashboard(config).servers
     for hook in config.hooks:
         for pattern in hook.tools:
-            if not any(fnmatchcase(s, glob) for glob, _ in readings(pattern) for s in servers):
-                yield f"hooks: {pattern!r} matches no configured server."
-            elif fault := _access_fault(pattern, servers, tools):
+            if fault := _access_fault(pattern, servers, tools):
                 yield f"hooks: {pattern!r} {fault}"
     rules = {f"toolSets.{name}": tool_set for name, tool_set in config.tool_sets.items()}
     rules |= {f"access.{group}": rule for group, rule in (config.access or {}).items()}

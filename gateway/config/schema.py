@@ -297,9 +297,13 @@ class Settings(Section):
     max_result_tokens: _ResultBudget | None = None
 
     def unmatched_patterns(self) -> Iterator[str]:
-        """A warning for each pattern, of an access rule or a tool set, that matches no server."""
+        """A warning for each pattern, of an access rule, a tool set or a hook, that matches no server."""
+        servers = [*self.servers, DASHBOARD]
         for key, rules in (("access", self.access or {}), ("toolSets", self.tool_sets)):
-            yield from patterns_without_a_server(key, rules, [*self.servers, DASHBOARD])
+            for name, rule in rules.items():
+                yield from patterns_without_a_server(f"{key}.{name}", (*rule.allow, *rule.deny), servers)
+        for hook in self.hooks:
+            yield from patterns_without_a_server("hooks", hook.tools, servers)
 
 
 class Config(Settings):

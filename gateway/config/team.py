@@ -4,7 +4,7 @@ import ipaddress
 import os
 import re
 from collections import ChainMap
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
@@ -179,13 +179,10 @@ KEEP_EVERY_RECORD = AuditConfig(retention_days=values.MAX_NUMBER)
 """Audit settings for a command that uses a gateway's database: only that gateway may delete records."""
 
 
-def patterns_without_a_server(
-    key: str, rules: Mapping[str, ToolSet], servers: Collection[str]
-) -> Iterator[str]:
+def patterns_without_a_server(place: str, patterns: Iterable[str], servers: Collection[str]) -> Iterator[str]:
     """Warn of patterns that match no server. A mistyped name in "deny" would otherwise go unnoticed."""
-    for name, rule in rules.items():
-        for pattern in (*rule.allow, *rule.deny):
-            named = [server for server, _ in readings(pattern)]
-            if "*" not in named and not any(fnmatchcase(s, each) for s in servers for each in named):
-                hint = did_you_mean(nearest(named[0], servers))
-                yield f"{key}.{name}: {pattern!r} matches no configured server.{hint}"
+    for pattern in patterns:
+        named = [server for server, _ in readings(pattern)]
+        if "*" not in named and not any(fnmatchcase(s, each) for s in servers for each in named):
+            hint = did_you_mean(nearest(named[0], servers))
+            yield f"{place}: {pattern!r} matches no configured server.{hint}"

@@ -26,3 +26,10 @@ def test_the_address_and_the_secret_can_come_from_the_env_file(load):
     config = load({"alerts": {"url": "${U}", "secret": "${S}"}}, f"U={URL}\nS=whsec_{'YWJj' * 8}")
     assert (config.alerts.url, key_in(config.alerts.secret)) == (URL, b"abc" * 8)
     assert "hush" not in repr(config)
+
+
+def test_a_hook_that_matches_no_server_is_warned_of_on_loading(load):
+    config = load(
+        {"mcpServers": {"my.crm": {"command": "x"}}, "hooks": [{"url": URL, "tools": ["my_crm__*"]}]}
+    )
+    assert config.warnings == ("hooks: 'my_crm__*' matches no configured server. Did you mean 'my.crm'?",)
