@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from gateway.access.approvals.decisions import approver_in
 from gateway.access.deciding_rule import deciding_rule
 from gateway.access.identity import User
 from gateway.access.identity.admission import user_for, why_shut_out
@@ -112,8 +113,7 @@ class Explainer:
             yield f"{server} has to be connected first."
         if tool and tool.rules:
             for groups in tool.rules.approvals:
-                approver = f"a member of {' or '.join(groups)}" if groups else "them"
-                yield f"Each call needs approval from {approver}."
+                yield f"Each call needs approval from {approver_in(groups) if groups else 'them'}."
             if tool.rules.limit_arguments:
                 yield f"mcpServers.{server}.toolRules limits its arguments."
 

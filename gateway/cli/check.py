@@ -30,7 +30,7 @@ def check(
     from gateway.cli import process, scopes, server_checks
     from gateway.cli.hints import no_such_server
     from gateway.cli.preset_advice import preset_warnings
-    from gateway.cli.unmatched import ListedTools, unmatched_groups, unmatched_patterns
+    from gateway.cli.unmatched import ListedTools, missing_approvers, unmatched_groups, unmatched_patterns
     from gateway.upstream.sandbox.kernel import this_kernel
     from gateway.upstream.sandbox.settings import warnings_about
 
@@ -68,12 +68,14 @@ def check(
     failed = [verdict for verdict in verdicts if verdict.state == "failed"]
     if len(verdicts) < len(wanted):
         fail("Stopped before every server was tried.")
+    accounts = _accounts(data_dir) if (settings.access or settings.auth.enabled) and not names else []
     found = [
         *_script_warnings(settings),
         *warnings_about(settings),
         *(warning for name in wanted for warning in preset_warnings(settings, name)),
         *unmatched_patterns(settings, tools),
-        *(unmatched_groups(settings, _accounts(data_dir)) if settings.access and not names else ()),
+        *unmatched_groups(settings, accounts),
+        *missing_approvers(settings, accounts),
     ]
     warnings = [*settings.warnings, *found]
     kernel = this_kernel() if _sandbox_matters(settings) else None

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from rapidfuzz import fuzz, process
 
+from gateway.access.approvals.decisions import approver_in
 from gateway.access.identity.admission import groups_of, user_for
 from gateway.access.identity.user import Credential
 from gateway.access.policy import EVERYONE
@@ -107,9 +108,10 @@ def _nearest_tool(pattern: str, tools: Collection[str]) -> str | None:
 def groups_without_a_rule(config: Config, person: str, groups: Iterable[str]) -> Iterator[str]:
     if config.access is None:
         return
+    named = {*config.access, *(group for _, approvers in _approving_groups(config) for group in approvers)}
     for group in groups:
-        if group not in config.access:
-            hint = did_you_mean(nearest(group, config.access.keys() - {EVERYONE}))
+        if group not in named:
+            hint = did_you_mean(nearest(group, named - {EVERYONE}))
             yield f'{person} is in the group {group!r}, which no rule in "access" names.{hint}'
 
 
@@ -120,12 +122,34 @@ def unmatched_groups(config: Config, accounts: Collection[Account]) -> Iterator[
             yield from groups_without_a_rule(config, account.name, account.groups)
     held = {group for account in accounts for group in groups_of(account)}
     held.update(*(user_for(account, Credential()).groups_among(config.access or ()) for account in accounts))
-    more_may_come = not accounts or config.auth.oidc or config.auth.github
     unused = held.difference(config.access or ())
     for group in config.access or ():
         if group == EVERYONE or group in held:
             continue
         in_other_case = next((other for other in sorted(unused) if other.lower() == group.lower()), None)
-        if in_other_case or not more_may_come:
+        if in_other_case or not _more_may_come(config, accounts):
             # Another spelling has had its own warning above, which points to this rule.
             yield f"access.{group}: nobody is in this group.{did_you_mean(in_other_case)}"
+
+
+def missing_approvers(config: Config, accounts: Collection[Account]) -> Iterator[str]:
+    """Find the approvals that nobody can give, whose tools can therefore never run."""
+    people = (account for account in accounts if not account.disabled and not account.service)
+    held = {group for person in people for group in groups_of(person)}
+    for place, groups in _approving_groups(config):
+        if not config.auth.enabled:
+            yield f'{place} needs another person\'s approval. Switch "auth" on, or make it "self".'
+        elif not _more_may_come(config, accounts) and EVERYONE not in groups and held.isdisjoint(groups):
+            hint = did_you_mean(nearest(groups[0], held))
+            yield f"{place} needs approval from {approver_in(groups)}, and there is none.{hint}"
+
+
+def _more_may_come(config: Config, accounts: Collection[Account]) -> bool:
+    return not accounts or bool(config.auth.oidc or config.auth.github)
+
+
+def _approving_groups(config: Config) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for server, entry in config.servers.items():
+        for pattern, rule in entry.tool_rules.items():
+            if isinstance(rule.approval, tuple):
+                yield f"mcpServers.{server}.toolRules: {pattern!r}", rule.approval

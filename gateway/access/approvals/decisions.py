@@ -44,6 +44,10 @@ def denied_by(user: User, approval: Approval, reason: str) -> Approval:
 def waits_for(approval: Approval) -> str:
     """Say who has yet to approve, such as "ann, and a member of leads or security other than ann"."""
     return ", and ".join(
-        f"a member of {' or '.join(groups)} other than {approval.user}" if groups else approval.user
+        f"{approver_in(groups)} other than {approval.user}" if groups else approval.user
         for groups in approval.needs
     )
+
+
+def approver_in(groups: Sequence[str]) -> str:
+    return "a person" if EVERYONE in groups else f"a member of {' or '.join(groups)}"

@@ -150,8 +150,8 @@ async def test_a_rule_or_a_hook_that_would_never_apply_is_named(process):
     settings = {"mcpServers": {"s": child(script, toolRules=rules)}, "hooks": hooks}
     (file := process.folder / "servers.json").write_text(json.dumps(settings))
     assert json.loads((await process.command("check", "--json", "--config", file))[1])["warnings"] == [
+        "hooks: 't__*' matches no configured server.",
         "mcpServers.s.toolRules: 'clse_issue' matches none of its tools. Did you mean 'close_issue'?",
         "mcpServers.s.toolRules: 'get_*' limits 'onwer', which none of its tools has. Did you mean 'owner'?",
-        "hooks: 't__*' matches no configured server.",
         "hooks: 's__put_*' matches no tool.",
     ]

@@ -99,3 +99,30 @@ def test_a_providers_groups_draw_a_warning_only_for_their_case(cli, tmp_path):
 def test_without_rules_to_compare_with_a_group_draws_no_hint(cli, content):
     cli.files["project"].write_text(content)
     assert "Warning" not in cli("user", "add", "cy", "--group", "backend").stderr
+
+
+def approved_by(*groups):
+    return {"gh": child(TOOLS, sandbox=False, toolRules={"delete_*": {"approval": groups}})}
+
+
+def test_a_group_that_only_approves_draws_no_hint(cli):
+    write(cli, approved_by("leads"), auth={}, access={"*": {"allow": ["*"]}})
+    assert "Warning" not in cli("user", "add", "cy", "--group", "leads").stderr
+    assert "Did you mean 'leads'?" in cli("user", "add", "di", "--group", "leeds").stderr
+
+
+def test_an_approval_that_nobody_can_give_is_named(cli):
+    def warnings(*groups, **settings):
+        write(cli, approved_by(*groups), **settings)
+        return cli.json("check", "--no-connect")["warnings"]
+
+    rule = "mcpServers.gh.toolRules: 'delete_*' needs"
+    assert warnings("leads") == [f'{rule} another person\'s approval. Switch "auth" on, or make it "self".']
+    assert warnings("leads", auth={}) == []
+    cli("user", "add", "cy", "--group", "lead")
+    cli("user", "add", "ci", "--service", "--group", "leads")
+    assert warnings("leads", auth={}) == [
+        f"{rule} approval from a member of leads, and there is none. Did you mean 'lead'?"
+    ]
+    assert warnings("leads", "lead", auth={}) == warnings("*", auth={}) == []
+    assert warnings("leads", auth={"oidc": OIDC}) == []
