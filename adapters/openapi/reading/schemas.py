@@ -138,6 +138,7 @@ class Schemas:
 
         if hidden and isinstance(schema.get("$ref"), str) and self._mentions(schema["$ref"], hidden):
             schema = object_at(self._written_out(schema))  # the shared definition would ask for them
+        schema = _with_enum_on_items(schema)
         hidden |= self._read_only_properties(schema)
         converted = _plain_keywords(schema)
         if isinstance(reference := schema.get("$ref"), str):
@@ -201,6 +202,14 @@ def types_of(schema: JsonObject) -> list[str]:
     return list(names) if names.keys() <= {*_TYPES} else []
 
 
+def _with_enum_on_items(schema: JsonObject) -> JsonObject:
+    """Authors put the choices for a list's items on the list, which nothing would then satisfy."""
+    choices = list_at(schema, "enum")
+    if not choices or {*types_of(schema)} - {"null"} != {"array"} or list in map(type, choices):
+        return schema
+    return {**schema, "enum": None, "items": {"enum": choices, **object_at(schema, "items")}}
+
+
 def _plain_keywords(schema: JsonObject) -> JsonObject:
     types = types_of(schema)
     kept: JsonObject = {"type": types if types[1:] else types[0]} if types else {}
@@ -208,6 +217,7 @@ def _plain_keywords(schema: JsonObject) -> JsonObject:
     for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if flag_at(schema, flag) and bound in kept:
             kept[flag] = kept.pop(bound)
+    kept |= {key: _as_one_of(types, kept[key]) for key in ("const", "default") if key in kept}
     if "enum" in kept:
         values = (_as_one_of(types, value) for value in kept["enum"])
         kept["enum"] = list({jsonrpc.encode(value): value for value in values}.values())

@@ -96,6 +96,13 @@ def test_a_read_only_property_is_neither_shown_nor_required(body):
         ({**STRING, "pattern": r"(?i)a\-b"}, {**STRING, "description": r"It must match (?i)a\-b"}),
         ({**STRING, "pattern": "^a$"}, {**STRING, "pattern": "^a$"}),
         ({"type": "array"}, {"type": "array", "items": {}}),
+        ({**STRING, "const": 2.0, "default": 2.0}, {**STRING, "const": "2.0", "default": "2.0"}),
+        ({**INTEGER, "default": "10"}, {**INTEGER, "default": 10}),
+        (
+            {"type": "array", "enum": ["a", 1], "items": STRING},
+            {"type": "array", "items": {**STRING, "enum": ["a", "1"]}},
+        ),
+        ({"type": "array", "enum": [["a"]]}, {"type": "array", "enum": [["a"]], "items": {}}),
         ({"type": "date"}, {}),
         ({"default": {"$ref": "data"}}, {"default": {"$ref": "data"}}),
         (an_object(nullable=STRING, example=STRING), an_object(nullable=STRING, example=STRING)),
