@@ -9,8 +9,8 @@ from adapters.openapi.reading.document import BadDocument, Document, Unservable,
 from adapters.openapi.styles import text_of
 from adapters.protocol.jsonrpc import object_at
 
-_NOWHERE = URL("http://document.invalid/")
-"""What a relative server in a file is relative to."""
+_NOWHERE = URL("https://document.invalid/")
+"""What a relative server in a file is relative to. So `//host/v1` never gets credentials without TLS."""
 _SET_URL = 'set "url" to the API\'s address'
 
 

@@ -127,6 +127,7 @@ def address(site, servers, own=()):
         (Site(f"{HOME}/v2/"), [f"{ELSEWHERE}/v1"], [], "/v2/a"),
         (Site(f"{HOME}/v2"), [f"{ELSEWHERE}/v1"], [f"{ELSEWHERE}/v1/files"], "/v2/files/a"),
         (Site(f"{HOME}/v2"), [f"{ELSEWHERE}/v1"], ["/beta"], "/beta/a"),
+        (IN_A_FILE, ["//api.invalid/v1"], [], "/v1/a"),
         (IN_A_FILE, [VARIABLES, ELSEWHERE], [], "/v2/a"),
         (FETCHED, [], [], "/a"),
         (FETCHED, ["v1"], [], "/docs/v1/a"),
