@@ -118,6 +118,8 @@ class Inputs:
         """Choose among the media types: JSON, then a form, then the first. Returns its schema too."""
         content, required = object_at(described, "content"), flag_at(described, "required")
         if not content:
+            if required:
+                raise Unservable('it requires a body, and names no media type under "content"')
             return None, None
         forms = sorted((name for name in content if essence(name) in _FORMS), key=essence)
         with_files = [

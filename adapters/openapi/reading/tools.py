@@ -49,7 +49,11 @@ class _Tools:
     def __init__(self, document: Document, site: Site) -> None:
         self._document, self._names = document, Names()
         self._servers, self._inputs = Servers(document, site), Inputs(document, site)
-        items = map(object_at, object_at(document.root, "paths").values())
+        try:
+            self._paths = document.resolved(document.root.get("paths"))
+        except Unservable as error:
+            raise BadDocument(f'has no "paths" to read: {error}') from None
+        items = map(object_at, self._paths.values())
         self._ids = {_id_of(object_at(each)) for item in items for each in item.values()}
 
     def records(self) -> Iterator[Record]:
@@ -64,7 +68,7 @@ class _Tools:
             yield record
 
     def _each_operation(self) -> Iterator[Served | LeftOut]:
-        for path, written in object_at(self._document.root, "paths").items():
+        for path, written in self._paths.items():
             if path.startswith("x-"):
                 continue
             try:
@@ -72,7 +76,10 @@ class _Tools:
             except Unservable as error:
                 yield LeftOut("*", self._servers.path + path, str(error))
                 continue
-            for method in (key for key in item if key.lower() in _METHODS):
+            methods = [key for key in item if key.lower() in _METHODS]
+            if not methods and not path.startswith("/"):
+                yield LeftOut("*", path, 'its path must begin with "/"; check the indentation')
+            for method in methods:
                 try:
                     yield self._served(method.upper(), path, item, self._document.resolved(item[method]))
                 except Unservable as error:
@@ -84,7 +91,7 @@ class _Tools:
             raise Unservable("TRACE would send the credentials back")
         path, query = _path_and_query(written_path)
         prefix = self._servers.path_for(list_at(described, "servers") or list_at(item, "servers"))
-        declared = [*list_at(item, "parameters"), *list_at(described, "parameters")]
+        declared = [*_parameters_of(item), *_parameters_of(described)]
         parameters, body, schema = self._inputs.of(path, declared, described.get("requestBody"))
         content = responses.successful_content(self._document, described)
         definition = {
@@ -112,6 +119,12 @@ class _Tools:
 
 def _id_of(described: JsonObject) -> str:
     return " ".join(str(described.get("operationId") or "").split())
+
+
+def _parameters_of(holder: JsonObject) -> list[object]:
+    if not isinstance(declared := holder.get("parameters") or [], list):
+        raise Unservable('its "parameters" is not a list; make each parameter an item of one')
+    return declared
 
 
 def _path_and_query(written: str) -> tuple[str, str]:

@@ -72,7 +72,15 @@ def test_no_argument_stands_for_a_header_of_the_protocol_or_for_what_the_setting
         ("/b", {"post": operation("b", body=STRING, as_type="multipart/mixed")}, "multipart/mixed"),
         ("/b", {"get": operation("b", servers=[{"url": "//other.invalid"}])}, "another origin"),
         ("/b", {"get": operation("b", description="x" * (1 << 20))}, "over the limit of 1 MiB"),
+        ("/b", {"get": {"parameters": parameter("a")}}, '"parameters" is not a list'),
+        ("/b", {"parameters": {"$ref": "common.yaml"}, "get": {}}, '"parameters" is not a list'),
+        (
+            "/b",
+            {"post": {"requestBody": {"required": True, "schema": STRING}}},
+            'no media type under "content"',
+        ),
         ("/b", {"trace": {}}, "credentials"),
+        ("get", operation("b"), 'must begin with "/"'),
         ("@other.invalid/b", {"get": {}}, 'must begin with "/"'),
         ("/%2e%2e/b", {"get": {}}, 'must begin with "/"'),
         ("/{b", {"get": {}}, "braces"),
@@ -85,6 +93,17 @@ def test_an_operation_that_cannot_be_served_is_left_out_with_its_reason(path, it
     assert list(api.tools) == ["a"]
     assert f"{path} was left out" in said
     assert reason in said
+
+
+def test_paths_that_are_in_another_document_are_not_taken_for_none():
+    with pytest.raises(UpstreamError, match=r'has no "paths" to read: .* bundle them'):
+        read(document({"$ref": "paths/index.yaml"}))
+
+
+def test_what_is_empty_is_no_fault():
+    described = {"parameters": {}, "requestBody": {"content": {}}}
+    api = read(document({"/a": {"parameters": None, "post": described}, "/b": None}))
+    assert (list(api.tools), api.left_out) == (["post_a"], [])
 
 
 @pytest.mark.parametrize("limit", ["MAX_OPERATIONS", "MAX_TOOLS_BYTES"])
