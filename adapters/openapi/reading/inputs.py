@@ -53,7 +53,7 @@ class Inputs:
         self._plain, self._with_files = Schemas(document), Schemas(document, files=True)
 
     def of(
-        self, path: str, declared: list[object], request_body: object
+        self, path: str, declared: list[JsonObject], request_body: object
     ) -> tuple[tuple[Parameter, ...], Body | None, JsonObject]:
         """The operation's parameters, its body, and the schema of its arguments."""
         described = self._document.resolved(request_body)
@@ -94,13 +94,13 @@ class Inputs:
             needed += [BODY] * body.required
         return tuple(parameters), body, _closed_object(properties, needed, schemas.reachable(references))
 
-    def _wanted(self, path: str, declared: list[object]) -> Iterator[tuple[Location, str, JsonObject]]:
+    def _wanted(self, path: str, declared: list[JsonObject]) -> Iterator[tuple[Location, str, JsonObject]]:
         """The parameters that arguments fill in. Of two that are the same, the later one counts."""
         # A variable of the path that the document forgot to declare is a string.
         variables = {name: {"schema": {"type": "string"}} for name in VARIABLE.findall(path)}
         found: dict[Location, dict[str, tuple[str, JsonObject]]] = {location: {} for location in _STYLES}
         found["path"] = {name: (name, parameter) for name, parameter in variables.items()}
-        for parameter in map(self._document.resolved, declared):
+        for parameter in declared:
             name, location = str(parameter.get("name") or ""), text_at(parameter, "in").lower()
             if not name or location not in _STYLES:
                 raise Unservable(f"its parameter {name!r:.60} is not in the path, query, headers or cookies")

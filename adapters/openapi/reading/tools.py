@@ -29,6 +29,7 @@ MAX_TOOLS_BYTES = 64 << 20
 
 _LONGEST_TITLE = 120
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+_ROUTERS_VARIABLE = re.compile(r"(?<=/):(\w+)|<(?:\w+:)?(\w+)>|\{[+*]?(\w+)(?:[+*]|:[^{}/]*)?\}")
 _HINTS = {
     **{method: {"readOnlyHint": True} for method in READ_METHODS},
     "PUT": {"readOnlyHint": False, "idempotentHint": True},
@@ -89,9 +90,9 @@ class _Tools:
         name = self._name(method, written_path, described)  # first, so that mending one renames no other
         if method == "TRACE":
             raise Unservable("TRACE would send the credentials back")
-        path, query = _path_and_query(written_path)
         prefix = self._servers.path_for(list_at(described, "servers") or list_at(item, "servers"))
-        declared = [*_parameters_of(item), *_parameters_of(described)]
+        declared = list(map(self._document.resolved, [*_parameters_of(item), *_parameters_of(described)]))
+        path, query = _path_and_query(_with_plain_variables(written_path, declared))
         parameters, body, schema = self._inputs.of(path, declared, described.get("requestBody"))
         content = responses.successful_content(self._document, described)
         definition = {
@@ -125,6 +126,17 @@ def _parameters_of(holder: JsonObject) -> list[object]:
     if not isinstance(declared := holder.get("parameters") or [], list):
         raise Unservable('its "parameters" is not a list; make each parameter an item of one')
     return declared
+
+
+def _with_plain_variables(path: str, declared: list[JsonObject]) -> str:
+    """Generators leave their router's syntax, such as `:id`, `<int:id>` or `{proxy+}`, around a parameter."""
+    names = {text_at(each, "name") for each in declared if text_at(each, "in").lower() == "path"}
+
+    def plain(found: re.Match[str]) -> str:
+        name = found[1] or found[2] or found[3]
+        return f"{{{name}}}" if name in names and found[0][1:-1] not in names else found[0]
+
+    return _ROUTERS_VARIABLE.sub(plain, path)
 
 
 def _path_and_query(written: str) -> tuple[str, str]:

@@ -106,6 +106,12 @@ def test_a_path_may_have_a_query_a_fragment_and_any_letters():
     assert (request.path, request.query) == ("/%C3%A9%20s/1.json", "acl&v=2")
 
 
+@pytest.mark.parametrize("variable", [":id", "<int:id>", "{id+}", "{*id}", "{id:[0-9]+}"])
+def test_a_declared_variable_is_filled_in_whatever_router_wrote_the_path(variable):
+    described = operation("a", parameter("id", "path", INTEGER), parameter("gone", "path"))
+    assert sent(f"/:idle/{variable}/b:id", described, {"id": 7}).path == "/:idle/7/b:id"
+
+
 def test_a_value_for_many_segments_may_be_empty_in_a_read():
     described = operation("a", parameter("path", "path", **{"x-multi-segment": True}))
     assert sent("/contents/{path}", described, {"path": ""}, "get").path == "/contents/"
