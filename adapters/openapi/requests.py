@@ -9,7 +9,7 @@ from msgspec import Raw
 from adapters.openapi import bodies, styles
 from adapters.openapi.api import Api
 from adapters.openapi.operations import BODY, READ_METHODS, BadArgument, Location, Operation, Parameter
-from adapters.openapi.routes import VARIABLE
+from adapters.openapi.routes import VARIABLE, has_dot_segment
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import Result
 
@@ -56,6 +56,8 @@ def request_for(api: Api, operation: Operation, arguments: Result) -> Request:
         elif body.required:
             raise BadArgument(f'"{BODY}" is required.')
     path = VARIABLE.sub(lambda variable: in_path[variable[1]], operation.path)
+    if in_path and has_dot_segment(path):
+        raise BadArgument('These values make a path that has "." or ".." as a segment.')
     if in_path and (rival := api.routes.rival(operation.method, operation.path, path)):
         raise BadArgument(f"These values make the path of another operation, {rival}.")
     query = "&".join(filter(None, (operation.query, styles.as_query(named["query"]))))
@@ -80,9 +82,7 @@ def _value_of(parameter: Parameter, arguments: Result) -> object:
 
 def _in_path(parameter: Parameter, value: object) -> str:
     text = styles.expanded(parameter.name, value, parameter.style, styles.in_url)
-    # Escaping does not help here: servers and proxies resolve `%2E%2E` and `..%2F` too, and Java's `..;`.
-    segments = {segment.partition(";")[0] for segment in re.split(r"[/\\]", unquote(text))}
-    if segments & {".", ".."} or not unquote(text).strip("/\\"):
+    if has_dot_segment(text) or not unquote(text).strip("/\\"):
         raise BadArgument(
             f'"{parameter.argument}" is part of a path, so it cannot be empty or have "." or "..".'
         )

@@ -70,6 +70,11 @@ class Routes:
         return None
 
 
+def has_dot_segment(path: str) -> bool:
+    """Escaping does not help: servers and proxies resolve `%2E%2E` and `..%2F` too, and Java's `..;`."""
+    return any(segment.partition(";")[0] in (".", "..") for segment in _segments(unquote(path)))
+
+
 def _as_routed(method: str) -> str:
     return "GET" if method == "HEAD" else method
 

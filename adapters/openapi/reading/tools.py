@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from adapters.openapi.operations import READ_METHODS, Found, LeftOut, Operation, Record, Refused, Served, Site
 from adapters.openapi.reading import responses
@@ -18,7 +18,7 @@ from adapters.openapi.reading.document import (
 from adapters.openapi.reading.inputs import Inputs
 from adapters.openapi.reading.parsing import parse
 from adapters.openapi.reading.servers import Servers
-from adapters.openapi.routes import VARIABLE
+from adapters.openapi.routes import VARIABLE, has_dot_segment
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, object_at
 from adapters.protocol.mcp import RETURNS_KEY
@@ -142,7 +142,7 @@ def _with_plain_variables(path: str, declared: list[JsonObject]) -> str:
 def _path_and_query(written: str) -> tuple[str, str]:
     """Some documents tell operations of one path apart by a query, or by a fragment that is not sent."""
     path, _, query = written.partition("#")[0].partition("?")
-    if not path.startswith("/") or {".", ".."} & {*re.split(r"[/\\]", unquote(path))}:
+    if not path.startswith("/") or has_dot_segment(path):
         raise Unservable('its path must begin with "/", and have no "." or ".."')
     if re.search("[{}]", VARIABLE.sub("", path) + query):
         raise Unservable("its path has braces that are not around a path parameter")

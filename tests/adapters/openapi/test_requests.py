@@ -190,6 +190,12 @@ def test_a_value_with_slashes_may_be_a_files_path_but_not_lead_into_or_beyond_on
             request_of(ITEMS, name, arguments)
 
 
+def test_values_cannot_make_a_segment_of_the_dots_between_them():
+    assert sent("/compare/{a}..{b}", operation("a"), {"a": "x/1", "b": "y"}).path == "/compare/x%2F1..y"
+    with pytest.raises(BadArgument, match="as a segment"):
+        sent("/compare/{a}..{b}", operation("a"), {"a": "x/", "b": "/y"})
+
+
 @given(st.text(st.sampled_from("./\\%?#;&@:\r\n aé2e")))
 def test_any_value_is_refused_or_is_one_segment(value):
     try:
