@@ -61,7 +61,7 @@ def _pairs(name: str, value: object, field: Field) -> list[tuple[str, str]]:
 
 def _parts(name: str, value: object, field: Field) -> Iterator[_Part]:
     items = value if isinstance(value, list) else [value]
-    if field.is_file:
+    if field.is_file or (field.may_be_file and all("base64" in jsonrpc.object_at(item) for item in items)):
         yield from (_file(name, item, field.content_type) for item in items)
     elif field.style:
         yield from (_Part(key, text.encode()) for key, text in styles.pairs(name, value, field.style, str))

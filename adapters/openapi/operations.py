@@ -57,6 +57,8 @@ class Field(Struct, frozen=True, omit_defaults=True):
     content_type: str | None = None
     is_file: bool = False
     is_integer: bool = False
+    may_be_file: bool = False
+    """Whether it has no type. OpenAPI 3.1 writes a file so, and authors also mean any value by it."""
 
 
 class Body(Struct, frozen=True, omit_defaults=True):

@@ -90,6 +90,8 @@ class Inputs:
             converted = (
                 _raw_schema(body) if body.kind == "raw" else schemas.of_argument(body_schema, references)
             )
+            if body.kind == "multipart":
+                _offer_files(converted, body)
             properties[BODY] = _described(converted, described)
             needed += [BODY] * body.required
         return tuple(parameters), body, _closed_object(properties, needed, schemas.reachable(references))
@@ -144,15 +146,20 @@ class Inputs:
         declared = [each for part in parts for each in object_at(part, "properties").items()]
         files = {name for name, schema in declared if any(map(is_binary, self._with_items(schema)))}
         integers = {name for name, schema in declared if self._holds_integers(schema)}
+        typed = {name for name, schema in declared if not _is_untyped(_item_of(schema))}
+        untyped = {name for name, _ in declared} - typed
         fields = {}
-        for name in sorted(files | integers | object_at(media, "encoding").keys()):
+        for name in sorted(files | integers | untyped | object_at(media, "encoding").keys()):
             encoding = object_at(media, "encoding", name)
             has_style = encoding.keys() & {"style", "explode", "allowReserved"}
             content_type = text_at(encoding, "contentType").partition(",")[0]
             is_usable = "/" in content_type and "*" not in content_type and content_type.isprintable()
             style = _style(encoding, "query") if has_style else None
             is_file = name in files or ("/" in content_type and not is_text(content_type))
-            fields[name] = Field(style, content_type if is_usable else None, is_file, name in integers)
+            may_be_file = name in untyped and not encoding
+            fields[name] = Field(
+                style, content_type if is_usable else None, is_file, name in integers, may_be_file
+            )
         return fields
 
     def _holds_integers(self, schema: object) -> bool:
@@ -184,6 +191,26 @@ def _style(parameter: JsonObject, location: Location) -> Style:
         raise Unservable(f"the style {name!r:.40} is not one for a {location} parameter")
     explode = flag_at(parameter, "explode", default=name == "form")
     return Style(name, explode, location == "query" and flag_at(parameter, "allowReserved"))
+
+
+def _item_of(schema: object) -> JsonObject:
+    """The schema of a list's items, or else the schema itself."""
+    return object_at(schema, "items") if "array" in types_of(object_at(schema)) else object_at(schema)
+
+
+def _is_untyped(schema: JsonObject) -> bool:
+    return schema.keys() <= {"title", "description"}
+
+
+def _offer_files(schema: JsonObject, body: Body) -> None:
+    """Tell a model how to give bytes for the parts that take a file although their schemas do not say so."""
+    for name, part in object_at(schema, "properties").items():
+        item, field = _item_of(part), body.fields.get(name, Field())
+        if field.may_be_file:
+            item |= _described({"description": 'For a file, give {"base64": ..., "filename": ...}.'}, item)
+        elif field.is_file and _is_untyped({k: v for k, v in item.items() if (k, v) != ("type", "string")}):
+            item.pop("type", None)
+            item |= FILE
 
 
 def _raw_schema(body: Body) -> JsonObject:

@@ -313,6 +313,34 @@ def test_a_multipart_form_has_files_fields_and_json():
 
 
 @pytest.mark.parametrize(
+    ("photo", "encoding", "is_file"),
+    [
+        ({"description": "A face"}, {}, True),
+        ({"type": "array", "items": {}}, {}, True),
+        ({}, {"contentType": "image/png"}, True),
+        (STRING, {"contentType": "image/png"}, True),
+        ({}, {"contentType": "application/json"}, False),
+        ({"type": "object"}, {}, False),
+    ],
+)
+def test_a_part_takes_a_file_by_its_encoding_or_by_having_no_type(photo, encoding, is_file):
+    media = {"schema": an_object(photo=photo), "encoding": {"photo": encoding}}
+    api = read(
+        document({"/": {"post": operation("a", requestBody={"content": {"multipart/form-data": media}})}})
+    )
+    assert ("base64" in str(api.tools["a"]["inputSchema"])) == is_file
+    body = request_of(api, "a", {"body": {"photo": {"base64": "AP8="}}}).body
+    assert (b"\r\n\0\xff\r\n" in body) == is_file
+
+
+def test_a_part_without_a_type_takes_other_values_too():
+    content = {"multipart/form-data": {"schema": an_object(url={}, note={})}}
+    _, body = with_body(content, {"url": "a", "note": {"text": "b"}})
+    assert b'name="url"\r\n\r\na\r\n' in body
+    assert b'{"text":"b"}' in body
+
+
+@pytest.mark.parametrize(
     "file",
     [{}, {"base64": "no base64!"}, {"base64": "", "text": ""}, {"text": "", "contentType": "a\r\nb: c"}, 5],
 )
