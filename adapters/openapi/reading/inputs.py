@@ -131,13 +131,15 @@ class Inputs:
         if not (name.isascii() and name.isprintable()):
             raise Unservable(f"{name!r:.60} is not a media type")
         schema = object_at(content[name]).get("schema")
-        if kind := _FORMS.get(essence(name)):
+        if (kind := _FORMS.get(essence(name))) and self._may_be_object(schema):
             return Body(kind, name, required, self._fields(content[name])), schema or {"type": "object"}
         is_anything = essence(name) in ("*/*", "application/*") and schema
         if is_json(name) or (is_anything and not is_binary(self._document.resolved(schema))):
             return Body("json", "application/json" if "*" in name else name, required), schema
         if essence(name).startswith("multipart/"):
-            raise Unservable(f"its body is {essence(name):.60}, and of multipart only form-data is sent")
+            raise Unservable(
+                f"its body is {essence(name):.60}, and multipart is sent only as form-data with named fields"
+            )
         fallback = "text/plain" if is_text(name) else "application/octet-stream"
         return Body("raw", fallback if "*" in name else name, required), None
 
@@ -161,6 +163,10 @@ class Inputs:
                 style, content_type if is_usable else None, is_file, name in integers, may_be_file
             )
         return fields
+
+    def _may_be_object(self, schema: object) -> bool:
+        types = {name for part in self._document.parts(schema, *_COMBINATORS) for name in types_of(part)}
+        return not types or "object" in types
 
     def _holds_integers(self, schema: object) -> bool:
         return self._types_in(schema) & {"integer", "number"} == {"integer"}

@@ -275,6 +275,11 @@ def test_a_form_follows_its_encoding():
     assert body == b"a=x%20y%26z&tags=p&tags=q&ids=1,2&meta%5Bk%5D=true&at=%7B%22n%22%3A1%7D"
 
 
+def test_a_form_that_is_described_as_a_string_is_sent_as_one():
+    form = "application/x-www-form-urlencoded"
+    assert with_body({form: {"schema": STRING}}, "a=1&b=2") == (form, b"a=1&b=2")
+
+
 def test_a_form_writes_an_integer_without_a_point():
     content = {"application/x-www-form-urlencoded": {"schema": an_object(n=INTEGER, x={"type": "number"})}}
     assert with_body(content, {"n": 5.0, "x": 5.0})[1] == b"n=5&x=5.0"

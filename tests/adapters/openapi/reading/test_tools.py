@@ -70,6 +70,7 @@ def test_no_argument_stands_for_a_header_of_the_protocol_or_for_what_the_setting
         ("/b", {"get": operation("b", parameter("a", style="matrix"))}, "not one for a query parameter"),
         ("/b", {"get": operation("b", parameter("a\r\nb", "header"))}, "cannot be the name of a header"),
         ("/b", {"post": operation("b", body=STRING, as_type="multipart/mixed")}, "multipart/mixed"),
+        ("/b", {"post": operation("b", body=STRING, as_type="multipart/form-data")}, "with named fields"),
         ("/b", {"get": operation("b", servers=[{"url": "//other.invalid"}])}, "another origin"),
         ("/b", {"get": operation("b", description="x" * (1 << 20))}, "over the limit of 1 MiB"),
         ("/b", {"get": {"parameters": parameter("a")}}, '"parameters" is not a list'),
