@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import yaml
+from yaml.reader import ReaderError
 
 from adapters.openapi.operations import MAX_DOCUMENT_BYTES
 from adapters.openapi.reading.document import BadDocument, Document
@@ -70,11 +71,17 @@ class _YamlBuilder:
         try:
             first = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
             return first and self._value(first, 0)[0]
-        except yaml.YAMLError as error:
-            mark = getattr(error, "problem_mark", None)
+        except ReaderError as error:
+            line = self._text.count("\n", 0, self._text.find(chr(error.character))) + 1
+            raise BadDocument(
+                f"has the control character U+{error.character:04X} on line {line}; remove it"
+            ) from None
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
             place = f"; see line {mark.line + 1}" if mark else ""
-            fix = ", and indent with spaces" if mark and self._text.startswith("\t", mark.index) else ""
-            raise BadDocument(f"is not valid YAML{place}{fix}") from None
+            is_tab = mark and self._text.startswith("\t", mark.index)
+            cause = ", and indent with spaces" if is_tab else f": {error.problem}"
+            raise BadDocument(f"is not valid YAML{place}{cause}") from None
 
     def _value(self, event: Any, depth: int) -> tuple[Any, int]:
         """The value that begins with this event, and the levels that it has."""

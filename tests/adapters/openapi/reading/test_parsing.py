@@ -81,6 +81,8 @@ def test_a_path_that_is_written_twice_is_refused_and_not_lost():
     ("text", "said"),
     [
         ("openapi: 3.0.3\ninfo:\n  title: é\npaths:\n\t/a: {}", "line 5, and indent with spaces"),
+        (HEAD + "info: {}\nx: Note: this", "line 3: mapping values are not allowed"),
+        (HEAD + "a: éééé\nb: it\x92s\nc: 1", "control character U.0092 on line 3"),
         ('// ours\n{"openapi": "3.0.3"}', "not valid JSON; see line 1"),
         ('{\n  // ours\n  "openapi": "3.0.3"}', "not valid JSON; see line 2"),
     ],
