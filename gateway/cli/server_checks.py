@@ -225,7 +225,14 @@ async def _failed(spec: ConnectionSpec, failure: Failure) -> Verdict:
         fix = _EXITED_IN_A_SANDBOX
     elif failure.kind == "wrong_transport" and (transport := await _transport_that_works(spec)):
         fix = f'It does answer as {transport}. Set "type": "{transport}".'
+    elif failure.kind == "wrong_transport" and _is_like_a_document(spec):
+        fix = "If that is an OpenAPI document, use `toolbooth add NAME --openapi URL --overwrite`."
     return Verdict(failure.server, "failed", _sentence(cause), fix)
+
+
+def _is_like_a_document(spec: ConnectionSpec) -> bool:
+    url = spec.address.url if isinstance(spec.address, ExpandedServer) else None
+    return (url or "").partition("?")[0].endswith((".json", ".yaml", ".yml", "/api-docs"))
 
 
 def _sentence(clause: str) -> str:

@@ -1,12 +1,13 @@
 """`add --openapi`, and what `check` and `import` make of an OpenAPI document."""
 
+import asyncio
 import json
 import socket
 from pathlib import Path
 
 import pytest
 
-from tests.support.rest import document, operation, ref
+from tests.support.rest import document, operation, ref, rest  # noqa: F401
 
 URL = "http://127.0.0.1:1/v2"
 
@@ -49,6 +50,11 @@ def test_a_file_is_still_found_from_a_config_in_another_folder(cli, spec):
     cli("add", "api", "--openapi", spec, "--scope", "user")
     assert cli.saved("user")["api"] == {"type": "openapi", "spec": str(spec.absolute())}
     assert 'names no server with a host; set "url"' in cli("check", status=1).stdout
+
+
+async def test_check_notices_a_document_that_was_added_as_an_mcp_server(cli, rest):  # noqa: F811
+    cli("add", "api", f"{rest.url}/openapi.json")
+    assert "--openapi" in (await asyncio.to_thread(cli, "check", status=1)).stdout
 
 
 def test_a_key_in_the_documents_url_is_not_shown(cli):
