@@ -117,6 +117,9 @@ def _usual_files_here() -> Iterator[str]:
 def _source(file: Path) -> "Source":
     from gateway.config.source import MAX_FILE_BYTES, decode_source, read_source
 
+    if file.as_posix().startswith(("http:/", "https:/")):  # a path has lost the second slash
+        fixes = "`toolbooth add NAME URL` for an MCP server, or `toolbooth add NAME --openapi URL` for an API"
+        fail(f"import reads files, and this is a URL. Use {fixes}.", BAD_USAGE)
     if str(file) != "-":
         if not expand_home(file).exists():
             nearby = list(_usual_files_here())

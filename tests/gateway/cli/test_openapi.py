@@ -91,6 +91,10 @@ def test_import_recognises_a_document(cli, text):
     assert "toolbooth add NAME --openapi api.yaml" in cli("import", "api.yaml", status=2).output
 
 
+def test_import_of_a_url_points_to_add(cli):
+    assert "toolbooth add NAME --openapi URL" in cli("import", f"{URL}/openapi.json", status=2).output
+
+
 def test_import_takes_a_server_of_this_type(cli):
     servers = {"openapi": {"type": "openapi", "spec": f"{URL}/openapi.json"}}
     cli("import", "-", input=json.dumps({"mcpServers": servers}))
