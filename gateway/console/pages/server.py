@@ -3,8 +3,7 @@
 import secrets
 from dataclasses import asdict, replace
 
-from gateway.access.identity import User
-from gateway.access.policy import ANY_TOOL, permissions_of, permits
+from gateway.access.policy import ANY_TOOL, Permissions, permits
 from gateway.config import Config
 from gateway.config.presets import PRESETS, needs_own_client
 from gateway.console.pages import server_actions, servers
@@ -58,8 +57,10 @@ async def _show_new(parts: Parts, visit: Visit) -> Values:
 
 
 def _is_allowed_to_anybody(config: Config, server: str) -> bool:
-    users = (User("", frozenset({group})) for group in config.access or ["*"])
-    return any(permits(config, permissions_of(config, user), server, ANY_TOOL) for user in users)
+    """Each rule is asked by itself, since a service account in its group escapes what the others deny."""
+    return config.access is None or any(
+        permits(config, Permissions(frozenset({group})), server, ANY_TOOL) for group in config.access
+    )
 
 
 async def _show(parts: Parts, visit: Visit) -> Values:

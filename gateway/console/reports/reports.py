@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from gateway.access.audit import AuditWriter
 from gateway.access.identity import User
-from gateway.access.identity.admission import groups_of
+from gateway.access.identity.admission import user_for
+from gateway.access.identity.user import Credential
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.lists.lists import ListCache
 from gateway.catalog.user_catalog import UserCatalog
@@ -147,7 +148,7 @@ class Reports:
         if others := {name for name, _ in activity.conversations} - {user.id}:
             for account in await self._store.reading.run(self._store.users.all, owner=user.id):
                 if account.name in others:
-                    costs[account.name] = self._cost(User(account.name, groups_of(account)))
+                    costs[account.name] = self._cost(user_for(account, Credential()))
                     await asyncio.sleep(0)  # building a user's catalogue takes a moment, and calls go first
         return compute_savings(period, person, activity, costs[user.id], costs)
 

@@ -342,3 +342,12 @@ async def test_replicas_share_servers_failures_and_restarts(gateway, migrated_po
     await admin.do("remove", "crm")
     await until(lambda: "crm" not in two.gateway.registry.specs)
     assert tokens_at(server) == {f"Bearer {TOKEN}"}
+
+
+@pytest.mark.parametrize(("bots", "is_unused"), [({"allow": ["crm__echo"]}, False), ({}, True)])
+async def test_a_server_that_only_services_may_use_is_not_called_unused(
+    gateway, server, cleanup, bots, is_unused
+):
+    access = {"*": {"allow": ["*"], "deny": ["crm__*"]}, "bots": bots}
+    admin = await Admin.at(await gateway({"crm": server.entry()}, team=True, access=access), cleanup)
+    assert ("nobody can use it" in await admin.text("/admin/server/crm")) == is_unused

@@ -52,3 +52,24 @@ async def test_a_loss_is_called_a_loss_and_the_method_is_named(gateway):
     text = text_of(await client.call("dashboard__savings"))
     assert "tokens more than without the gateway" in text
     assert "Method: Tokens are estimated at 4 bytes" in text
+
+
+async def test_a_service_and_a_github_team_are_counted_under_their_own_rules(gateway):
+    access = {
+        "*": {"allow": ["dashboard__*", "big__get_1*"]},
+        "bots": {"allow": ["big__get_2"]},
+        "Acme/Interns": {"deny": ["big__get_1?"]},
+    }
+    auth = {"github": {"clientId": "id", "clientSecret": "secret", "allow": {"groups": ["acme/interns"]}}}
+    auth["github"]["url"] = "http://127.0.0.1:1"
+    gw = await gateway({"big": child({"tools": TOOLS})}, team=True, access=access, auth=auth, **ON)
+    users = gw.gateway.store.users
+    users.add("ci", ["bots"], service=True)
+    users.signed_in(gw.gateway.current.config.auth.github.issuer, "1", {"groups": ["acme/interns"]}, "ann")
+    gw.key("root", admin=True)
+    await (await gw.client(user="ann")).call("big__get_1")
+    await (await gw.client(user="ci")).call("big__get_2")
+
+    team = await report(await gw.client(user="root"), "savings")
+
+    assert team["tokensWithout"] == estimate_tokens([TOOLS[1]]) + estimate_tokens([TOOLS[2]])
