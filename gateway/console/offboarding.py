@@ -2,32 +2,29 @@
 
 import asyncio
 import json
-import secrets
 import shutil
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from adapters.tasks import Tasks
 from gateway.access.approvals import ApprovalDesk
 from gateway.access.identity import Authenticator, User
 from gateway.access.identity.admission import may_enter
 from gateway.access.identity.authenticator import REVOKED_WITHIN_SECONDS
 from gateway.access.identity.user import Credential
 from gateway.access.oauth_server.sso import token_name
+from gateway.console.locks import locked
 from gateway.pipeline.large_results import forget_results_of
-from gateway.store import Account, Store, StoreError, Vault
+from gateway.store import Account, Store, Vault
 from gateway.store.database import Guard
 from gateway.store.erasure import erase
 from gateway.upstream.credentials import AccountLinking, Broker, LinkingFailed
-from gateway.upstream.credentials.storage import Storage
 from gateway.upstream.folders import folder_of
 from gateway.upstream.registry import CurrentRegistry
 from gateway.upstream.requirements import digest
 
-_LOCK_SECONDS, _POLL_SECONDS = 10, 0.1
 _REPORT_SECONDS = 86_400
 
 Audit = Callable[[str, str], None]
@@ -82,7 +79,7 @@ class Offboarding:
     async def remove(self, name: str, guard: Guard, audit: Audit) -> Removal | None:
         """Return None if there is no such person. A failure leaves them disabled, and can be retried."""
         # One at a time on all replicas, or a repeated request would report on what the first had left.
-        async with _locked(self.broker.storage, f"removing/{digest(name)}"):
+        async with locked(self.broker.storage, f"removing/{digest(name)}"):
             account = await self.store.reading.run(self.store.users.find, name, owner=name)
             disable = partial(self.store.users.change, name, guard, disabled=True)
             if not account or not await self.store.writing.run(disable, owner=name):
@@ -145,27 +142,6 @@ class Offboarding:
         self.vault.put(token_name(name), None)
         erase(self.store.database, name)
         self.vault.put(_progress_name(name), None)
-
-
-@asynccontextmanager
-async def _locked(storage: Storage, lock: str) -> AsyncIterator[None]:
-    """Hold a lock among all processes. It is renewed while held, so that a crash frees it soon."""
-    holder, renewing = secrets.token_hex(8), Tasks()
-
-    async def renew() -> None:
-        while True:
-            await asyncio.sleep(_LOCK_SECONDS / 4)
-            with suppress(StoreError):
-                await storage.compare_and_set(lock, holder, holder, _LOCK_SECONDS)
-
-    while not await storage.compare_and_set(lock, None, holder, _LOCK_SECONDS):
-        await asyncio.sleep(_POLL_SECONDS)
-    renewing.spawn(renew())
-    try:
-        yield
-    finally:
-        await renewing.cancel()
-        await storage.compare_and_set(lock, holder, None, None)
 
 
 def _progress_name(name: str) -> str:

@@ -1,7 +1,6 @@
 """The page on which a person links an account, and the callback from an OAuth provider."""
 
 import hmac
-from secrets import token_hex
 
 from starlette.responses import JSONResponse, Response
 
@@ -101,7 +100,6 @@ class ConnectPages:
             requirements=requirements,
             description=self._parts.current.config.servers[server].description,
             action=self._broker.page(server),
-            once=token_hex(8),
             place=self._place(requirements),
             state=state_of_account(self._parts, visit.user, server),
             console=self._parts.urls.to("/connections"),

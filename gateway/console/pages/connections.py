@@ -1,7 +1,6 @@
 """The page of the servers that a person has connected, or can connect."""
 
 import asyncio
-import secrets
 from dataclasses import dataclass
 
 from gateway.access.identity import User
@@ -64,7 +63,6 @@ async def _show(parts: Parts, visit: Visit) -> Values:
         "unused": unused,
         "caution": _UNREVOKED if visit.fields.get("done") == "unrevoked" else "",
         "fingerprint": fingerprint([row.health for row in rows], [row.since for row in rows], unused),
-        "once": secrets.token_hex(8),
     }
 
 

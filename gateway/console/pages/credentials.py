@@ -1,6 +1,5 @@
 """Shows, makes and revokes one account's keys and sign-ins, for its own page and for an admin's."""
 
-import secrets
 import time
 from functools import partial
 
@@ -39,7 +38,6 @@ async def values(parts: Parts, visit: Visit, owner: str) -> Values:
         "lifetimes": _LIFETIMES,
         "tool_sets": sorted(parts.current.config.tool_sets),
         "longest_label": LONGEST_LABEL,
-        "nonce": secrets.token_urlsafe(16),
         "now": time.time(),
     }
 
@@ -56,7 +54,7 @@ async def create_key(parts: Parts, visit: Visit, owner: str) -> None:
     tool_set = visit.fields.get("set") or None
     if tool_set and tool_set not in parts.current.config.tool_sets:
         raise FormError("That tool set is no longer configured. Choose another.")
-    form = {"nonce": secrets.token_urlsafe(16), **visit.fields}
+    form = {"once": visit.once, **visit.fields}
     try:
         terms = KeyTerms(label_in(form.get("label", "")), tool_set, days and time.time() + days * 86_400)
         key = await parts.store.writing.run(

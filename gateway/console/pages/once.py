@@ -1,40 +1,37 @@
-"""Makes a form that is sent twice run once. A browser shows the second answer, so both get the first's."""
+"""Makes a form that is sent twice run once. A browser shows the second answer, so both get the first's.
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+This is for an action whose repeat would act again, or answer otherwise. One that sets a state, such as
+Disable, needs none of it. The outcome is kept in the database, since the two may reach different replicas.
+"""
 
-from gateway.console.pages.page import Parts
+import json
+from contextlib import suppress
+from dataclasses import astuple
+
+from gateway.console.locks import locked
+from gateway.console.pages.page import Onward, Outcome, Parts, Run
 from gateway.console.pages.site import Visit
+from gateway.store import StoreError
 from gateway.upstream.requirements import digest
 
-T = TypeVar("T")
-
-_KEPT_SECONDS = 60.0
+_KEPT_SECONDS = 60
 
 
-@dataclass
-class _Sending(Generic[T]):
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    outcomes: list[T] = field(default_factory=list)  # at most one
-    arrived: float = field(default_factory=time.monotonic)
+def once(run: Run) -> Run:
+    """Wrap an action, whose values must be fit for JSON. A refused form runs again."""
 
-
-def once(run: Callable[[Parts, Visit], Awaitable[T]]) -> Callable[[Parts, Visit], Awaitable[T]]:
-    """Wrap an action whose form has a random field `once`. A refused form runs again."""
-    sendings: dict[str, _Sending[T]] = {}
-
-    async def run_once(parts: Parts, visit: Visit) -> T:
+    async def run_once(parts: Parts, visit: Visit) -> Outcome:
         if "once" not in visit.fields:
             return await run(parts, visit)
-        for key in [key for key, each in sendings.items() if each.arrived < time.monotonic() - _KEPT_SECONDS]:
-            del sendings[key]
-        sending = sendings.setdefault(digest(visit.user.id, visit.url, visit.fields), _Sending())
-        async with sending.lock:
-            if not sending.outcomes:
-                sending.outcomes.append(await run(parts, visit))
-            return sending.outcomes[0]
+        storage, form = parts.broker.storage, digest(visit.user.id, visit.url, visit.fields)
+        async with locked(storage, f"sending/{form}"):
+            if kept := await storage.get(f"sent/{form}"):
+                earlier = json.loads(kept)
+                return Onward(*earlier) if isinstance(earlier, list) else earlier
+            outcome = await run(parts, visit)
+            kept = json.dumps(astuple(outcome) if isinstance(outcome, Onward) else outcome)
+            with suppress(StoreError):  # it has run, and the page must say so
+                await storage.put(f"sent/{form}", kept, _KEPT_SECONDS)
+            return outcome
 
     return run_once

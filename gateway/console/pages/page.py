@@ -68,6 +68,10 @@ class Onward:
     done: str
 
 
+Outcome = Onward | Values | None
+Run = Callable[[Parts, Visit], Awaitable[Outcome]]
+
+
 @dataclass(frozen=True)
 class Action:
     """A form that posts to `<page's path>/<name>`. Sent twice, it must have the effect and the look of once.
@@ -77,7 +81,7 @@ class Action:
     """
 
     name: str
-    run: Callable[[Parts, Visit], Awaitable[Onward | Values | None]]
+    run: Run
     done: str = ""
     notice: str = ""
 

@@ -9,6 +9,7 @@ from gateway.access.audit import AuditRecord
 from gateway.access.identity.accounts import checked_groups, checked_name, described_account, is_printable
 from gateway.access.identity.admission import groups_of, may_enter
 from gateway.config import AuthConfig
+from gateway.console.pages.once import once
 from gateway.console.pages.page import Action, FormError, Onward, Page, Parts, Values
 from gateway.console.pages.site import Visit
 from gateway.console.reports import UsageQuery
@@ -16,8 +17,6 @@ from gateway.store import Account
 
 PATH = "/admin/people"
 PER_PAGE = 50
-
-_REPEAT_SECONDS = 60.0
 
 
 def status_of(auth: AuthConfig, account: Account) -> str:
@@ -71,6 +70,7 @@ def known_groups(parts: Parts) -> list[str]:
     return sorted(set(parts.current.config.access or ()) - {"*"})
 
 
+@once
 async def _add(parts: Parts, visit: Visit) -> Onward:
     if not parts.current.config.auth.enabled:
         raise FormError("Sign-in is off, so there are no accounts.")
@@ -78,16 +78,12 @@ async def _add(parts: Parts, visit: Visit) -> Onward:
         name = checked_name(visit.fields.get("name", "").strip())
     except ValueError as error:
         raise FormError(str(error)) from None
-    users, run = parts.store.users, partial(parts.store.writing.run, owner=visit.user.id)
     groups, admin, service = groups_in(visit), "admin" in visit.fields, "service" in visit.fields
-    if await run(partial(users.add, name, groups, admin=admin, service=service)):
-        detail = described_account(groups, admin, service)
-        parts.record(AuditRecord("admin", "user add", "ok", target=name, detail=detail).by(visit.user))
-    else:
-        there = await run(users.find, name)
-        is_same = there and (there.groups, there.admin, there.service) == (groups, admin, service)
-        if not (there and is_same and time.time() - there.created < _REPEAT_SECONDS):
-            raise FormError(f"There is somebody called {name} already. Search for them to change them.", 409)
+    add = partial(parts.store.users.add, name, groups, admin=admin, service=service)
+    if not await parts.store.writing.run(add, owner=visit.user.id):
+        raise FormError(f"There is somebody called {name} already. Search for them to change them.", 409)
+    detail = described_account(groups, admin, service)
+    parts.record(AuditRecord("admin", "user add", "ok", target=name, detail=detail).by(visit.user))
     return Onward(f"{PATH}/{name}", "added")
 
 

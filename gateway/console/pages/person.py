@@ -9,6 +9,7 @@ from gateway.access.identity.admission import Profile, recheck_state, why_shut_o
 from gateway.access.identity.user import USER_NAME, Credential
 from gateway.catalog.explain import Explainer
 from gateway.console.pages import credentials, people
+from gateway.console.pages.once import once
 from gateway.console.pages.page import Action, FormError, Onward, Page, Parts, Values
 from gateway.console.pages.site import Visit
 from gateway.infra.web.requests import PageError
@@ -120,6 +121,7 @@ async def _revoke(parts: Parts, visit: Visit) -> None:
     await credentials.revoke(parts, visit, (await _account(parts, visit)).name)
 
 
+@once
 async def _disconnect(parts: Parts, visit: Visit) -> Onward:
     name, server = (await _account(parts, visit)).name, visit.fields.get("server", "")
     try:

@@ -1,6 +1,5 @@
 """One server's page. An admin adds and changes a stored server here, and only looks at a file's."""
 
-import secrets
 from dataclasses import asdict, replace
 
 from gateway.access.policy import ANY_TOOL, Permissions, permits
@@ -42,7 +41,6 @@ def _form(parts: Parts, visit: Visit, blank: Settings, saved: Settings | None = 
         "sign_ins": SIGN_INS,
         "needs_own_client": needs_own_client(shown.preset),
         "redirect_uri": shown.issuer and callback_url(parts.urls, shown.issuer),
-        "once": secrets.token_hex(8),
     }
 
 

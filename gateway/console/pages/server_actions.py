@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 
 from adapters.tasks import Tasks
 from gateway.access.audit import AuditRecord, Outcome
@@ -131,7 +132,7 @@ async def try_out(parts: Parts, visit: Visit) -> Onward | Values:
     spec = stored_spec(parts.current.config, row.name, entry_in(row))
     verdict = await try_server(parts.pool, spec, visit.user)
     _record(parts, visit, "test", row.name, None, verdict.outcome)
-    return {"verdict": verdict}
+    return {"verdict": asdict(verdict)}
 
 
 @once

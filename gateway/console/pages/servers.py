@@ -1,7 +1,5 @@
 """The admins' list of servers, with their health."""
 
-import secrets
-
 from gateway.access.audit import AuditRecord
 from gateway.config.built_in import is_built_in
 from gateway.console.pages.live import fingerprint
@@ -50,7 +48,6 @@ async def _show(parts: Parts, visit: Visit) -> Values:
         "last_errors": parts.reports.history.last_errors,
         "caution": _CAUTIONS.get(visit.fields.get("done", "")),
         "fingerprint": fingerprint(health.servers, disabled, sources, health.warnings),
-        "once": secrets.token_hex(8),
     }
 
 

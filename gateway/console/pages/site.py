@@ -2,8 +2,10 @@
 
 import hmac
 import math
+import secrets
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -40,14 +42,16 @@ class Visit:
     url: str
     form_token: str
     is_post: bool
+    once: str = field(default_factory=partial(secrets.token_urlsafe, 16))
+    """A random value in each of the page's forms, which tells a repeat from a new request."""
 
-    def one_of(self, field: str, choices: Collection[Word]) -> Word | None:
-        if field not in self.fields:
+    def one_of(self, name: str, choices: Collection[Word]) -> Word | None:
+        if name not in self.fields:
             return None
         for choice in choices:
-            if choice == self.fields[field]:
+            if choice == self.fields[name]:
                 return choice
-        raise PageError(f"The {field} must be one of: {', '.join(choices)}.")
+        raise PageError(f"The {name} must be one of: {', '.join(choices)}.")
 
     def page(self, template: str, status: int = 200, **values: object) -> Response:
         return pages.page(f"console/pages/templates/{template}", status, visit=self, **values)

@@ -27,7 +27,7 @@ async def key_on(console, path="/keys?done=created"):
 async def test_a_form_sent_twice_makes_one_key_which_is_shown_once(gateway, cleanup, database):
     gw = await gateway({"wiki": wiki()}, team=True, toolSets=SETS, environ=database)
     ann, other_browser = [await Console.of(gw, cleanup, "ann") for _ in range(2)]
-    form = {"nonce": "n", "label": "<b>ci</b>", "expires": "7d", "set": "finding"}
+    form = {"once": "n", "label": "<b>ci</b>", "expires": "7d", "set": "finding"}
     await asyncio.gather(ann.post("/keys/create", **form), ann.post("/keys/create", **form))
     assert await key_on(other_browser) is None
     secret = await key_on(ann)

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.dashboards import Console
 from tests.support.signin import quick_removals, status_with  # noqa: F401
+from tests.support.stored import fields_on
 
 ACTIONS = ["update", "disable", "enable", "remove", "create", "revoke", "disconnect"]
 FORMS = ["/admin/people/add", *(f"/admin/people/ann/{action}" for action in ACTIONS)]
@@ -103,3 +104,39 @@ async def test_two_admins_cannot_demote_each_other_at_once(gateway, cleanup, dat
     ann, bob = [await Console.of(gw, cleanup, user) for user in ("ann", "bob")]
     await asyncio.gather(ann.post("/admin/people/bob/update"), bob.post("/admin/people/ann/update"))
     assert sum(account.admin for account in gw.gateway.store.users.all()) == 1
+
+
+async def test_a_form_that_reaches_two_replicas_acts_once_and_both_answer_alike(
+    gateway,
+    migrated_postgres_url,
+    cleanup,
+    guarded,
+    connect,
+):
+    environ = {"TOOLBOOTH_DATABASE_URL": migrated_postgres_url, "TOOLBOOTH_SECRET_KEY": "s" * 44}
+    servers = {"s": (await guarded()).entry()}
+    one = await gateway(servers, folder="one", team=True, environ=environ)
+    two = await gateway(servers, folder="two", team=True, environ=environ, publicUrl=one.url)
+    one.key("root", admin=True)
+    root = await Console.of(one, cleanup, "root")
+
+    async def send_to_both(path, action, **changes):
+        form = fields_on(await root.get(path), action) | changes
+        options = {
+            "data": form,
+            "headers": {"host": one.url.removeprefix("http://")},
+            "allow_redirects": False,
+        }
+        sent = (root.browser.http.post(f"{gw.url}{path}/{action}", **options) for gw in (one, two))
+        return [answer.headers.get("location") for answer in await asyncio.gather(*sent)]
+
+    assert await send_to_both("/admin/people", "add", name="ann") == ["/admin/people/ann?done=added"] * 2
+    assert await send_to_both("/admin/people", "add", name="ann") == [None] * 2
+    await connect(one, "ann")
+    assert (
+        await send_to_both("/admin/people/ann", "disconnect") == ["/admin/people/ann?done=revoked-there"] * 2
+    )
+    await send_to_both("/admin/servers", "restart", server="s")
+    await two.audit()
+    done = [row["action"] for row in await one.audit(kind="admin", user="root")]
+    assert sorted(done) == ["disconnect", "restart", "user add"]
