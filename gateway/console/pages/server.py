@@ -68,7 +68,7 @@ async def _show(parts: Parts, visit: Visit) -> Values:
         raise PageError("There is no server of that name. It may have been removed.", 404)
     source, row = servers.source_of(parts, name), parts.stored.rows.get(name)
     health = None if entry.disabled else parts.reports.servers.one(name, visit.user)
-    failing = sorted(parts.pool.troubles.failing(name))
+    failing = sorted(parts.reports.servers.failing(name))
     accounts = sum(key.server == name for key in parts.broker.accounts.rows)
     is_unused = not entry.disabled and not _is_allowed_to_anybody(config, name)
     saved = settings_in(row) if row and source == "console" else None

@@ -128,13 +128,19 @@ class Servers:
         is_theirs = self._pool.existing(server, own) or self._broker.has_credentials(server, user.id)
         return own if is_theirs else self._current.registry.shared_owner
 
+    def failing(self, server: str) -> dict[str, Failure]:
+        """The people for whom a server fails. One refused account is its holder's matter, and several not."""
+        in_a_row = self._pool.troubles.refused_in_a_row(server).items()
+        refused = {who: why for who, why in in_a_row if self._broker.has_own_credentials(server, who)}
+        return (refused if len(refused) > 1 else {}) | self._pool.troubles.failing(server)
+
     def one(self, server: str, user: User) -> ServerHealth:
         if server not in self._current.registry.specs:  # a reload during a probe
             return ServerHealth(server, "down", "", 0, None, "It is no longer configured.", "Ask again.")
         own = self._for_user(server, user)
         if own.state == "down" or (own.state == "unconnected" and not user.admin):
             return own  # it is what stands in this user's way
-        if failing := self._pool.troubles.failing(server):
+        if failing := self.failing(server):
             problem = _failing_for(failing, user)
         elif outage := self._outage_for_newcomers(server, user):
             problem = f"New connections to it fail: {outage.cause(stderr=user.admin)}."

@@ -41,6 +41,7 @@ class TroubleChanged:
 class _OfServer:
     failing: dict[str, TroubleChanged] = field(default_factory=dict)  # by user
     refused: set[str] = field(default_factory=set)  # the holders of accounts that it did not accept
+    refused_in_a_row: dict[str, Failure] = field(default_factory=dict)  # those since it last served anybody
     silence: Failure | None = None  # the latest probe, if it went unanswered
     doubts: list[tuple[str, Failure]] = field(default_factory=list)  # the latest in a row, with their users
 
@@ -59,7 +60,10 @@ def _is_recent(failure: Failure) -> bool:
 
 
 def _refusal(server: str, holder: str) -> TroubleChanged:
-    return TroubleChanged(server, holder, "signing in", Failure(server, "is locked"))
+    failure = Failure(
+        server, "is locked", "it refuses the account that they connected", "credentials_refused"
+    )
+    return TroubleChanged(server, holder, "signing in", failure)
 
 
 class Troubles:
@@ -76,6 +80,11 @@ class Troubles:
         """Whether the latest call was refused for want of this holder's account."""
         return server in self._servers and holder in self._servers[server].refused
 
+    def refused_in_a_row(self, server: str) -> dict[str, Failure]:
+        """The holders whom it has lately refused, and served nobody since. They may have no account."""
+        refusals = self._servers[server].refused_in_a_row.items() if server in self._servers else ()
+        return {holder: failure for holder, failure in refusals if _is_recent(failure)}
+
     def silence(self, server: str) -> Failure | None:
         """The failure of the latest probe, if the server has not answered anybody since."""
         failure = self._servers[server].silence if server in self._servers else None
@@ -86,12 +95,14 @@ class Troubles:
         if (troubles := self._servers.get(server)) is None:
             return []
         known = [*troubles.failing.values(), TroubleChanged(server, "", "probing", troubles.silence)]
-        known += (_refusal(server, holder) for holder in troubles.refused)
-        return [
-            replace(each, age=time.monotonic() - each.failure.time)
-            for each in known
-            if each.failure and _is_recent(each.failure)
-        ]
+        now = time.monotonic()
+        told = [replace(e, age=now - e.failure.time) for e in known if e.failure and _is_recent(e.failure)]
+        for holder in troubles.refused:  # a refusal outlasts its part in a row
+            in_a_row = troubles.refused_in_a_row.get(holder)
+            told.append(
+                replace(_refusal(server, holder), age=now - in_a_row.time if in_a_row else RECENT_SECONDS)
+            )
+        return told
 
     def failed(self, user: str, stage: Stage, failure: Failure) -> None:
         known = self._servers[failure.server].failing.get(user)
@@ -125,7 +136,7 @@ class Troubles:
         troubles.doubts.clear()
         if user in troubles.failing:
             self._bus.broadcast(TroubleChanged(server, user, "calling"))
-        if holder in troubles.refused:
+        if holder in troubles.refused or troubles.refused_in_a_row:
             self._bus.broadcast(TroubleChanged(server, holder, "signing in"))
         if troubles.silence:
             self._bus.broadcast(TroubleChanged(server, "", "probing"))
@@ -148,12 +159,18 @@ class Troubles:
         elif troubles := self._servers.get(server):
             troubles.failing.pop(user, None)
             troubles.refused.discard(user)
+            if user in troubles.refused_in_a_row:  # such as by connecting anew, which may well work
+                troubles.refused_in_a_row.clear()
 
     def _changed(self, event: TroubleChanged) -> None:
         troubles = self._servers[event.server]
         failure = event.failure and replace(event.failure, time=time.monotonic() - event.age)
-        if event.stage == "signing in":
-            (troubles.refused.add if failure else troubles.refused.discard)(event.user)
+        if event.stage == "signing in" and failure:
+            troubles.refused.add(event.user)
+            troubles.refused_in_a_row[event.user] = failure
+        elif event.stage == "signing in":
+            troubles.refused.discard(event.user)
+            troubles.refused_in_a_row.clear()
         elif event.stage == "probing":
             troubles.silence = failure
         elif failure:

@@ -10,6 +10,7 @@ from gateway.console.reports import probing
 from gateway.upstream.pool import troubles
 from tests.support.clients import text_of
 from tests.support.dashboards import CRASHES, ON, report
+from tests.support.guarded import LISTING
 from tests.support.harness import until
 from tests.support.signin import bearer
 from tests.support.stored import Admin
@@ -219,3 +220,33 @@ async def test_what_a_probe_finds_lasts_until_the_server_answers(gw, server, mon
     assert (await health_of(gw, "bob"))[0] == "down"
     await (await gw.client(user="ann")).call("s__echo")
     assert await health_of(gw, "bob") == ("up", None)
+
+
+async def test_a_server_that_refuses_everybodys_own_account_is_failing(gateway, guarded, connect):
+    server = await guarded()
+    server.open_to_all = LISTING
+    gw = await gateway({"s": server.entry()}, team=True, **ON)
+    gw.key("root", admin=True)
+    clients = {name: await gw.client(user=name) for name in ("ann", "bob", "cyd", "dee")}
+    for client in clients.values():
+        await client.failure("s__whoami")
+    assert await health_of(gw, "root") == ("up", None)  # they have yet to connect
+    for name in clients:
+        await connect(gw, name)
+
+    def end_grant_of(*people):
+        for grant in server.provider.access.values():
+            grant.ended |= grant.person in people
+
+    end_grant_of("ann")
+    await clients["ann"].failure("s__whoami")
+    await clients["bob"].value("s__whoami")
+    end_grant_of("bob", "cyd")
+    await clients["bob"].failure("s__whoami")
+    assert await health_of(gw, "root") == ("up", None)  # grants end now and then
+    await clients["cyd"].failure("s__whoami")
+    problem = "It is failing for 2 people: it refuses the account that they connected."
+    assert await health_of(gw, "root") == ("failing", problem)
+    assert (await health_of(gw, "bob"))[0] == "unconnected"
+    await clients["dee"].value("s__whoami")
+    assert await health_of(gw, "root") == ("up", None)
