@@ -5,13 +5,15 @@ from functools import partial
 from gateway.access.audit import AuditRecord
 from gateway.access.identity import User
 from gateway.access.identity.accounts import keeping_admin
-from gateway.access.identity.admission import Profile, recheck_state, why_shut_out
+from gateway.access.identity.admission import Profile, recheck_state, user_for, why_shut_out
 from gateway.access.identity.user import USER_NAME, Credential
 from gateway.catalog.explain import Explainer
 from gateway.console.pages import credentials, people
+from gateway.console.pages.connect import state_of_account
 from gateway.console.pages.once import once
 from gateway.console.pages.page import Action, FormError, Onward, Page, Parts, Values
 from gateway.console.pages.site import Visit
+from gateway.console.reports.health import State
 from gateway.infra.web.requests import PageError
 from gateway.store import Account
 from gateway.store.last_admin import LastAdmin
@@ -40,6 +42,16 @@ def _version(account: Account) -> str:
     return digest(account.groups, account.admin)[:16]
 
 
+def _linked(parts: Parts, user: User) -> dict[str, tuple[float, State | None]]:
+    """By server, when the person connected it, and how it does for them. None if it is not in use."""
+    linked = {}
+    for key, row in parts.broker.accounts.rows.items():
+        if key.holder == user.id:
+            is_in_use = parts.broker.has_own_credentials(key.server, user.id)
+            linked[key.server] = row.created, state_of_account(parts, user, key.server) if is_in_use else None
+    return linked
+
+
 async def _show(parts: Parts, visit: Visit) -> Values:
     name, config = visit.path["name"], parts.current.config
     if (account := await _find(parts, visit)) is None:
@@ -60,7 +72,12 @@ async def _show(parts: Parts, visit: Visit) -> Values:
         "recheck": recheck_state(config.auth, account),
         "provider_groups": Profile(**account.profile).groups,
         "known_groups": people.known_groups(parts),
-        "linked": {key.server: row for key, row in parts.broker.accounts.rows.items() if key.holder == name},
+        "linked": _linked(parts, user_for(account, Credential())),
+        "failures": {
+            server: failure.cause()
+            for server in parts.current.config.servers
+            if (failure := parts.pool.troubles.failing(server).get(name))
+        },
         "tool": tool,
         "verdict": verdict,
     }

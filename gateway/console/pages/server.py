@@ -10,11 +10,12 @@ from gateway.console.pages.live import fingerprint
 from gateway.console.pages.page import Action, Page, Parts, Values
 from gateway.console.pages.site import Visit
 from gateway.infra.web.requests import PageError
+from gateway.store.audit import ANY_FAILURE
 from gateway.upstream.credentials.oauth_client import callback_url
 from gateway.upstream.stored.entries import REMOTE_PRESETS, settings_in
 from gateway.upstream.stored.settings import MASK, SIGN_INS, Settings
 
-_NAMES_SHOWN = 20
+_NAMES_SHOWN = 5
 
 
 def _of_preset(name: str) -> Settings:
@@ -82,6 +83,7 @@ async def _show(parts: Parts, visit: Visit) -> Values:
         "health": health,
         "failing": failing[:_NAMES_SHOWN],
         "more_failing": len(failing[_NAMES_SHOWN:]),
+        "any_failure": ANY_FAILURE,
         "accounts": accounts,
         "is_unused": is_unused,
         "fingerprint": fingerprint([health] if health else [], failing, accounts, is_unused),

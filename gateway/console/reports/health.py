@@ -205,6 +205,8 @@ class Servers:
         url = self._broker.connect_prompt(server, user).url if may_use else None
         if self._broker.has_credentials(server, user.id):
             problem = "It no longer accepts the saved credentials."
+        elif url and (required := self._broker.requirements(server)) and not required.is_for_everyone:
+            problem = "You have not connected it yet."
         else:
             problem = "It has not been connected yet."
         if url:

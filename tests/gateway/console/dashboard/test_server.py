@@ -97,7 +97,7 @@ async def test_markdown_has_bars_trends_and_says_what_it_cut(gateway):
     assert "wiki (3 tools)\n├─ fail  The fail tool\n├─ find  The find tool\n└─ … (first 2 of 3)" in catalog
     attention = text_of(await client.call("dashboard__health")).partition("### Needs attention")[2]
     assert (
-        f"own: It has not been connected yet.\n  Next: Open its connect page. <{gw.url}/connect/own"
+        f"own: You have not connected it yet.\n  Next: Open its connect page. <{gw.url}/connect/own"
         in attention
     )
 

@@ -140,3 +140,30 @@ async def test_a_form_that_reaches_two_replicas_acts_once_and_both_answer_alike(
     await two.audit()
     done = [row["action"] for row in await one.audit(kind="admin", user="root")]
     assert sorted(done) == ["disconnect", "restart", "user add"]
+
+
+async def test_a_persons_page_and_a_servers_tell_of_each_other_when_calls_fail(
+    gateway, cleanup, guarded, upstream, connect
+):
+    own, broken = await guarded(), await upstream()
+    gw = await gateway({"own": own.entry(), "crm": broken.entry()}, team=True)
+    gw.key("root", admin=True)
+    root, ann = await Console.of(gw, cleanup, "root"), await gw.client(user="ann")
+    await connect(gw, "ann", "own")
+    await ann.value("own__whoami")
+    assert "own Connected Since" in await root.text("/admin/people/ann")
+    assert "1 connected account. Its audit trail Connect You have not" in await root.text("/admin/server/own")
+
+    own.provider.end_grants()
+    await ann.failure("own__whoami")
+    await broken.stop()
+    for name in ("ann", "bob", "cyd", "dee", "eve", "fay", "gus"):
+        await (await gw.client(user=name)).failure("crm__echo")
+
+    hers = await root.text("/admin/people/ann")
+    assert "own Needs connecting again" in hers
+    assert re.search(r"crm is failing for them: .* cannot be reached", hers)
+    assert "failing" not in await root.text("/admin/people/root")
+    page = (await root.get("/admin/server/crm")).html
+    assert re.findall(r'href="/admin/people/(\w+)"', page) == ["ann", "bob", "cyd", "dee", "eve"]
+    assert "gus" in await root.text(html.unescape(re.search(r'href="([^"]*)">See the calls', page)[1]))
