@@ -10,10 +10,10 @@ from gateway.access.deciding_rule import deciding_rule
 from gateway.access.identity import User
 from gateway.access.identity.admission import user_for, why_shut_out
 from gateway.access.identity.user import Credential
-from gateway.access.policy import permissions_of, permits
+from gateway.access.policy import matches, permissions_of, permits
 from gateway.catalog.catalog import Catalog
 from gateway.catalog.lists.gateway_tools import CALL, CALL_READ, READ_RESULT, RUN, RUN_READ, SEARCH
-from gateway.catalog.tools import Tool
+from gateway.catalog.rules import Rules, RuleTable
 from gateway.config import Config
 from gateway.config.keys import did_you_mean, nearest
 from gateway.config.team import readings
@@ -64,20 +64,29 @@ class Explainer:
                 )
             return self._unknown(name)
 
-        judge = partial(self._judge, server, original, bool(tool and tool.read_only))
+        rules, read_only = (tool.rules, tool.read_only) if tool else self._by_name(server, original)
+        judge = partial(self._judge, server, original, read_only)
         verdict = judge(user)
         if upstream and tool is None:
             verdict.notes.append(
                 f"{server} has not listed its tools for them, so this goes by the name alone."
             )
         if verdict.allowed:
-            verdict.notes.extend(self._conditions(user, server, tool))
+            verdict.notes.extend(self._conditions(user, server, rules))
             verdict.notes.extend(_keys_that_may_not(user, keys, judge))
         elif user.service and judge(replace(user, service=False)).allowed:
             verdict.notes.append(
                 "access.* would allow it, but that rule does not apply to a service account."
             )
         return verdict
+
+    def _by_name(self, server: str, tool: str) -> tuple[Rules | None, bool]:
+        """The rules for a tool that has not been listed, and whether the operator calls it read-only."""
+        entry = self.config.servers[server]
+        rules = RuleTable.of(entry.tool_rules).for_tool({"name": tool})
+        if rules and rules.read_only is not None:
+            return rules, rules.read_only
+        return rules, matches(tool, entry.read_only_tools)
 
     def _judge(self, server: str, tool: str, read_only: bool, user: User) -> Verdict:
         asked = self.config, permissions_of(self.config, user), server, tool, read_only
@@ -105,22 +114,23 @@ class Explainer:
         hint = hint.strip() or ("" if readings(name) else "Name it as server__tool.")
         return Verdict(False, "there is no tool of that name", [hint] if hint else [])
 
-    def _conditions(self, user: User, server: str, tool: Tool | None) -> Iterator[str]:
+    def _conditions(self, user: User, server: str, rules: Rules | None) -> Iterator[str]:
         is_asked = self.catalog.listing(server, user.id).needs_auth and not self.broker.has_credentials(
             server, user.id
         )
         if is_asked or self.broker.lacks_account(server, user.id):
             yield f"{server} has to be connected first."
-        if tool and tool.rules:
-            for groups in tool.rules.approvals:
+        if rules:
+            for groups in rules.approvals:
                 yield f"Each call needs approval from {approver_in(groups) if groups else 'them'}."
-            if tool.rules.limit_arguments:
+            if rules.limit_arguments:
                 yield f"mcpServers.{server}.toolRules limits its arguments."
 
 
 def _keys_that_may_not(user: User, keys: Sequence[Key], judge: Callable[[User], Verdict]) -> Iterator[str]:
     for key in keys:
+        name = f'"{key.label}"' if key.label else key.id
         if key.valid_until and key.valid_until <= time.time():
-            yield f"Their key {key.label or key.id} has expired."
+            yield f"Their key {name} has expired."
         elif not (verdict := judge(user.within(key.tool_set))).allowed:
-            yield f"Their key {key.label or key.id} may not: {verdict.rule}."
+            yield f"Their key {name} may not: {verdict.rule}."

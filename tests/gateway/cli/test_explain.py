@@ -38,7 +38,7 @@ async def test_it_says_what_a_call_would_find_and_starts_no_server(gateway, upst
     assert "the account is disabled" in await explain("cyd", f"{prefix}__look", status=1)
     assert json.loads(await explain("bob", f"{prefix}__edit", "--json", status=0))["notes"] == [
         "Each call needs approval from a member of leads.",
-        "Their key ci may not: nothing in toolSets.none allows it.",
+        'Their key "ci" may not: nothing in toolSets.none allows it.',
     ]
     for wrong in ("look", f"{prefix}__lok"):
         assert f"{prefix}__look" in await explain("ana", wrong, status=1)
@@ -58,7 +58,7 @@ async def test_it_knows_every_kind_of_tool_from_another_shell_and_names_what_els
         return (await asyncio.to_thread(cli, "explain", *arguments, *options, status=status)).output
 
     for name in ("s__look", "dashboard__usage"):
-        assert (await explain("ana", name, status=0)).splitlines()[1:] == ["Their key old has expired."]
+        assert (await explain("ana", name, status=0)).splitlines()[1:] == ['Their key "old" has expired.']
     for name in ("s__missing", "dashboard__missing"):
         assert "no tool of that name" in await explain("ana", name, status=1)
     assert "the gateway's own" in await explain("ana", "run_script", status=0)
@@ -74,3 +74,15 @@ async def test_a_tool_that_waits_for_review_is_said_to(gateway, upstream, cli):
     options = ("--config", gw.file, "--data-dir", gw.folder / "data")
     said = await asyncio.to_thread(cli, "explain", "ana", "s__new", *options, status=1)
     assert "no admin has accepted it" in said.output
+
+
+async def test_what_the_operator_says_of_a_tool_holds_before_its_server_has_listed(gateway, cli):
+    rules = {"get_secret": {"readOnly": False}, "look": {"readOnly": True, "approval": "self"}}
+    entry = child(env={"KEY": "${user:KEY}"}, readOnlyTools=["get_*"], toolRules=rules)
+    gw = await gateway({"s": entry}, team=True, access=ACCESS)
+    gw.key("ana")
+    await gw.stop()
+    options = ("--config", gw.file, "--data-dir", gw.folder / "data")
+    for name, status in {"edit": 1, "get_secret": 1, "get_page": 0, "look": 0}.items():
+        said = await asyncio.to_thread(cli, "explain", "ana", f"s__{name}", *options, status=status)
+    assert "Each call needs approval from them." in said.output
