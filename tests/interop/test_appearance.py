@@ -14,7 +14,8 @@ from tests.support.signin import bearer
 
 PAGES = ["", "connections", "keys", "tools", "tools?q=open+a+pull+request", "usage", "approvals"]
 PAGES += [f"admin/{name}" for name in ("servers", "review", "usage", "people", "audit")]
-PAGES += ["tools?name=github__create_issue", "admin/usage?by=person"]
+PAGES += ["tools?name=github__create_issue", "admin/usage?by=person", "admin/servers/new?preset=github"]
+OF_A_TEAM = ["admin/people/support?tool=wiki__get_page", "admin/server/staging"]
 SCREENS = {"light": ("light", 1200), "dark": ("dark", 1200), "phone": ("light", 340)}
 SALES = [
     {"month": f"2026-{n:02}", "orders": 900 + 70 * n + 130 * (n % 3), "refunds": 40 + 9 * n}
@@ -41,7 +42,7 @@ async def test_the_console_fits_every_screen(gw, tmp_path):
             await browser("screenshot", path=str(tmp_path / "sign-in.png"))
             await browser("enter", label="personal key", value=gw.key("admin"))
         for screen, (scheme, width) in SCREENS.items():
-            for number, page in enumerate(PAGES + ["admin/people/support?tool=wiki__get_page"] * gw.team):
+            for number, page in enumerate(PAGES + OF_A_TEAM * gw.team):
                 await browser("go", url=f"{gw.url}/{page}", width=width, colorScheme=scheme)
                 seen = await browser("screenshot", path=str(tmp_path / f"{screen}-{number}.png"))
                 assert "Connect a client" in seen["text"], page
