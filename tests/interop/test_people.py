@@ -65,7 +65,11 @@ async def test_an_admin_and_a_member_run_an_account_from_start_to_end(browser, g
     await browser("follow", link="ana@example.com")
     assert "Disabled." in await confirm("Disable", "ana@example.com")
     assert await status_with(gw, first_key) == 401
-    await browser("pressTwice", button="Enable")
+    seen = await browser("pressTwice", button="Enable")
+    assert ("Enabled." in seen["text"], "Enabled." in (await browser("go", url=seen["url"]))["text"]) == (
+        True,
+        False,
+    )
     assert await status_with(gw, first_key) == 200
     assert "Their access has ended" in await confirm("Remove", "ana@example.com")
     assert await status_with(gw, first_key) == 401

@@ -17,6 +17,13 @@ for (const button of document.querySelectorAll("[data-copy]")) {
 const menu = document.querySelector(".side nav");
 menu.scrollLeft = menu.querySelector("[aria-current]").offsetLeft - menu.clientWidth / 3;
 
+// A notice such as "Disabled." is chosen by the address. After a reload it may no longer be true.
+const address = new URL(location);
+if (address.searchParams.has("done") && document.querySelector("main > .notice")) {
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+}
+
 const signIn = document.querySelector("select[name=sign_in]");
 if (signIn) {
   signIn.onchange = () => {
