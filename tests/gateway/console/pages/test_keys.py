@@ -120,3 +120,9 @@ async def test_a_narrowed_key_neither_sees_nor_ends_an_account_outside_its_set(g
     assert (await console.post("/connections/disconnect", server="payroll")).status == 404
     assert (await gw.http.delete(f"{gw.url}/api/connections/payroll", headers=bearer(key))).status == 404
     assert gw.gateway.broker.has_credentials("payroll", "ann")
+
+
+async def test_browsers_that_signed_in_within_a_minute_can_be_told_apart(gw, cleanup):
+    ann = await Console.of(gw, cleanup, "ann")
+    [grant] = gw.gateway.store.grants.all()
+    assert time.strftime("%H:%M:%S UTC with key", time.gmtime(grant.created)) in await ann.text("/keys")
