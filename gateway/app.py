@@ -164,7 +164,7 @@ class Gateway:
         self.search = ToolSearch(index, catalog, current, bus, skipped, store, self.team_use)
 
         servers = Servers(current, catalog, refresher, pool, broker)
-        self._tracing, self._metrics = tracing_for(env.environ), Metrics(pool, self._gauges(), servers.states)
+        self._tracing, self._metrics = tracing_for(env.environ), Metrics(pool, self._gauges(), servers)
         resolver, large_results = Resolver(current, catalog, refresher), LargeResults(current, vault)
         # A script's calls start again at the first step.
         self._scripts = scripts = Scripts(current, large_results, lambda call: pipeline.run(call))

@@ -1,7 +1,8 @@
 """Prometheus metrics. A label is a configured server or one of our own words, never a user or a tool."""
 
 import collections
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
+from typing import Protocol
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -15,8 +16,13 @@ _SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 Gauges = Mapping[str, tuple[str, Callable[[], float]]]
 """The gauges by name, each with its help text and the function that reads it."""
 
-Health = Callable[[], Mapping[str, Mapping[str, bool]]]
-"""A function that says, for each server and each state of health, whether the server is in it."""
+
+class Health(Protocol):
+    def states(self) -> Mapping[str, Mapping[str, bool]]:
+        """For each server and each state of health, whether the server is in it."""
+
+    def failing(self, server: str) -> Sized:
+        """The people for whom a server is failing."""
 
 
 class Metrics(Collector):
@@ -55,8 +61,8 @@ class Metrics(Collector):
         health = GaugeMetricFamily("toolbooth_server_health", "1 for the state that it is in.", labels=labels)
         meaning = "People whose latest call or connection has failed."
         failing = GaugeMetricFamily("toolbooth_server_failing_people", meaning, labels=["server"])
-        for server, is_in in self._health().items():
-            failing.add_metric([server], len(self._pool.troubles.failing(server)))
+        for server, is_in in self._health.states().items():
+            failing.add_metric([server], len(self._health.failing(server)))
             for state, value in is_in.items():
                 health.add_metric([server, state], value)
         yield from (health, failing)

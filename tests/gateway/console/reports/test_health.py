@@ -247,6 +247,8 @@ async def test_a_server_that_refuses_everybodys_own_account_is_failing(gateway, 
     await clients["cyd"].failure("s__whoami")
     problem = "It is failing for 2 people: it refuses the account that they connected."
     assert await health_of(gw, "root") == ("failing", problem)
+    metrics = await (await gw.http.get(f"{gw.url}/metrics", headers=bearer(gw.key("root")))).text()
+    assert 'toolbooth_server_failing_people{server="s"} 2' in metrics
     assert (await health_of(gw, "bob"))[0] == "unconnected"
     await clients["dee"].value("s__whoami")
     assert await health_of(gw, "root") == ("up", None)
