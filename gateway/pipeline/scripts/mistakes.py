@@ -13,7 +13,7 @@ _ALONE = "A script has no files, network or environment. It reaches everything t
 _REMEDIES = [
     (re.compile(pattern), remedy)
     for pattern, remedy in {
-        r"^\w+Error: .*(?:'coroutine'|\bcoroutine is not|, not coroutine)": f"An `await` is missing. {AWAIT}",
+        r"^(?:Type|Attribute)Error: .*\bcoroutine\b": f"An `await` is missing. {AWAIT}",
         r"^TypeError: .* can't be awaited": "Only `call(...)`, `asyncio` and an `async def` take `await`.",
         r"^TypeError: call\(\)": 'Write `await call("server__tool", {"argument": value})`.',
         r"^TypeError: .*call_pages\(\)": 'Write `await call_pages("server__tool", {...}, max_pages=None)`.',

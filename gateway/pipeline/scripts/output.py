@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 from adapters.turns import Work
-from gateway.pipeline.scripts.mistakes import AWAIT, ScriptFailed, last_line
+from gateway.pipeline.scripts.mistakes import ScriptFailed, last_line
 
 MAX_LENGTH = 4_000_000
 """The most characters that a script may print, and about the most in its last expression."""
 
 TOO_LARGE = f"Its output is over {MAX_LENGTH:,} characters. Filter or count, and give back only the answer."
 
-_COROUTINE = "<coroutine "  # how Monty hands one out
 _COLLECTIONS = (list, tuple, set, frozenset)
 _END = object()
 
@@ -38,8 +37,6 @@ def as_json(value: object, code: str) -> Work[str]:
     room = MAX_LENGTH
     # A list can hold another twice, so a small value in memory can be a vast one in JSON.
     for part in _parts(value):
-        if isinstance(part, str) and part.startswith(_COROUTINE):
-            raise ScriptFailed(f"An `await` is missing. {AWAIT}", last_line(code))
         if (room := room - _least_length(part)) < 0:
             raise ScriptFailed(TOO_LARGE, last_line(code))
         yield

@@ -5,7 +5,7 @@ A script shares these globals and may well name a variable `json`, so the functi
 """
 
 import asyncio as _asyncio
-import collections
+import collections  # noqa: F401
 import datetime
 import json
 import math  # noqa: F401
@@ -92,33 +92,51 @@ call, call_pages, _as_one_message, _first_unawaited = _define_calls()
 
 
 def _define_bounded(most: int = 200_000) -> Any:
-    is_a, count, mapping, refusal = isinstance, len, dict, ValueError
-    holders = (dict, list, tuple, set, frozenset, collections.deque)
+    is_a, type_of, each_of, mapping = isinstance, type, iter, dict
+    single = (str, int, float, bytes, type(None))
+    room = most
 
-    def bounded(last: Any) -> Any:
-        """Check the last expression. The gateway takes in all its values in one step, while others wait."""
-        waiting, room = [last], most
-        while waiting:
-            if is_a(part := waiting.pop(), holders):
-                room -= count(part)
-                if room < 0:
-                    raise refusal(f"The last expression holds over {most:,} values. Filter or count them.")
-                waiting.extend(part.values() if is_a(part, mapping) else part)
-        return last
+    def plain(part: Any) -> Any:
+        """Copy the last expression, with a list for all that can be iterated, such as `keys()` or a `map`.
 
-    return bounded
+        Monty would hand those out as text. The gateway takes in all the values in one step, hence the bound.
+        """
+        nonlocal room
+        if (room := room - 1) < 0:
+            raise ValueError(f"The last expression holds over {most:,} values. Filter or count them.")
+        if is_a(part, single):
+            return part
+        if is_a(part, mapping):
+            return {key: plain(value) for key, value in part.items()}
+        if type_of(part).__name__ == "coroutine":
+            raise TypeError("The last expression holds a coroutine.")
+        try:
+            items = each_of(part)
+        except TypeError:
+            return part
+        return [plain(item) for item in items]
+
+    return plain
 
 
 _bounded = _define_bounded()
 
 
-def next(items: Any, *default: Any) -> Any:
-    """Monty makes a list of a generator expression, which its own `next` refuses."""
-    for item in items:
-        return item
-    if default:
-        return default[0]
-    raise StopIteration
+def _define_next() -> Any:
+    is_a, generated = isinstance, list
+
+    def next(items: Any, *default: Any) -> Any:
+        """Monty makes a list of a generator expression, which its own `next` refuses."""
+        for item in items:
+            return items.pop(0) if is_a(items, generated) else item
+        if default:
+            return default[0]
+        raise StopIteration
+
+    return next
+
+
+next = _define_next()
 
 
 class _Asyncio:
