@@ -18,8 +18,11 @@ _send_all_to_gateway: Any
 
 true, false, null = True, False, None
 
+_unstarted: dict[int, tuple[str | int, Any]] = {}
+"""The coroutines that need an `await`, by id. Each follows its tool's name, or else its line."""
 
-def _define_calls() -> tuple[Any, Any, Any, Any]:
+
+def _define_calls() -> tuple[Any, Any, Any]:
     dumps, loads, is_a, text, id_of = json.dumps, json.loads, isinstance, str, id
     moments, collection_of, count = (datetime.date, datetime.time), list, len
     unawaited: dict[int, tuple[str, str, Any]] = {}  # name, arguments and coroutine, by the coroutine's id
@@ -42,6 +45,7 @@ def _define_calls() -> tuple[Any, Any, Any, Any]:
     def take(key: int) -> Any:
         if key not in unawaited:
             raise RuntimeError("cannot reuse already awaited coroutine")
+        _unstarted.pop(key, None)
         return unawaited.pop(key)[:2]
 
     def encode(name: str, arguments: Any) -> str:
@@ -57,6 +61,7 @@ def _define_calls() -> tuple[Any, Any, Any, Any]:
 
         key = id_of(coroutine := send())
         unawaited[key] = name, encoded, coroutine
+        _unstarted[key] = name[:200], coroutine
         return coroutine
 
     async def call_pages(name: str, arguments: Any = None, max_pages: int | None = None) -> Any:
@@ -80,15 +85,38 @@ def _define_calls() -> tuple[Any, Any, Any, Any]:
 
         return send() if count([key for key in {*keys} if key in unawaited]) == count(keys) else None
 
-    def first_unawaited() -> str | None:
-        for name, _, _ in unawaited.values():
-            return name[:200]
-        return None
-
-    return call, call_pages, as_one_message, first_unawaited
+    return call, call_pages, as_one_message
 
 
-call, call_pages, _as_one_message, _first_unawaited = _define_calls()
+call, call_pages, _as_one_message = _define_calls()
+
+
+def _define_tracked() -> tuple[Any, Any]:
+    type_of, id_of = type, id
+
+    def tracked(line: int, coroutine: Any) -> Any:
+        """Note whether a coroutine with no `await` before it ever starts."""
+
+        async def start() -> Any:
+            _unstarted.pop(key, None)
+            return await coroutine
+
+        if type_of(coroutine).__name__ != "coroutine":
+            return coroutine
+        key = id_of(starting := start())
+        _unstarted[key] = line, starting
+        return starting
+
+    return tracked, lambda coroutine: _unstarted.pop(id_of(coroutine), None)
+
+
+_tracked, _excuse = _define_tracked()
+
+
+def _first_unstarted() -> str | int | None:
+    for origin, _ in _unstarted.values():
+        return origin
+    return None
 
 
 def _define_bounded(most: int = 200_000) -> Any:
@@ -157,6 +185,8 @@ class _Asyncio:
 
         if together := _as_one_message(waits, return_exceptions):
             return together
+        for wait in waits[1:]:  # if the first raises at once, the script may end before these start
+            _excuse(wait)
         each = [caught(wait) for wait in waits] if return_exceptions else waits
         # Counted without `len`, which a script may have given another meaning.
         return alone(each[0]) if each and not each[1:] else _asyncio.gather(*each)

@@ -4,35 +4,77 @@ Monty knows newer syntax than this Python may. Code that does not parse here goe
 """
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
+from itertools import accumulate
 
 from adapters.turns import Work
 from gateway.pipeline.scripts.mistakes import AWAIT, ScriptFailed
 
+# Each quote may stay open, so that no text is read twice.
+_COMMENT_OR_STRING = re.compile(
+    r"""
+    \#.*
+    | (\"{3}|\'{3}) (?s: \\. | (?!\1). )*+ \1?
+    | (?P<formatted> \b(?i:rf|fr?) (?!\"{3}|\'{3}) (["'])
+        (?: \\. | \{\{ | \{ (?: [^{}\n] | \{[^{}\n]*+\} )*+ \} | (?!\3). )*+ \3? )
+    | (["']) (?: \\. | (?!\4). )*+ \4?
+    """,
+    re.VERBOSE,
+)
+
+Insertion = tuple[int, int, bytes]
+"""A line, a column and the text to put there."""
+
 
 def prepared(code: str) -> Work[str]:
     """Return the code to run, with the same lines. Raises `ScriptFailed` if a statement drops a coroutine."""
-    is_async, statements = {"call": True, "call_pages": True}, []
-    insertions: list[tuple[int, int, bytes]] = []  # line, column and text
-    for node in _nodes(code):
+    is_async, statements, unawaited = {"call": True, "call_pages": True}, [], []
+    insertions: list[Insertion] = []
+    in_function, in_string, awaited = set[ast.AST](), set[ast.AST](), set[ast.AST]()
+    for node in _nodes(code):  # a parent comes before its children
         if isinstance(node, ast.AsyncFunctionDef | ast.FunctionDef):
             is_async[node.name] = is_async.get(node.name, True) and isinstance(node, ast.AsyncFunctionDef)
+            in_function.add(node)
+        elif isinstance(node, ast.JoinedStr):
+            in_string.add(node)  # where Python 3.11 gives wrong columns
+        elif isinstance(node, ast.Await):
+            awaited.add(node.value)
+        elif isinstance(node, ast.Call) and node not in awaited and node not in in_string:
+            unawaited.append(node)
         elif isinstance(node, ast.Expr) and (name := _called(node.value)):
             statements.append((node.lineno, name))
         elif isinstance(node, ast.Import):
             names = (each for each in node.names if each.name == "asyncio" and not each.asname)
             insertions += ((*_end(each), b" as _asyncio") for each in names)
         elif isinstance(node, ast.Module) and node.body and isinstance(last := node.body[-1], ast.Expr):
-            insertions += (last.lineno, last.col_offset, b"_bounded(("), (*_end(last), b"))")
+            insertions += _around(last, b"_bounded((", b"))")
+        elif isinstance(node, ast.Return) and node.value and node not in in_function:
+            insertions += _around(node.value, b" _bounded((", b"))")
+        for region in (in_function, in_string):
+            region.update(ast.iter_child_nodes(node) if node in region else ())
         yield
     for line, name in sorted(statements):
         if is_async.get(name):
             raise ScriptFailed(f"An `await` is missing, so nothing was run. Write `await {name}(...)`.", line)
-    lines = code.encode().splitlines(keepends=True)
-    for line, column, text in sorted(insertions, reverse=True):
-        lines[line - 1] = lines[line - 1][:column] + text + lines[line - 1][column:]
-    return b"".join(lines).decode()
+    for node in unawaited:  # `call` keeps track of its own
+        if (name := _called(node)) and name != "call" and is_async.get(name):
+            insertions += _around(node, b"_tracked(%d, " % node.lineno, b")")
+    return _with_insertions(code.encode(), insertions).decode()
+
+
+def _around(node: ast.expr | ast.stmt, before: bytes, after: bytes) -> list[Insertion]:
+    return [(node.lineno, node.col_offset, before), (*_end(node), after)]
+
+
+def _with_insertions(code: bytes, insertions: list[Insertion]) -> bytes:
+    """Insertions at the same place keep their order."""
+    starts = [0, *accumulate(map(len, code.splitlines(keepends=True)))]
+    pieces, done = list[bytes](), 0
+    for line, column, text in sorted(insertions, key=lambda each: each[:2]):
+        pieces += code[done : (done := starts[line - 1] + column)], text
+    return b"".join([*pieces, code[done:]])
 
 
 def never_awaited(code: str, tool: str) -> Work[ScriptFailed]:
@@ -54,7 +96,7 @@ def line_at(code: str, offset: int) -> int:
     return len(code.encode()[: offset + 1].splitlines())
 
 
-def _end(node: ast.alias | ast.stmt) -> tuple[int, int]:
+def _end(node: ast.alias | ast.expr | ast.stmt) -> tuple[int, int]:
     return node.end_lineno or 0, node.end_col_offset or 0
 
 
@@ -63,8 +105,18 @@ def _called(node: ast.AST) -> str | None:
 
 
 def _nodes(code: str) -> Iterator[ast.AST]:
+    tree = _parsed(code) or _parsed(_COMMENT_OR_STRING.sub(_emptied_if_formatted, code))
+    return ast.walk(tree) if tree else iter(())
+
+
+def _parsed(code: str) -> ast.AST | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.walk(ast.parse(code))
+            return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return iter(())
+        return None
+
+
+def _emptied_if_formatted(match: re.Match[str]) -> str:
+    """Models write `f"{row["id"]}"`, which Python 3.11 cannot parse. Blanks keep every column in place."""
+    return f'"{" " * (len(match[0].encode()) - 2)}"' if match["formatted"] else match[0]

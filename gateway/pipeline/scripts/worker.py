@@ -136,8 +136,13 @@ class Worker:
             step = await step.resume_auto()
             if takes_replies:
                 self._host.delivered()
-        if isinstance(name := await session.feed_run("_first_unawaited()"), str):
-            raise await in_turns(source.never_awaited(self._code, name))
+        forgotten = await session.feed_run("_first_unstarted()")
+        if isinstance(forgotten, str):
+            raise await in_turns(source.never_awaited(self._code, forgotten))
+        if isinstance(forgotten, int):
+            raise ScriptFailed(
+                f"This did not run, because its `await` is missing. {mistakes.AWAIT}", forgotten
+            )
         await asyncio.sleep(0)  # converting a large value is a long step, and so was receiving it
         return await in_turns(output.as_json(step.output, self._code))
 

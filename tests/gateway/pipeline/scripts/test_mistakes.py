@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.scripting import failure, output
 from tests.support.upstreams import child
 
@@ -52,6 +54,10 @@ HABITS = {
     "d = {'a': 1}; {'all': (d.keys(), d.values(), d.items())}": {"all": [["a"], [1], [["a", 1]]]},
     "map(str, range(2)), filter(None, [0, 1]), range(2)": [["0", "1"], [1], [0, 1]],
     "['<coroutine object f> was never awaited']": ["<coroutine object f> was never awaited"],
+    "import asyncio\nd = {'é': 1}\nf'{d['é']}', await asyncio.gather(return_exceptions=True)": ["1", []],
+    "async def f(n): return n\nlater = f(0)\nawait asyncio.gather(later, f(await f(1)))": [0, 1],
+    "def f(): return range(2)\nif f() == range(2): return{1: 2}.keys()\n0": [1],
+    "async def f(n): 1 / n\ntry: await asyncio.gather(f(0), f(1))\nexcept Exception: print(0)": 0,
     "json = 1\nawait call('s__big', {'size': json})": "x",
     "[math.floor(1.5), re.findall('a', 'aa'), {3}, datetime.date(2026, 1, 2)]": [
         1,
@@ -81,6 +87,23 @@ async def test_a_dropped_call_is_found_before_anything_runs(gateway):
         await gw.client(), code
     )
     assert await gw.audit(server="s", kind="call") == []
+
+
+@pytest.mark.parametrize(
+    "dropped",
+    ["[close(n) for n in [1, 2]]", "asyncio.gather(close(1), close(2))", 'x = call_pages("s__echo")'],
+)
+async def test_a_script_does_not_succeed_if_its_own_async_function_never_ran(gateway, dropped):
+    client = await (await gateway({"s": child()})).client()
+    said = await failure(client, f'async def close(n): await call("s__echo")\n{dropped}\n"all closed"')
+    assert f"line 2: {dropped}\nThis did not run, because its `await` is missing" in said
+
+
+async def test_quotes_that_repeat_inside_an_f_string_hide_no_mistake(gateway):
+    client = await (await gateway({"s": child()})).client()
+    said = await failure(client, """é = {"é": 1} # it's\ncall("s__echo", {"a": f"{é["é"]:{2}} {{"})""")
+    assert "line 2" in said
+    assert "so nothing was run" in said
 
 
 async def test_a_failure_in_a_function_or_a_gathered_call_has_the_scripts_own_line(gateway):

@@ -97,6 +97,7 @@ async def test_bad_arguments_are_refused_with_the_cause(gateway, arguments, said
         ({}, 'x = ["a" * 9999]\nfor _ in range(9): x = [x, x]\nx', "output is over 4,000,000"),
         ({}, '{"rows": [[1] * 100_000] * 3}', "holds over 200,000 values"),
         ({}, "import itertools\nitertools.count()", "holds over 200,000 values"),
+        ({}, "return [[1] * 100_000] * 3", "holds over 200,000 values"),
         ({}, "def f(): return f()\nf()", "RecursionError"),
         ({"maxCalls": 1}, "while True: await asyncio.sleep(0)", "waited or read the clock too often"),
     ],
