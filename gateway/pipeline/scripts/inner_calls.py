@@ -10,7 +10,7 @@ from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import RpcError
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
 from adapters.turns import CHORE, SMALL_BYTES, in_turns, turn
-from gateway.catalog.lists.gateway_tools import CALL_TOOL_OF
+from gateway.catalog.lists.gateway_tools import CALL_TOOL_OF, SEARCH
 from gateway.catalog.schemas.arguments import from_long_text, is_long_text
 from gateway.catalog.schemas.coercion import parse
 from gateway.catalog.tools import Tool
@@ -28,6 +28,7 @@ from gateway.pipeline.scripts.writes import Writes, is_write
 logger = logging.getLogger(__name__)
 
 _STOP: Reply = ("stop", "")
+_NOT_FROM_A_SCRIPT = {SEARCH, *CALL_TOOL_OF, *CALL_TOOL_OF.values()}
 _LONGEST_NAME, _LONGEST_ERROR = 300, 100_000
 
 
@@ -84,6 +85,11 @@ class InnerCalls:
         self._made += 1
         if not isinstance(name, str) or not isinstance(arguments, str):
             return "error", "Use call(name, arguments)."
+        if name in _NOT_FROM_A_SCRIPT:
+            return (
+                "error",
+                f'Use {name} outside the script. Here, write `await call("server__tool", {{...}})`.',
+            )
         if len(arguments) > self._max_argument_bytes:
             limit = f"{self._max_argument_bytes:,} bytes (limits.maxRequestBytes)"
             return "error", f"The arguments are over {limit}."

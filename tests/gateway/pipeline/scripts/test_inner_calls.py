@@ -54,7 +54,7 @@ waits = [call(name, {"n": "many"}) for name in names]
         "Bad arguments",
         "s__sad",
         "down",
-        "run_script: Unknown tool",
+        "Use run_script outside",
     ]
     for said, cause in zip(json.loads(await output(client, code)), causes, strict=True):
         assert cause in said
