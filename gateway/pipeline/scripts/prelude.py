@@ -8,8 +8,8 @@ import asyncio as _asyncio
 import collections  # noqa: F401
 import datetime
 import json
-import math  # noqa: F401
-import re  # noqa: F401
+import math
+import re
 from typing import Any
 
 # The worker supplies these.
@@ -25,10 +25,23 @@ _unstarted: dict[int, tuple[str | int, Any]] = {}
 def _define_calls() -> tuple[Any, Any, Any]:
     dumps, loads, is_a, text, id_of = json.dumps, json.loads, isinstance, str, id
     moments, collection_of, count = (datetime.date, datetime.time), list, len
+    replace, number, is_finite = re.sub, float, math.isfinite
+    half_pair = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
     unawaited: dict[int, tuple[str, str, Any]] = {}  # name, arguments and coroutine, by the coroutine's id
 
     def as_json(value: Any) -> Any:
         return value.isoformat() if is_a(value, moments) else collection_of(value)  # such as a set
+
+    def parsed(data: str) -> Any:
+        try:
+            value = loads(data)
+        except ValueError:
+            # A JavaScript server that cuts a text inside an emoji leaves half of it, which Monty refuses.
+            try:
+                return loads(replace(half_pair, r"\1", data)) if "\\ud" in data else data
+            except ValueError:
+                return data
+        return data if is_a(value, number) and not is_finite(value) else value  # "NaN" is no JSON
 
     def value_of(kind: str, data: str, *, raises: bool = True) -> Any:
         if kind == "stop":
@@ -37,10 +50,7 @@ def _define_calls() -> tuple[Any, Any, Any]:
             raise RuntimeError(data)
         if kind == "page":
             data = data[data.index("\n") + 1 :]
-        try:
-            return RuntimeError(data) if kind == "error" else loads(data)
-        except ValueError:
-            return data
+        return RuntimeError(data) if kind == "error" else parsed(data)
 
     def take(key: int) -> Any:
         if key not in unawaited:
