@@ -34,6 +34,8 @@ class TeamUse:
         Lists go by whole days, so that they change at most once a day and are the same after a restart.
         """
         today = int(time.time()) // DAY * DAY
+        with suppress(StoreError):  # at a start, the calls of the last run's final seconds are not rolled up
+            await self._store.writing.run(self._store.rollups.catch_up, owner="team use")
         with suppress(StoreError):
             before, since = await self._store.reading.run(self._read, today, owner="team use")
             self.calls = before + since

@@ -54,6 +54,15 @@ async def test_without_room_for_all_the_short_names_are_shown(gateway):
     assert 200 < len(names) < 300
 
 
+async def test_calls_just_before_a_restart_count_after_it(gateway, database):
+    servers = {"s": child({"tools": many(900)})}
+    gw = await gateway(servers, toolSearch=NARROW, environ=database)
+    await (await gw.client()).call("s__tool_899")
+    await gw.stop()
+    again = await gateway(servers, toolSearch=NARROW, environ=database)
+    assert "tool_899" in (await shown(await again.client()))[False]
+
+
 async def test_the_teams_use_chooses_the_names_by_whole_days(gateway, database):
     servers = {"s": child({"tools": many(900)})}
     gw = await gateway(servers, toolSearch=NARROW, environ=database)
