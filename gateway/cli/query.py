@@ -140,7 +140,7 @@ def _code_in(file: Path) -> str:
         else:
             source = read_source(file)
     except ConfigError as error:
-        fail(error, BAD_USAGE)
+        fail(error.problems[0], BAD_USAGE)
     if not source.text.strip():
         fail("The script is empty. Check that it is the right file, and saved.", BAD_USAGE)
     return LINE_BREAK.sub("\n", source.text)

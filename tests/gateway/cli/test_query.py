@@ -106,7 +106,9 @@ async def test_a_script_that_cannot_run_fails_with_the_cause(cli, gw, tmp_path):
         (["s__noisy", "--script", "-"], "1", 2, "takes no arguments"),
         ([], None, 2, "Name a TOOL"),
     ]:
-        assert said in (await cli.beside(gw, "call", *words, input=given, status=status)).stderr
+        stderr = (await cli.beside(gw, "call", *words, input=given, status=status)).stderr
+        assert said in stderr
+        assert "configuration" not in stderr
     gw.reload({}, scripts={"enabled": False})
     assert "runs no scripts" in (await cli.beside(gw, "call", "--script", "-", input="1", status=1)).stderr
 
