@@ -56,7 +56,8 @@ def _either(shapes: Iterable[str]) -> str:
 
 
 def _record(fields: Iterable[str], count: int) -> str:
-    return "{" + ",".join([*islice(fields, _MOST_FIELDS), *"…" * (count > _MOST_FIELDS)]) + "}"
+    shown = list(islice(fields, _MOST_FIELDS))
+    return "{" + ",".join([*shown, *"…" * (count > len(shown))]) + "}"
 
 
 def _of_values(values: list[Any], levels: int, lists: int = 3) -> str:
@@ -75,19 +76,22 @@ def _of_objects(objects: list[JsonObject], levels: int) -> str:
         fields.setdefault(name, []).append(value)
     if _has_data_as_keys(fields):
         return f"{{str:{_of_values(list(islice(chain(*fields.values()), _SAMPLES)), levels - 1)}}}"
-    return _record((f"{name}:{_of_values(each, levels - 1)}" for name, each in fields.items()), len(fields))
+    names = filter(_FIELD.fullmatch, fields)
+    return _record((f"{name}:{_of_values(fields[name], levels - 1)}" for name in names), len(fields))
 
 
 def _has_data_as_keys(fields: dict[str, list[Any]]) -> bool:
     """Whether the keys look like values, such as addresses, ids or people's names, and must not be shown."""
-    if len(fields) > 100 or not all(map(_FIELD.fullmatch, fields)):
-        return True
-    if 2 * sum(any(map(str.isdigit, name)) for name in fields) > len(fields) > 2:
+    odd = sum(not _FIELD.fullmatch(name) for name in fields)
+    with_digits = sum(any(map(str.isdigit, name)) for name in fields)
+    if len(fields) > 100 or 2 * max(odd, with_digits) > len(fields):
         return True
     firsts = [values[0] for values in fields.values()]
-    if len(fields) > 2 and all(isinstance(each, dict) for each in firsts):
+    if not odd and len(fields) > 2 and all(isinstance(each, dict) for each in firsts):
         return all(each.keys() == firsts[0].keys() for each in firsts)
-    return len(fields) > 15 and len({type(each) for each in firsts if each is not None}) <= 1
+    # Values of several kinds make a record, even one with an odd name such as "@odata.count".
+    kinds = {float if type(each) is int else type(each) for each in firsts if each is not None}
+    return (odd > 0 or len(fields) > 15) and len(kinds) <= 1
 
 
 def _of_schema(node: object, root: JsonObject, levels: int, allowance: Iterator[int], hops: int = 8) -> str:
