@@ -43,7 +43,7 @@ async def search_here(config_file: Path | None, data_dir: Path | None) -> AsyncI
 
         async def search(arguments: JsonObject) -> JsonObject:
             try:
-                text, report = await gateway.search.answer(arguments, user, variant)
+                text, report, _ = await gateway.search.answer(arguments, user, variant)
             except BadArguments:
                 return {}
             return {**json.loads(text), **report}

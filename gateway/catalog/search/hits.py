@@ -28,6 +28,8 @@ class Answer(NamedTuple):
     """The JSON that the model reads."""
     report: dict[str, list[str]]
     """The `notes` that concern a person too, and the `warnings` among them."""
+    weak: bool
+    """Whether no tool fits the query well."""
 
 
 class Found(NamedTuple):
@@ -38,6 +40,7 @@ class Found(NamedTuple):
     wanted: Mapping[Tool, JsonObject] = {}
     """The definitions to give as far as there is room, most wanted first. The other tools get summaries."""
     more: Sequence[Tool] = ()
+    weak: bool = False
 
 
 def for_query(ranked: Sequence[Tool], more: Sequence[Tool], *, weak: bool) -> Found:
@@ -45,7 +48,7 @@ def for_query(ranked: Sequence[Tool], more: Sequence[Tool], *, weak: bool) -> Fo
     best = ranked[:0] if weak else ranked[:1]
     lean = {tool: _lean(tool) for tool in ranked if _size(_whole(tool)) <= _HOPELESS_BYTES}
     wanted = {tool: entry for tool, entry in lean.items() if tool in best or _size(entry) <= _STRAY_BYTES}
-    return Found(ranked, wanted, more)
+    return Found(ranked, wanted, more, weak)
 
 
 def for_browsing(most_useful_first: Sequence[Tool]) -> Found:
@@ -83,7 +86,7 @@ def answer(
             entries[tool], spare = whole, spare - extra
     text = serialized() if all("inputSchema" in each for each in entries.values()) else serialized(_SHORTENED)
     warnings = [str(note) for note in notes if isinstance(note, WarningNote)]
-    return Answer(text.decode(), {"notes": list(map(str, notes)), "warnings": warnings})
+    return Answer(text.decode(), {"notes": list(map(str, notes)), "warnings": warnings}, found.weak)
 
 
 def _size(entry: JsonObject) -> int:

@@ -14,22 +14,23 @@ from gateway.infra.web.requests import PageError
 
 _TOOLS_PER_SERVER = 8
 _SUMMARY_LENGTH = 240
-_WEAK = "No tool fits well"
 
 
-async def _answer(parts: Parts, visit: Visit, arguments: JsonObject) -> tuple[JsonObject, list[str], Values]:
-    """Search as a model does. Return the answer, its notes, and what shows it as the model gets it."""
-    text, report = await parts.search.answer(arguments, visit.user, DEFAULT_VARIANT, stderr=visit.user.admin)
+async def _answer(parts: Parts, visit: Visit, arguments: JsonObject) -> tuple[JsonObject, bool, Values]:
+    """Search as a model does. Return the answer, whether it is weak, and the values of its raw view."""
+    text, _, is_weak = await parts.search.answer(
+        arguments, visit.user, DEFAULT_VARIANT, stderr=visit.user.admin
+    )
     answer = json.loads(text)
     raw: Values = {
         "tokens": -(-len(text.encode()) // BYTES_PER_TOKEN),
         "json": json.dumps(answer, indent=2, ensure_ascii=False),
     }
-    return answer, report["notes"], raw
+    return answer, is_weak, raw
 
 
 async def _search(parts: Parts, visit: Visit, query: str, server: str | None) -> Values:
-    answer, notes, raw = await _answer(parts, visit, {"query": query, "server": server})
+    answer, is_weak, raw = await _answer(parts, visit, {"query": query, "server": server})
     visible = parts.catalog.for_user(visit.user)
     hits = filter(None, (visible.tool(hit["name"]) for hit in answer["tools"]))
     return {
@@ -37,7 +38,7 @@ async def _search(parts: Parts, visit: Visit, query: str, server: str | None) ->
         "raw": raw,
         "hits": [(tool, one_line(tool.description, _SUMMARY_LENGTH)) for tool in hits],
         "more": answer.get("more", []),
-        "is_weak": any(note.startswith(_WEAK) for note in notes),
+        "is_weak": is_weak,
         "by_keywords": parts.search.mode != "hybrid",
     }
 

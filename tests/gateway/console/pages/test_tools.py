@@ -26,6 +26,16 @@ async def test_a_hit_leads_to_a_page_in_a_persons_words(gateway, cleanup):
     assert '"callWith": "call_tool"' in await ann.text("/tools?q=open+issue&raw=1")
 
 
+async def test_the_heading_says_when_no_tool_fits_well(gateway, cleanup):
+    weather = child({"tools": [tool("forecast", description="Get the weather")]})
+    settings = {"toolSearch": {"model": None}, "dashboard": {"enabled": False}}
+    gw = await (await gateway({"s": weather}, team=True, **settings)).listed()
+    await gw.gateway.search.settled()
+    ann = await Console.of(gw, cleanup, "ann")
+    assert "Best matches" in await ann.text("/tools?q=weather")
+    assert "Nothing fits well" in await ann.text("/tools?q=pack+for+a+picnic+outdoors+tomorrow")
+
+
 async def test_a_withheld_tool_looks_like_one_that_does_not_exist(gateway, cleanup):
     gw = await gateway({"wiki": wiki(), "vault": wiki()}, team=True, access=WITHHOLDING)
     ann = await Console.of(await gw.listed(), cleanup, "ann")
