@@ -52,6 +52,8 @@ class Scripts:
             # The client then repeats the whole call by itself, so the script must not have written.
             if isinstance(failure, UrlElicitationRequired) and not script.calls.writes:
                 raise failure
+            if failure and script.calls.writes and len(text.encode()) > config.output_budget:
+                text = f"{script.calls.writes.warning()}\n{text}"  # the cause alone may fill the first part
             text = await self._large_results.fit_output(user, script.calls.tools, text, config.output_budget)
         if failure:
             raise CallError(failure.outcome, text)

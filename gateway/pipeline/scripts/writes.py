@@ -38,10 +38,13 @@ class Writes:
         """Count the writes by tool. This holds no arguments, so the audit trail may have it."""
         return "; ".join(f"writes that {what}: {_counted(calls)}" for what, calls in self._sections())
 
+    def warning(self) -> str:
+        return f"Before a retry, mind the {self.summary()}."
+
     def __str__(self) -> str:
         if not self:
             return "No write ran."
-        lines = [f"Before a retry, mind the {self.summary()}."]
+        lines = [self.warning()]
         for what, calls in self._sections():
             lines += [f"{what.capitalize()}:", *(f"- {tool} {arguments}" for tool, arguments in calls)]
         return "\n".join(lines)

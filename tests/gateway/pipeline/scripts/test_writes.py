@@ -46,6 +46,13 @@ for name in ("s__sad", "s__typed"):
     ]
 
 
+async def test_a_long_cause_does_not_push_the_writes_out_of_the_first_part(gateway):
+    client = await (await gateway({"s": child()}, maxResultTokens=200)).client()
+    said = await failure(client, 'await call("s__echo")\nraise ValueError("a" * 5_000)')
+    assert "writes that ran: 1 of s__echo" in said
+    assert "line 2" in said
+
+
 async def test_a_write_whose_server_died_may_have_run(gateway):
     client = await (await gateway({"s": child(SCRIPT)})).client()
     assert "May have run:\n- s__exit {}" in await failure(client, 'await call("s__exit")')
