@@ -123,7 +123,8 @@ class _Run:
                         self._caller.report_progress(f"The script runs. Calls ended: {self.calls.ended}.")
         except TimeoutError:
             text = f"It timed out after {self._limits.timeout / 1000:g} s (scripts.timeout)."
-            self.calls.stop(CallError("limited", f"{text} Use asyncio.gather, or split the work."))
+            advice = "Look for a loop that does not end, use asyncio.gather, or split the work."
+            self.calls.stop(CallError("limited", f"{text} {advice}"))
         if not running.done():
             await first_of(running, timeout=_LINE_SECONDS)
 

@@ -83,6 +83,7 @@ async def test_bad_arguments_are_refused_with_the_cause(gateway, arguments, said
             "x = 1\nawait asyncio.sleep(600)",
             "line 2: await asyncio.sleep(600)\nIt timed out",
         ),
+        ({"timeout": 300}, "while True:\n    pass", "(scripts.timeout). Look for a loop that does not end"),
         ({}, 'x = "a" * 10**12', "scripts.maxMemoryBytes"),
         ({"maxMemoryBytes": 8 << 20}, 'x = []\nwhile True: x.append("a" * 9999)', "scripts.maxMemoryBytes"),
         ({"maxMemoryBytes": 2 << 20}, 'await call("s__big", {"size": 3_000_000})', "scripts.maxMemoryBytes"),
