@@ -16,6 +16,7 @@ from tests.support import needs
 EXCEPTIONS = {"dpop", "dpop-nonce", "enterprise-managed-authorization", "wif-jwt-bearer"}
 
 
+@pytest.mark.timeout(400)  # it runs dozens of scenarios, each with its own processes
 def test_every_scenario_passes_but_for_the_listed_extensions(tmp_path):
     isolated = [needs.program("unshare", "it is part of util-linux"), "--map-root-user", "--net"]
     if subprocess.run([*isolated, "true"], check=False).returncode:
