@@ -91,6 +91,25 @@ def never_awaited(code: str, tool: str) -> Work[ScriptFailed]:
     return ScriptFailed(cause, min(calls)[1] if calls else None)
 
 
+def stopped_at(code: str, line: int) -> Work[int]:
+    """Return the line where a script was stopped, which Monty says is `line`.
+
+    Of an exception that has passed a `try`, Monty gives the last line of the `except` or `finally`.
+    """
+    first_await: dict[ast.AST, int] = {}
+    passed = None
+    for node in reversed(list(_nodes(code))):  # a child comes before its parent
+        awaits = [first_await[each] for each in ast.iter_child_nodes(node) if each in first_await]
+        if isinstance(node, ast.Await) or awaits:
+            first_await[node] = node.lineno if isinstance(node, ast.Await) else min(awaits)
+        if isinstance(node, ast.Try):
+            last = (node.finalbody or node.handlers[-1].body)[-1]
+            if last.lineno <= line <= _end(last)[0] and last not in first_await:
+                passed = first_await.get(node, passed)
+        yield
+    return passed or line
+
+
 def line_at(code: str, offset: int) -> int:
     """Return the number of the line that holds this byte."""
     return len(code.encode()[: offset + 1].splitlines())

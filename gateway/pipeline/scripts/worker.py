@@ -106,7 +106,7 @@ class Worker:
             ):
                 return await self._run_in(session)
         except MontyError as error:
-            raise self._failure(error) from None
+            raise await self._failure(error) from None
         except (OSError, RuntimeError) as error:
             logger.warning("A script's worker did not start or answer: %s", error)
             raise ScriptFailed("The script's worker failed. The gateway's log has the cause.") from None
@@ -158,7 +158,7 @@ class Worker:
         if self._host.stopped.done():
             raise RuntimeError("The script is stopped.")  # the traceback then says where it slept
 
-    def _failure(self, error: "MontyError") -> ScriptFailed:
+    async def _failure(self, error: "MontyError") -> ScriptFailed:
         from pydantic_monty import MontyRuntimeError, MontySyntaxError
 
         if not isinstance(error, MontyRuntimeError | MontySyntaxError):
@@ -167,5 +167,7 @@ class Worker:
         lines = [frame.line for frame in error.traceback() if frame.filename == _SCRIPT_FILE]
         if not lines and error.traceback() and self._waits_at is not None:
             lines = [source.line_at(self._code, self._waits_at)]  # a gathered call has only its own frames
+        if lines and self._host.stopped.done():
+            lines = [await in_turns(source.stopped_at(self._code, lines[-1]))]
         cause = mistakes.with_remedy(error.display("type-msg"), self._limits)
         return ScriptFailed(cause, lines[-1] if lines else None)

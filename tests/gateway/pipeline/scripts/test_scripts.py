@@ -88,6 +88,16 @@ async def test_bad_arguments_are_refused_with_the_cause(gateway, arguments, said
         ({"maxMemoryBytes": 8 << 20}, 'x = []\nwhile True: x.append("a" * 9999)', "scripts.maxMemoryBytes"),
         ({"maxMemoryBytes": 2 << 20}, 'await call("s__big", {"size": 3_000_000})', "scripts.maxMemoryBytes"),
         ({"maxCalls": 3}, 'while True:\n  try: await call("s__echo")\n  except Exception: pass', "maxCalls"),
+        (
+            {"maxCalls": 3},
+            'while True:\n try:\n  await call("s__echo")\n except Exception as e:\n  print(e)',
+            'line 3: await call("s__echo")',
+        ),
+        (
+            {"maxCalls": 1},
+            'try: await call("s__echo")\nfinally: await call("s__big")',
+            'line 2: finally: await call("s__big")',
+        ),
         ({"maxCalls": 3}, 'await asyncio.gather(*[call("s__echo") for _ in range(9)])', "maxCalls"),
         (
             {"maxMemoryBytes": 2 << 20},
