@@ -7,6 +7,8 @@ from urllib.parse import unquote
 
 from adapters.protocol.jsonrpc import JsonObject, object_at
 
+METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+
 _MOST_HOPS = 50
 _MOST_PARTS = 200
 

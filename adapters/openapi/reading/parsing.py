@@ -9,7 +9,7 @@ import yaml
 from yaml.reader import ReaderError
 
 from adapters.openapi.operations import MAX_DOCUMENT_BYTES
-from adapters.openapi.reading.document import BadDocument, Document
+from adapters.openapi.reading.document import METHODS, BadDocument, Document
 from adapters.protocol import jsonrpc
 
 MAX_NESTING = 128
@@ -113,15 +113,17 @@ class _YamlBuilder:
 
     def _mapping(self, depth: int) -> tuple[Any, int]:
         members: dict[str, Any] = {}
-        tallest = 0
+        tallest, written = 0, set[str]()
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key, _ = self._value(event, depth)
             value, height = self._value(next(self._events), depth)
             tallest = max(tallest, height)
-            if depth == 2 and isinstance(key, str) and key.startswith("/") and key in members:
-                raise BadDocument(f"repeats a path on line {_line(event)}; put all its methods under one")
             if key != "<<":
-                members[event.value if isinstance(event, yaml.ScalarEvent) else str(key)] = value
+                name = event.value if isinstance(event, yaml.ScalarEvent) else str(key)
+                if name in written:
+                    _refuse_lost_operation(name, depth, _line(event))
+                written.add(name)
+                members[name] = value
                 continue
             for merged in value if isinstance(value, list) else [value]:
                 members |= {k: v for k, v in jsonrpc.object_at(merged).items() if k not in members}
@@ -133,6 +135,13 @@ class _YamlBuilder:
             raise BadDocument(_TOO_DEEP)
         if self._size > MAX_DOCUMENT_BYTES:
             raise BadDocument(f"has aliases that expand past the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
+
+
+def _refuse_lost_operation(repeated_key: str, depth: int, line: int) -> None:
+    if depth == 2 and repeated_key.startswith("/"):
+        raise BadDocument(f"repeats a path on line {line}; put all its methods under one")
+    if depth == 3 and repeated_key in METHODS:
+        raise BadDocument(f"repeats a method on line {line}; give each operation its own path")
 
 
 def _line(event: yaml.Event) -> int:

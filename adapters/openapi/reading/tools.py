@@ -7,6 +7,7 @@ from urllib.parse import quote
 from adapters.openapi.operations import READ_METHODS, Found, LeftOut, Operation, Record, Refused, Served, Site
 from adapters.openapi.reading import responses
 from adapters.openapi.reading.document import (
+    METHODS,
     BadDocument,
     Document,
     Names,
@@ -28,7 +29,7 @@ MAX_TOOL_BYTES = 1 << 20
 MAX_TOOLS_BYTES = 64 << 20
 
 _LONGEST_TITLE = 120
-_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+_NEW_IN_3_2 = ("query", "additionalOperations")
 _ROUTERS_VARIABLE = re.compile(r"(?<=/):(\w+)|<(?:\w+:)?(\w+)>|\{[+*]?(\w+)(?:[+*]|:[^{}/]*)?\}")
 _HINTS = {
     **{method: {"readOnlyHint": True} for method in READ_METHODS},
@@ -77,9 +78,11 @@ class _Tools:
             except Unservable as error:
                 yield LeftOut("*", self._servers.path + path, str(error))
                 continue
-            methods = [key for key in item if key.lower() in _METHODS]
+            methods = [key for key in item if key.lower() in METHODS]
             if not methods and not path.startswith("/"):
                 yield LeftOut("*", path, 'its path must begin with "/"; check the indentation')
+            for key in filter(item.get, _NEW_IN_3_2):
+                yield LeftOut(key, self._servers.path + path, "the methods of OpenAPI 3.2 are not supported")
             for method in methods:
                 try:
                     yield self._served(method.upper(), path, item, self._document.resolved(item[method]))

@@ -77,6 +77,13 @@ def test_a_path_that_is_written_twice_is_refused_and_not_lost():
         parse(b"openapi: 3.0.3\npaths:\n  /a:\n    get: {}\n  /a:\n    post: {}\n")
 
 
+def test_a_method_that_is_written_twice_is_refused_but_may_override_a_merged_one():
+    with pytest.raises(BadDocument, match="repeats a method on line 5"):
+        parse(b"openapi: 3.0.3\npaths:\n  /a:\n    get: {}\n    get: {}\n")
+    merged = parse(b"openapi: 3.0.3\npaths:\n  /a:\n    <<: {get: 1}\n    get: 2\n")
+    assert merged.root["paths"] == {"/a": {"get": 2}}
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

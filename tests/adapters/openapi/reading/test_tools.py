@@ -81,6 +81,8 @@ def test_no_argument_stands_for_a_header_of_the_protocol_or_for_what_the_setting
             'no media type under "content"',
         ),
         ("/b", {"trace": {}}, "credentials"),
+        ("/b", {"query": operation("b")}, "OpenAPI 3.2"),
+        ("/b", {"additionalOperations": {"COPY": operation("b")}}, "OpenAPI 3.2"),
         ("get", operation("b"), 'must begin with "/"'),
         ("@other.invalid/b", {"get": {}}, 'must begin with "/"'),
         ("/%2e%2e/b", {"get": {}}, 'must begin with "/"'),
