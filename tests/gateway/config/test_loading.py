@@ -186,32 +186,32 @@ class Step(Section):
     run: str = ""
 
 
-class Hooks(Section):
+class Stages(Section):
     before: Annotated[Step, "a note"] | None = None
     after: tuple[Step, ...] = ()
     by_server: Mapping[str, Step] = {}
 
 
 @pytest.fixture
-def schema_with_hooks(monkeypatch):
+def schema_with_stages(monkeypatch):
     """Adds a section to the schema, and to nothing else."""
-    settings = create_model("Settings", __base__=Settings, hooks=(Hooks | None, None))
+    settings = create_model("Settings", __base__=Settings, stages=(Stages | None, None))
     monkeypatch.setattr(validation, "Settings", settings)
     monkeypatch.setattr(loading, "Settings", settings)
     monkeypatch.setattr(loading, "Config", create_model("Config", __base__=(settings, Config)))
 
 
-@pytest.mark.usefixtures("schema_with_hooks")
+@pytest.mark.usefixtures("schema_with_stages")
 def test_a_section_that_only_the_schema_names_is_merged(scopes):
-    write(scopes, {"hooks": {"before": {"run": "user"}}}, {"hooks": {"after": [{"run": "project"}]}}, {})
+    write(scopes, {"stages": {"before": {"run": "user"}}}, {"stages": {"after": [{"run": "project"}]}}, {})
 
-    assert load_config(None).hooks == Hooks(before=Step(run="user"), after=(Step(run="project"),))
+    assert load_config(None).stages == Stages(before=Step(run="user"), after=(Step(run="project"),))
 
 
-@pytest.mark.usefixtures("schema_with_hooks")
+@pytest.mark.usefixtures("schema_with_stages")
 def test_a_section_that_only_the_schema_names_has_its_keys_checked(refuse):
     typo = {"rnu": "x"}
-    error = refuse({"hooks": {"befor": {}, "before": typo, "after": [typo], "byServer": {"s": typo}}})
+    error = refuse({"stages": {"befor": {}, "before": typo, "after": [typo], "byServer": {"s": typo}}})
 
     assert [problem.keys[1:] for problem in error.problems] == [
         ("befor",),
