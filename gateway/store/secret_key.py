@@ -23,10 +23,12 @@ def load_secret_key(data_dir: Path, from_environment: str | None) -> bytes:
         return _given_key(from_environment.strip())
     path = data_dir / _FILE
     with using_folder(data_dir):
-        with startup_lock(data_dir):
-            # A dangling link is a key that went missing, not a first start.
-            if not os.path.lexists(path):
-                _write(path, _new_key())
+        # A dangling link is a key that went missing, not a first start. Reading takes no lock, since the
+        # vault reads in a transaction, and a starting command holds the lock while it waits for the database.
+        if not os.path.lexists(path):
+            with startup_lock(data_dir):
+                if not os.path.lexists(path):
+                    _write(path, _new_key())
         # The key is the text itself, so that it can move to the environment unchanged.
         key = path.read_bytes().strip()
         if not re.fullmatch(rb"[0-9a-f]{64}", key):

@@ -84,7 +84,10 @@ async def test_calls_that_race_with_a_removal_leave_nothing_behind(gateway):
         while (response := await client.start("tools/call", {"name": "notes__log"})).status == 200:
             await response.rest()
 
-    await asyncio.gather(call_until_refused(), gw.command("user", "remove", "ann", "--config", gw.file))
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(call_until_refused())
+        status, _, said = await gw.command("user", "remove", "ann", "--config", gw.file)
+        assert status == 0, said
     assert await gw.audit(target="log", outcome="ok")
     assert vault_of(gw) == set()
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from gateway.store import StoreError, derive_key, load_secret_key
+from gateway.store import StoreError, derive_key, files, load_secret_key
 from tests.gateway.store.racing import race
 
 
@@ -29,6 +29,14 @@ def test_processes_that_start_at_once_agree_on_the_key(data_dir):
     keys = race("print(load_secret_key(Path(sys.argv[1]), None).decode())", data_dir)
 
     assert set(keys) == {(data_dir / "secret.key").read_text().strip()}
+
+
+def test_a_key_is_read_while_another_process_opens_the_database(data_dir, monkeypatch):
+    key = load_secret_key(data_dir, None)
+    monkeypatch.setattr(files, "LOCK_TIMEOUT_SECONDS", 0)
+
+    with files.startup_lock(data_dir):
+        assert load_secret_key(data_dir, None) == key
 
 
 def test_a_first_start_that_was_cut_short_does_not_block_the_next(data_dir):
