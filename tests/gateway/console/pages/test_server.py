@@ -113,10 +113,10 @@ async def test_only_an_admins_own_form_is_taken(gw, admin, server, cleanup):
 
 
 async def test_a_refused_form_keeps_all_but_its_secrets(admin, server):
-    page = await admin.add("a/b", server.url, description="Kept", headers="X-Key: hush", **WITH_TOKEN)
+    page = await admin.add("a/b", server.url, description="Kept", headers="X-Key: hush!", **WITH_TOKEN)
     kept = fields_on(page, "add")
     assert (page.status, kept["name"], kept["url"], kept["description"]) == (400, "a/b", server.url, "Kept")
-    assert (TOKEN in page.html, "hush" in page.html, "once more" in page.html) == (False, False, True)
+    assert (TOKEN in page.html, "hush!" in page.html, "once more" in page.html) == (False, False, True)
     for junk in ("http://[", "\N{SNOWMAN}", "https://" + "a" * 20_000):
         assert (await admin.add("crm", junk, sign_in="oauth", issuer=junk[:99])).status == 400
 

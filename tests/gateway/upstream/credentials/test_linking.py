@@ -1,5 +1,7 @@
 """The connect page: who may finish what, and the browser's session."""
 
+import re
+
 import pytest
 
 from gateway.console.pages import connect as connect_pages
@@ -20,7 +22,7 @@ async def gw(gateway, server):
 
 async def test_a_link_works_only_for_the_person_it_was_made_for(gw, server, visit):
     link = link_in(await (await gw.client(user="ann")).failure("s__whoami"))
-    assert "ann" not in link.removeprefix(gw.url)
+    assert "ann" not in re.findall(r"[\w-]+", link)  # as a word: a random token can hold these letters
     assert "Sign in" in (await visit(gw, link=link))[1].html
     browser, page = await visit(gw, "bob", link=link)
     assert (page.status, "somebody else" in page.html, server.provider.registrations) == (403, True, [])

@@ -368,7 +368,8 @@ async def test_the_client_hears_of_a_cancel_at_the_provider(arrive, oidc, github
     oidc.callback = github.callback = {"code": None, "error": "access_denied", "error_description": HOSTILE}
     visit = await arrive()
     query = (await visit.through(name)).location.query
-    assert (query["error"], query["state"], "555" in str(query)) == ("access_denied", "st ate", False)
+    assert (query["error"], query["state"]) == ("access_denied", "st ate")
+    assert not [value for value in query.values() if "555-0100" in value]
 
     browser = visit.client.browser
     leaving = await browser.submit(await browser.get(f"{visit.gw.url}/keys"), choice=name)
