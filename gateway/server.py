@@ -66,8 +66,8 @@ def descriptors_needed(config: Config) -> int:
         calls = calls if limits.is_set("max_calls_in_flight") else _CALLS_OF_ONE_PERSON
         streams = streams if limits.is_set("max_open_streams") else 0
         connections = processes = len(config.servers)
-    # A call has a socket on each side, and a child has three pipes.
-    return _OWN_DESCRIPTORS + 2 * calls + streams + connections + 3 * processes
+    # A call has a socket on each side, and a child has three pipes and its sandbox's lock.
+    return _OWN_DESCRIPTORS + 2 * calls + streams + connections + 4 * processes
 
 
 def _provide_descriptors(config: Config) -> None:

@@ -106,8 +106,8 @@ async def _fetch(fetch: Fetch, plan: Callable[[], Plan]) -> Installed | _Failed:
 async def _run(launch: Launch) -> tuple[int, bytes, bytes]:
     """Run it to its end, and end whatever it has left running."""
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(launch.remove)
-        launch.create()
+        stack.push_async_callback(asyncio.to_thread, launch.temporary.remove)
+        launch.temporary.create()
         pipes: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE}
         process = await asyncio.create_subprocess_exec(
             *launch.command, **pipes, env=launch.env, cwd="/", start_new_session=True

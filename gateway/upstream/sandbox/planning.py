@@ -22,6 +22,7 @@ from gateway.upstream.sandbox.launching import Plan
 from gateway.upstream.sandbox.packages import PackageFolder
 from gateway.upstream.sandbox.paths import first_around, real
 from gateway.upstream.sandbox.settings import Sandbox
+from gateway.upstream.sandbox.temporary import remove_abandoned
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Planner:
         wishes = replace(wishes, cwd=cwd, own=(packages.home,), write=(), needs=needs)
         grants: list[Grant] = [*grants_for(self.sandbox, wishes), (real(packages.path), "read")]
         packages.create()
+        remove_abandoned(packages.temporary)
         return Plan((str(wishes.executable), *fetch.args), env, cwd, grants, True, abi, packages.temporary)
 
     def for_child(self, owner: str, server: ExpandedServer, installed: runners.Installed | None) -> Plan:
@@ -97,6 +99,7 @@ class Planner:
             home.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             raise UpstreamError(f"its folder {error.filename} cannot be created: {error.strerror}") from None
+        remove_abandoned(folders.temporary_of(owner))
         wishes = self._wishes(server, folders.of(owner), owner)
         wishes = replace(wishes, own=(*wishes.own, home))
         grants = grants_for(self.sandbox, wishes)

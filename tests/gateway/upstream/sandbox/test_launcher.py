@@ -122,6 +122,26 @@ async def test_home_and_working_folder_last_and_the_temporary_one_does_not(gatew
     await until(lambda: not temporary.is_symlink() and not real_temporary.exists())
 
 
+async def test_a_temporary_folder_is_removed_once_its_gateway_was_killed_and_not_before(
+    gateway, process, probe
+):
+    async def temporary_of(gw):
+        return Path((await (await prober(gw))("self"))["done"]["env"]["TMPDIR"])
+
+    servers = {"p": probe(sandbox=True)}
+    link = await temporary_of(await process.start(servers))
+    folder = link.resolve()
+    other = await gateway(servers, folder=process.folder.name)
+    assert (await temporary_of(other)).resolve().parent == folder.parent
+    assert link.is_dir()
+
+    process.process.kill()
+    await process.process.wait()
+    other.reload({"p": probe(sandbox=True, env={"ANEW": "1"})})
+    await temporary_of(other)
+    assert (link.is_symlink(), list(folder.parent.glob(f"{folder.name}*"))) == (False, [])
+
+
 async def test_the_entrys_environment_does_not_reach_the_launcher(gateway, probe, tmp_path):
     env = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(tmp_path / "written-by-the-loader")}
     attempt = await prober(await gateway({"p": probe(sandbox=True, env=env)}))
