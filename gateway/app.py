@@ -115,6 +115,10 @@ class Environment:
     serves_stored: bool = True
     """Whether the servers from the console are added to the configuration's."""
 
+    def secret_keys(self) -> list[bytes]:
+        """Read anew each time, since a command can rotate the key while the gateway runs."""
+        return secret_keys(self.data_dir, self.environ)
+
 
 class Gateway:
     def __init__(
@@ -129,15 +133,14 @@ class Gateway:
     ) -> None:
         """Make the parts, from the lowest layer up."""
         self._env, self.urls, self.store, self._key = env, urls, store, partial(derive_key, secret)
-        keys, database = partial(secret_keys, env.data_dir, env.environ), store.database
         self.bus = bus = EventBus()
         self.stored, self._from_files = StoredServers(store, vault, bus, stored), config
         self.current = current = CurrentRegistry(self._registry_for(config))
         bus.subscribe(StoredServersChanged, lambda _: self._put_in_force(self._from_files))
         bus.subscribe(Revoked, self._shut_out)
         bus.subscribe(AccountChanged, self._account_changed)
-        notify = PgNotify(database) if isinstance(database, PostgresDatabase) else None
-        self._bridge = notify and PostgresEventBridge(bus, notify, keys)
+        notify = PgNotify(store.database) if isinstance(store.database, PostgresDatabase) else None
+        self._bridge = notify and PostgresEventBridge(bus, notify, env.secret_keys)
         outbound = Outbound(lambda: current.config.auth.private_networks, env.resolve)
         self._webhooks = webhooks = Webhooks(self._key(KEY_PURPOSE))
 
@@ -420,10 +423,10 @@ async def running(
     config: Config, env: Environment, urls: Urls, *, idle: bool = False
 ) -> AsyncIterator[Gateway]:
     async with AsyncExitStack() as stack:
-        secret = secret_keys(env.data_dir, env.environ)[0]
+        secret = env.secret_keys()[0]
         store = await asyncio.to_thread(open_store, env.data_dir, env.environ.get("TOOLBOOTH_DATABASE_URL"))
         stack.callback(store.close)
-        vault = Vault(store.database, partial(secret_keys, env.data_dir, env.environ))
+        vault = Vault(store.database, env.secret_keys)
         stored = await asyncio.to_thread(ServerRows(store.database, vault).all)
         gateway = Gateway(config, env, urls, store, vault, secret, stored)
         await (gateway.read_stored if idle else gateway.start)(stack)
