@@ -17,6 +17,7 @@ from urllib.request import getproxies_environment
 
 import aiohttp
 import httpx2
+from aiohttp.http_exceptions import ContentEncodingError
 from yarl import URL
 
 from adapters.protocol.errors import HttpRefusal, NotDelivered, NotRun, UpstreamError
@@ -225,6 +226,9 @@ class WebClient:
         except aiohttp.TooManyRedirects:
             raise NotRun("it redirects in a circle; check its url") from None
         except (aiohttp.ClientError, OSError) as error:
+            if _is_about_compression(error):
+                text = "its reply cannot be decompressed (gzip and deflate can)"
+                raise UpstreamError(f'{text}; put "Accept-Encoding": "identity" in its headers') from None
             text = f"the connection to {address} broke ({type(error).__name__})"
             raise UpstreamError(text, "connection_broke") from None
         except (ValueError, httpx2.InvalidURL):
@@ -278,6 +282,12 @@ class WebTransport(WebClient, Transport):
                     declared = None if "content-encoding" in response.headers else response.content_length
                     await inlet.reserve(min(declared or self._limit, self._limit))
         return body.getvalue()
+
+
+def _is_about_compression(error: BaseException | None) -> bool:
+    return error is not None and (
+        isinstance(error, ContentEncodingError) or _is_about_compression(error.__cause__)
+    )
 
 
 def origin_of(url: URL) -> tuple[bool, str | None, int | None]:

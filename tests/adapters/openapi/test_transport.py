@@ -118,6 +118,12 @@ async def test_a_reply_over_the_limit_is_refused_however_well_it_is_compressed(g
     assert "maxUpstreamMessageBytes" in await (await gw.client(path="/mcp/full")).failure("s__list")
 
 
+@pytest.mark.parametrize("encoding", ["br", "zstd", "gzip"])
+async def test_a_reply_that_cannot_be_decompressed_says_so(client, rest, encoding):
+    rest.reply("/things", b"not what its header says", "text/plain", content_encoding=encoding)
+    assert '"Accept-Encoding": "identity"' in await (await client()).failure("s__list")
+
+
 async def test_an_error_status_is_a_tool_error_with_its_body_and_no_credential(client, rest):
     ours = await client(headers={"Authorization": f"Bearer {KEY}"})
     for status in (400, 401, 403, 404, 429, 500):
