@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -30,7 +31,7 @@ class Document:
         if not reference.startswith("#"):
             raise Unservable("it refers to another document, which is never fetched; bundle them into one")
         first, *steps = unquote(reference).split("/")
-        value: Any = self.root if first == "#" and steps else None
+        value: Any = self.root if first == "#" and steps else self._anchored(first[1:])
         for step in steps:
             if isinstance(value, list) and step.isdecimal() and len(step) < 10 and int(step) < len(value):
                 value = value[int(step)]
@@ -39,6 +40,27 @@ class Document:
         if value is None:
             raise Unservable(f"it refers to {reference!r:.120}, which the document does not have")
         return value
+
+    def _anchored(self, name: str) -> JsonObject | None:
+        if len(named := self._anchors.get(name, [])) > 1:
+            raise Unservable(f"it refers to the anchor {name!r:.60}, which several schemas have")
+        return named[0] if named else None
+
+    @cached_property
+    def _anchors(self) -> dict[str, list[JsonObject]]:
+        """The schemas that have named themselves with OpenAPI 3.1's `$anchor`, by that name."""
+        found: dict[str, list[JsonObject]] = {}
+        waiting: list[Any] = [self.root]
+        while waiting:
+            if isinstance(value := waiting.pop(), dict):
+                if name := text_at(value, "$anchor") or text_at(value, "$dynamicAnchor"):
+                    named = found.setdefault(name, [value])
+                    if named[0] != value:  # a YAML alias repeats the same schema
+                        named[1:] = [value]
+                waiting += value.values()
+            elif isinstance(value, list):
+                waiting += value
+        return found
 
     def resolved(self, value: object) -> JsonObject:
         """The object that `value` is or refers to. Keys beside a `$ref` win. Raises `Unservable`."""

@@ -120,7 +120,7 @@ class Schemas:
 
     def _name(self, reference: str) -> str:
         if reference not in self._names:
-            name = re.sub(r"[^A-Za-z0-9_.-]+", "_", unquote(reference).rpartition("/")[2])[:80] or "_"
+            name = re.sub(r"[^A-Za-z0-9_.-]+", "_", unquote(reference[1:]).rpartition("/")[2])[:80] or "_"
             self._names[reference] = self._taken.unique(name)
         return self._names[reference]
 

@@ -35,6 +35,14 @@ def test_recursion_stays_a_reference():
     assert not accepts(schema, {"b": {"a": {"b": {"a": {"n": "one"}}}}})
 
 
+def test_a_reference_can_name_an_anchor():
+    node = {"$anchor": "node", **an_object(n=INTEGER, next={"$ref": "#node"})}
+    schema = arguments_for({"$ref": "#node"}, Holder={"$defs": {"a": node}}, Alias=node)
+    assert schema["$defs"].keys() == {"node"}
+    assert accepts(schema, {"next": {"next": {"n": 1}}})
+    assert not accepts(schema, {"next": {"next": {"n": "one"}}})
+
+
 def test_keywords_beside_a_reference_add_to_it():
     schema = arguments_for(
         ref("Dog"), Dog={**ref("Pet"), **an_object("b", b=STRING)}, Pet=an_object("a", a=STRING)

@@ -65,6 +65,12 @@ def test_no_argument_stands_for_a_header_of_the_protocol_or_for_what_the_setting
         ("/b", {"post": operation("b", body={"$ref": "other.yaml#/B"})}, "refers to another document"),
         ("/b", {"$ref": "file:///other.yaml"}, "refers to another document"),
         ("/b", {"post": operation("b", body=an_object(a=ref("Gone")))}, "Gone', which the document does not"),
+        ("/b", {"post": operation("b", body={"$ref": "#gone"})}, "'#gone', which the document does not"),
+        (
+            "/b",
+            {"post": operation("b", body={"$ref": "#x", "$anchor": "x", "not": {"$anchor": "x"}})},
+            "which several schemas have",
+        ),
         ("/b", {"post": operation("b", body=an_object(a=ref("Loop")))}, "lead in a circle"),
         ("/b", {"get": operation("b", parameter("a", "body"))}, "is not in the path, query"),
         ("/b", {"get": operation("b", parameter("a", style="matrix"))}, "not one for a query parameter"),
