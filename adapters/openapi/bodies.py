@@ -51,7 +51,7 @@ def _fields(body: Body, given: JsonObject) -> Iterator[tuple[str, object, Field]
     for name, value in given.items():
         field = body.fields.get(name, Field())
         if value is not None:
-            yield styles.short(name), styles.as_integers(value) if field.is_integer else value, field
+            yield styles.short(name), styles.with_integers(value, field.is_integer), field
 
 
 def _pairs(name: str, value: object, field: Field) -> list[tuple[str, str]]:

@@ -76,8 +76,7 @@ def _value_of(parameter: Parameter, arguments: Result) -> object:
         if parameter.location == "path" or parameter.argument not in arguments:
             raise BadArgument(f'"{parameter.argument}" is required.')
         return ""
-    value = jsonrpc.decode(given)
-    return styles.as_integers(value) if parameter.is_integer else value
+    return styles.with_integers(jsonrpc.decode(given), parameter.is_integer)
 
 
 def _in_path(parameter: Parameter, value: object) -> str:

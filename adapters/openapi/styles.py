@@ -28,11 +28,18 @@ def text_of(value: object) -> str:
     return value if isinstance(value, str) else "" if value is None else jsonrpc.encode(value).decode()
 
 
-def as_integers(value: object) -> object:
-    """Make 5 of 5.0, which Gemini sends and JSON Schema allows. A server that parses text refuses it."""
+def with_integers(value: object, is_integer: bool) -> object:
+    """Make 5 of 5.0, which Gemini sends and JSON Schema allows. A server that parses text refuses it.
+
+    The types of an object's members are not kept, so any may be an integer. As a number, 5 is still right.
+    """
     if isinstance(value, list):
-        return [as_integers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        return [with_integers(item, is_integer) for item in value]
+    if isinstance(value, dict):
+        return {key: with_integers(member, True) for key, member in value.items()}
+    if is_integer and isinstance(value, float) and value.is_integer() and abs(value) < 2**64:
+        return int(value)
+    return value
 
 
 def short(name: str) -> str:

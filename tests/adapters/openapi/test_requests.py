@@ -71,6 +71,8 @@ def test_label_and_matrix_agree_with_an_independent_rfc_6570(style, operator, va
         ({"schema": {"type": "integer"}}, 5.0, "q=5"),
         ({"schema": {"type": "integer", "nullable": True}}, 5.0, "q=5"),
         ({"schema": {"anyOf": [{"type": "array", "items": INTEGER}, {"type": "null"}]}}, [5.0], "q=5"),
+        ({}, {"page": 5.0, "near": 0.5, "mass": 6e24}, "page=5&near=0.5&mass=6e24"),
+        ({"style": "deepObject"}, {"ids": [5.0]}, "q%5Bids%5D%5B%5D=5"),
         ({}, "", "q="),
         ({}, None, ""),
         ({}, 12345678901234567890123, "q=12345678901234567890123"),
@@ -283,6 +285,7 @@ def test_a_form_that_is_described_as_a_string_is_sent_as_one():
 def test_a_form_writes_an_integer_without_a_point():
     content = {"application/x-www-form-urlencoded": {"schema": an_object(n=INTEGER, x={"type": "number"})}}
     assert with_body(content, {"n": 5.0, "x": 5.0})[1] == b"n=5&x=5.0"
+    assert with_body(content, {"item": {"n": 5.0}})[1] == b"item=%7B%22n%22%3A5%7D"
 
 
 def test_a_form_has_a_limit_on_its_values_and_a_long_text_is_one():
