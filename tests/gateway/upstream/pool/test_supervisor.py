@@ -101,7 +101,7 @@ async def test_twenty_kills_under_load(process):
     """Every call gets exactly one answer, its own or a failure, and no process is left."""
     servers = {era: child({"era": era}) for era in ERAS}
     gw = await process.start(servers)
-    numbers, pids, outcomes, killing = itertools.count(), set(), {"right": 0, "failed": 0}, True
+    numbers, pids, answered, killing = itertools.count(), set(), [], True
 
     async def load(era, server):
         client = await gw.client(era)
@@ -111,10 +111,9 @@ async def test_twenty_kills_under_load(process):
             assert reply["id"] == response.id
             if reply["result"].get("isError"):
                 assert f'The server "{server}"' in text_of(reply["result"])
-                outcomes["failed"] += 1
             else:
                 assert json.loads(text_of(reply["result"]))["params"]["arguments"] == {"n": n}
-                outcomes["right"] += 1
+                answered.append(n)
 
     async def kill():
         nonlocal killing
@@ -128,7 +127,11 @@ async def test_twenty_kills_under_load(process):
 
             pids.add(pid := await until(fresh_child))
             await client.value(f"{server}__seen", method="echo", count=20)
+            held = await client.start_call(f"{server}__hold")  # by chance, no other call may be under way
+            await held.next()
             psutil.Process(pid).kill()
+            [reply] = await held.rest()
+            assert f'The server "{server}"' in text_of(reply["result"])
         killing = False
 
     async with asyncio.TaskGroup() as group:
@@ -136,8 +139,7 @@ async def test_twenty_kills_under_load(process):
             group.create_task(load(era, server))
         group.create_task(kill())
     assert len(pids) == 20
-    assert outcomes["right"] > 200
-    assert outcomes["failed"] > 0
+    assert len(answered) > 200
     await until(lambda: len(psutil.Process(gw.process.pid).children()) == len(servers))
     pids.update(child.pid for child in psutil.Process(gw.process.pid).children())
     gw.process.terminate()
