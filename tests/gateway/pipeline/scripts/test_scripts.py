@@ -113,7 +113,11 @@ async def test_bad_arguments_are_refused_with_the_cause(gateway, arguments, said
         ({"maxCalls": 1}, "while True: await asyncio.sleep(0)", "waited or read the clock too often"),
     ],
 )
-async def test_a_script_past_a_limit_is_told_which_and_leaves_nothing_behind(gateway, limits, code, said):
+async def test_a_script_past_a_limit_is_told_which_and_leaves_nothing_behind(
+    gateway, monkeypatch, limits, code, said
+):
+    # With the real figure, the timeout could come first on a busy machine.
+    monkeypatch.setattr("gateway.pipeline.scripts.worker._OTHER_SUSPENSIONS", 200)
     gw = await gateway({"s": child()}, scripts=limits)
     client = await gw.client()
     assert said in await failure(client, code)
