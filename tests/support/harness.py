@@ -3,9 +3,10 @@
 import asyncio
 import json
 import re
+import secrets
 import socket
 import tempfile
-from contextlib import AsyncExitStack, closing, nullcontext
+from contextlib import AsyncExitStack, closing, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
@@ -32,8 +33,11 @@ async def until(condition, seconds=20):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It lies below the ports that the system hands out, or another test's socket could take it meanwhile."""
+    while True:
+        port = 15_000 + secrets.randbelow(17_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def is_gone(pid):
