@@ -19,6 +19,20 @@ BOTH = {"run_read_script", "run_script"}
 HOLD = 'await call("s__hold")'
 
 
+async def stopped_by(gateway, limits, code):
+    """Return the error of a script past a limit, once nothing is left of it and another has run."""
+    gw = await gateway({"s": child()}, scripts=limits)
+    client = await gw.client()
+    said = await failure(client, code)
+    await until(lambda: not workers())
+    await until(
+        lambda: not [task for task in asyncio.all_tasks() if "/scripts/" in repr(task.get_coro())][1:]
+    )
+    gw.reload({"s": child()})
+    assert await output(client, "1 + 1") == "2"
+    return said
+
+
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 async def test_an_sdk_client_gets_the_prints_and_then_the_last_expression(gateway, mode):
     gw = await gateway({"s": child()})
@@ -77,27 +91,11 @@ async def test_bad_arguments_are_refused_with_the_cause(gateway, arguments, said
             "while True:\n  try:\n    sum(range(999))\n  except BaseException: pass",
             "CpuTime",
         ),
-        ({"timeout": 700}, f"x = 1\n{HOLD}", 'line 2: await call("s__hold")\nIt timed out after 0.7 s'),
-        (
-            {"timeout": 700},
-            "x = 1\nawait asyncio.sleep(600)",
-            "line 2: await asyncio.sleep(600)\nIt timed out",
-        ),
         ({"timeout": 300}, "while True:\n    pass", "(scripts.timeout). Look for a loop that does not end"),
         ({}, 'x = "a" * 10**12', "scripts.maxMemoryBytes"),
         ({"maxMemoryBytes": 8 << 20}, 'x = []\nwhile True: x.append("a" * 9999)', "scripts.maxMemoryBytes"),
         ({"maxMemoryBytes": 2 << 20}, 'await call("s__big", {"size": 3_000_000})', "scripts.maxMemoryBytes"),
         ({"maxCalls": 3}, 'while True:\n  try: await call("s__echo")\n  except Exception: pass', "maxCalls"),
-        (
-            {"maxCalls": 3},
-            'while True:\n try:\n  await call("s__echo")\n except Exception as e:\n  print(e)',
-            'line 3: await call("s__echo")',
-        ),
-        (
-            {"maxCalls": 1},
-            'try: await call("s__echo")\nfinally: await call("s__big")',
-            'line 2: finally: await call("s__big")',
-        ),
         ({"maxCalls": 3}, 'await asyncio.gather(*[call("s__echo") for _ in range(9)])', "maxCalls"),
         (
             {"maxMemoryBytes": 2 << 20},
@@ -118,14 +116,34 @@ async def test_a_script_past_a_limit_is_told_which_and_leaves_nothing_behind(
 ):
     # With the real figure, the timeout could come first on a busy machine.
     monkeypatch.setattr("gateway.pipeline.scripts.worker._OTHER_SUSPENSIONS", 200)
-    gw = await gateway({"s": child()}, scripts=limits)
-    client = await gw.client()
-    assert said in await failure(client, code)
-    await until(lambda: not workers())
-    await until(
-        lambda: not [task for task in asyncio.all_tasks() if "/scripts/" in repr(task.get_coro())][1:]
-    )
-    assert await output(client, "1 + 1") == "2"
+    assert said in await stopped_by(gateway, limits, code)
+
+
+@pytest.mark.parametrize(
+    ("limits", "code", "said"),
+    [
+        ({"timeout": 300}, f"x = 1\n{HOLD}", 'line 2: await call("s__hold")\nIt timed out after 0.3 s'),
+        (
+            {"timeout": 300},
+            "x = 1\nawait asyncio.sleep(600)",
+            "line 2: await asyncio.sleep(600)\nIt timed out",
+        ),
+        (
+            {"maxCalls": 3},
+            'while True:\n try:\n  await call("s__echo")\n except Exception as e:\n  print(e)',
+            'line 3: await call("s__echo")',
+        ),
+        (
+            {"maxCalls": 1},
+            'try: await call("s__echo")\nfinally: await call("s__big")',
+            'line 2: finally: await call("s__big")',
+        ),
+    ],
+)
+async def test_a_script_that_is_stopped_says_where_it_waited(gateway, monkeypatch, limits, code, said):
+    # A worker has the lowest priority, so on a busy machine it can answer late.
+    monkeypatch.setattr("gateway.pipeline.scripts.scripts._LINE_SECONDS", 60)
+    assert said in await stopped_by(gateway, limits, code)
 
 
 async def test_no_more_calls_are_made_than_allowed_nor_more_at_once(gateway, upstream):

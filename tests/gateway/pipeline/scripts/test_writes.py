@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from adapters.deadline import Deadline
 from tests.support.clients import ERAS
 from tests.support.harness import until
 from tests.support.scripted import text, tool
@@ -20,6 +21,11 @@ SCRIPT = {
 }
 ONE_THEN_WAIT = 'await call("s__close", {"number": 1})\nawait call("s__hold", {})'
 BOTH_LISTED = 'May have run:\n- s__hold {}\nRan:\n- s__close {"number":1}'
+
+
+class PausedDeadline(Deadline):
+    def __enter__(self):
+        super().__enter__().pause()
 
 
 async def test_an_exception_lists_the_writes_and_not_the_reads_or_refusals(gateway):
@@ -58,11 +64,17 @@ async def test_a_write_whose_server_died_may_have_run(gateway):
     assert "May have run:\n- s__exit {}" in await failure(client, 'await call("s__exit")')
 
 
-async def test_a_timeout_lists_the_write_under_way(gateway, monkeypatch):
+async def test_a_timeout_lists_the_write_under_way(gateway, upstream, monkeypatch):
     monkeypatch.setattr("gateway.pipeline.scripts.scripts.WRITE_GRACE_SECONDS", 0)
-    client = await (await gateway({"s": child(SCRIPT)}, scripts={"timeout": 1_000})).client()
-    await client.call("s__look")
-    assert BOTH_LISTED in await failure(client, ONE_THEN_WAIT)
+    deadline, server = PausedDeadline(0.01), await upstream(**SCRIPT)
+    monkeypatch.setattr("gateway.pipeline.scripts.scripts.Deadline", lambda seconds: deadline)
+    client = await (await gateway({"s": server.entry()})).client()
+    response = await client.start_call("run_script", code=ONE_THEN_WAIT)
+    await server.latest.seen("hold")
+    deadline.resume()
+    said = await last_text(response)
+    assert "scripts.timeout" in said
+    assert BOTH_LISTED in said
 
 
 async def test_a_write_beside_a_failing_call_is_not_forgotten(gateway, upstream):

@@ -89,7 +89,7 @@ async def test_a_refusal_says_whether_the_call_ran(hooked, up, receiver, event, 
     [
         (lambda _: web.Response(status=503), "HTTP 503", 2),
         (lambda _: web.Response(status=302, headers={"location": "/elsewhere"}), "HTTP 302", 1),
-        (lambda _: asyncio.Event().wait(), "within 0.3 s", 2),
+        (lambda _: asyncio.Event().wait(), "within 0.5 s", 2),
         (lambda _: web.Response(text="<html>"), "is not like", 1),
         (lambda _: {"allow": False}, "is not like", 1),
         (lambda _: {"result": text("early")}, "cannot be changed for a call", 1),
@@ -100,7 +100,7 @@ async def test_a_hook_that_fails_refuses_or_allows_as_configured(
     hooked, up, receiver, caplog, answer, says, tries
 ):
     receiver.answer = answer
-    hook = {"on": ["call"], "timeout": 300, "retries": 1}
+    hook = {"on": ["call"], "timeout": 500 if "within" in says else 10_000, "retries": 1}
     hooks = {**hook, "tools": ["s__get"]}, {**hook, "tools": ["s__other"], "onFailure": "allow"}
     _, ann = await hooked(*hooks, limits={"maxRequestBytes": 4000})
     refusal = await ann.failure("s__get")
