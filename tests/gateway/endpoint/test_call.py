@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.support.clients import ERAS, text_of
+from tests.support.harness import until
 from tests.support.scripted import P
 from tests.support.upstreams import child
 
@@ -85,7 +86,7 @@ async def test_cancelling_reaches_the_server_in_its_eras_way(gateway, upstream, 
         assert (await server.latest.seen("stream closed"))[0]["id"] == call["id"]
     else:
         assert (await server.latest.seen("notifications/cancelled"))[0]["params"] == {"requestId": call["id"]}
-    assert (await gw.audit())[-1]["outcome"] == "cancelled"
+    assert (await until(lambda: gw.audit(kind="call")))[-1]["outcome"] == "cancelled"
 
 
 async def test_a_legacy_call_is_cancelled_neither_by_another_session_nor_by_a_dropped_stream(gateway):
@@ -97,4 +98,9 @@ async def test_a_legacy_call_is_cancelled_neither_by_another_session_nor_by_a_dr
     await other.notify("notifications/cancelled", {"requestId": kept.id})
     await other.call("s__release")
     assert text_of((await kept.next())["result"]) == "released"
-    assert [row["outcome"] for row in await gw.audit()] == ["ok"] * 3
+
+    async def holds_once_both_have_ended():
+        rows = await gw.audit(target="hold")
+        return len(rows) == 2 and rows
+
+    assert [row["outcome"] for row in await until(holds_once_both_have_ended)] == ["ok"] * 2
