@@ -1,13 +1,14 @@
 """Remembers a script's calls of tools that are not read-only, so that a retry need not repeat them."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import object_at
 from gateway.pipeline.call import ToolCall
 
-_MOST_ARGUMENTS, _LONGEST_VALUE = 12, 80
+_MOST_MEMBERS, _MOST_PIECES, _LONGEST_VALUE = 12, 100, 80
 
 
 def is_write(call: ToolCall) -> bool:
@@ -56,8 +57,19 @@ def _counted(calls: list[tuple[str, str]]) -> str:
 
 def _abridged(arguments: object) -> str:
     """Cut each value, and not the whole, so that a long body does not hide the number that follows it."""
-    shown = islice(object_at(arguments).items(), _MOST_ARGUMENTS)
-    return "{" + ",".join(f"{_cut(name)}:{_cut(value)}" for name, value in shown) + "}"
+    pieces = _pieces(object_at(arguments))
+    return "".join(islice(pieces, _MOST_PIECES)) + "…" * any(pieces)
+
+
+def _pieces(value: object) -> Iterator[str]:
+    if not isinstance(value, dict):
+        yield _cut(value)
+        return
+    yield "{"
+    for position, (name, member) in enumerate(islice(value.items(), _MOST_MEMBERS)):
+        yield f"{',' * bool(position)}{_cut(name)}:"
+        yield from _pieces(member)
+    yield ",…}" if len(value) > _MOST_MEMBERS else "}"
 
 
 def _cut(value: object) -> str:

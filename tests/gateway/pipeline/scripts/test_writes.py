@@ -59,6 +59,18 @@ async def test_a_long_cause_does_not_push_the_writes_out_of_the_first_part(gatew
     assert "line 2" in said
 
 
+async def test_writes_that_differ_only_deep_inside_are_told_apart(gateway):
+    client = await (await gateway({"s": child(SCRIPT)})).client()
+    code = """\
+for to in "ab": await call("s__close", {"body": {"data": {"text": "t" * 999, "to": to}}})
+await call("s__close", {"wide": {str(n): {str(m): m for m in range(99)} for n in range(99)}})
+1 / 0
+"""
+    *_, first, second, wide = (await failure(client, code)).splitlines()
+    assert [first[-12:], second[-12:]] == [',"to":"a"}}}', ',"to":"b"}}}']
+    assert (len(wide) < 1_000, wide[-1]) == (True, "…")
+
+
 async def test_a_write_whose_server_died_may_have_run(gateway):
     client = await (await gateway({"s": child(SCRIPT)})).client()
     assert "May have run:\n- s__exit {}" in await failure(client, 'await call("s__exit")')
