@@ -37,8 +37,9 @@ FILE: JsonObject = {
 _LONGEST_EXAMPLE = 200
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _ANNOTATIONS = ("title", "description", "default", "examples", "deprecated")
+_FOR_OTHER_PROPERTIES = ("additionalProperties", "unevaluatedProperties")
 _ONE_SCHEMA = (
-    *("items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "propertyNames"),
+    *("items", *_FOR_OTHER_PROPERTIES, "unevaluatedItems", "propertyNames"),
     *("contains", "not", "if", "then", "else"),
 )
 _SCHEMA_LISTS = ("allOf", "anyOf", "oneOf", "prefixItems")
@@ -155,6 +156,9 @@ class Schemas:
         for key in _ONE_SCHEMA:
             if isinstance(child := schema.get(key), dict | bool):
                 converted[key] = child if isinstance(child, bool) else inner(child)
+        if hidden and any(converted.get(key, True) not in (True, {}) for key in _FOR_OTHER_PROPERTIES):
+            # Or an object that was read could not be written back.
+            converted.setdefault("patternProperties", {})[_pattern_of(hidden)] = {}
         for key in _SCHEMA_LISTS:
             if children := list_at(schema, key):
                 converted[key] = [inner(c, frozenset() if key == "prefixItems" else hidden) for c in children]
@@ -200,6 +204,12 @@ def types_of(schema: JsonObject) -> list[str]:
     declared = list_at(schema, "type") or ([schema["type"]] if "type" in schema else [])
     names = dict.fromkeys("null" if name is None else str(name).lower() for name in declared)
     return list(names) if names.keys() <= {*_TYPES} else []
+
+
+def _pattern_of(names: Iterable[str]) -> str:
+    """`re.escape` also escapes characters such as "-", which JavaScript then refuses."""
+    escaped = (re.sub(r"[$()*+.?[\\\]^{|}]", r"\\\g<0>", name) for name in sorted(names))
+    return f"^(?:{'|'.join(escaped)})$"
 
 
 def _with_enum_on_items(schema: JsonObject) -> JsonObject:

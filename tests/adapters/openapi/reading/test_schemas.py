@@ -95,6 +95,16 @@ def test_a_read_only_property_is_neither_shown_nor_required(body):
     assert [accepts(schema, each) for each in ({"name": "x"}, {}, {"name": 1})] == [True, False, False]
 
 
+@pytest.mark.parametrize("closed_by", ["additionalProperties", "unevaluatedProperties"])
+def test_an_object_that_was_read_can_be_written_back(closed_by):
+    stored = {"id": READ_ONLY, "@odata.e-tag[]": READ_ONLY}
+    schema = arguments_for({**an_object(**stored, name=STRING), closed_by: False})
+    assert list(schema["properties"]["body"]["properties"]) == ["name"]
+    assert clients_can_compile(schema)
+    assert accepts(schema, {**dict.fromkeys(stored, 1), "name": "x"})
+    assert [accepts(schema, {name: 1}) for name in ("ids", "@odata_e-tag[]")] == [False, False]
+
+
 @pytest.mark.parametrize(
     ("written", "converted"),
     [
