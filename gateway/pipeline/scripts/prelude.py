@@ -25,12 +25,20 @@ _unstarted: dict[int, tuple[str | int, Any]] = {}
 def _define_calls() -> tuple[Any, Any, Any]:
     dumps, loads, is_a, text, id_of = json.dumps, json.loads, isinstance, str, id
     moments, collection_of, count = (datetime.date, datetime.time), list, len
-    replace, number, is_finite = re.sub, float, math.isfinite
+    replace, number, is_finite, type_of = re.sub, float, math.isfinite, type
     half_pair = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
     unawaited: dict[int, tuple[str, str, Any]] = {}  # name, arguments and coroutine, by the coroutine's id
 
     def as_json(value: Any) -> Any:
-        return value.isoformat() if is_a(value, moments) else collection_of(value)  # such as a set
+        if is_a(value, moments):
+            return value.isoformat()
+        if (kind := type_of(value).__name__) == "Decimal" and type_of(value)(text(number(value))) == value:
+            return number(value)
+        if kind in ("Decimal", "timedelta"):
+            raise TypeError(
+                f"The {kind} {value} cannot be sent exactly. Round it, or make it a str or an int."
+            )
+        return collection_of(value)  # such as a set
 
     def parsed(data: str) -> Any:
         try:
@@ -79,9 +87,13 @@ def _define_calls() -> tuple[Any, Any, Any]:
         while True:
             kind, data = await _send_to_gateway(name, encode(name, arguments))  # noqa: F821
             pages.append(value_of(kind, data))
-            if kind != "page" or (max_pages is not None and count(pages) >= max_pages):
+            if kind != "page":
                 return pages
-            if not (changed := loads(data[: data.index("\n")])):
+            changed = loads(data[: data.index("\n")])
+            is_repeat = not changed and pages[-1] in pages[-2:-1]  # the last change was of a page's size, say
+            if max_pages is not None and count(pages) >= max_pages and not is_repeat:
+                return pages
+            if not changed:
                 raise RuntimeError(f"{name}: It has another page, but no argument that leads to it.")
             arguments = {**(arguments or {}), **changed}
 

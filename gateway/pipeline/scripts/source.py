@@ -24,22 +24,31 @@ _COMMENT_OR_STRING = re.compile(
     re.VERBOSE,
 )
 
+_NO_EARLY_EXIT = (
+    "Nothing was run: a generator here runs to its end, so this would `await` for every item. "
+    "Write a `for` loop with `break`."
+)
+
 Insertion = tuple[int, int, bytes]
 """A line, a column and the text to put there."""
 
 
 def prepared(code: str) -> Work[str]:
-    """Return the code to run, with the same lines. Raises `ScriptFailed` if a statement drops a coroutine."""
+    """Return the code to run, with the same lines. Raises `ScriptFailed` for a mistake that can be seen."""
     is_async, statements, unawaited = {"call": True, "call_pages": True}, [], []
     insertions: list[Insertion] = []
     in_function, in_string, awaited = set[ast.AST](), set[ast.AST](), set[ast.AST]()
+    in_early_exit = set[ast.AST]()
     for node in _nodes(code):  # a parent comes before its children
+        in_early_exit.update(_skipped_by_early_exit(node))
         if isinstance(node, ast.AsyncFunctionDef | ast.FunctionDef):
             is_async[node.name] = is_async.get(node.name, True) and isinstance(node, ast.AsyncFunctionDef)
             in_function.add(node)
         elif isinstance(node, ast.JoinedStr):
             in_string.add(node)  # where Python 3.11 gives wrong columns
         elif isinstance(node, ast.Await):
+            if node in in_early_exit:
+                raise ScriptFailed(_NO_EARLY_EXIT, node.lineno)
             awaited.add(node.value)
         elif isinstance(node, ast.Call) and node not in awaited and node not in in_string:
             unawaited.append(node)
@@ -52,7 +61,7 @@ def prepared(code: str) -> Work[str]:
             insertions += _around(last, b"_bounded((", b"))")
         elif isinstance(node, ast.Return) and node.value and node not in in_function:
             insertions += _around(node.value, b" _bounded((", b"))")
-        for region in (in_function, in_string):
+        for region in (in_function, in_string, in_early_exit):
             region.update(ast.iter_child_nodes(node) if node in region else ())
         yield
     for line, name in sorted(statements):
@@ -61,7 +70,20 @@ def prepared(code: str) -> Work[str]:
     for node in unawaited:  # `call` keeps track of its own
         if (name := _called(node)) and name != "call" and is_async.get(name):
             insertions += _around(node, b"_tracked(%d, " % node.lineno, b")")
+        elif name == "map" and node.args and isinstance(mapped := node.args[0], ast.Name):
+            tracking = _around(mapped, b"lambda *_each: _tracked(%d, " % node.lineno, b"(*_each))")
+            insertions += tracking if is_async.get(mapped.id) and mapped.id != "call" else ()
     return _with_insertions(code.encode(), insertions).decode()
+
+
+def _skipped_by_early_exit(node: ast.AST) -> list[ast.AST]:
+    """Of `any(... for ...)` and its like, the parts that Python would not run for every item."""
+    if isinstance(node, ast.Call) and _called(node) in ("next", "any", "all"):
+        for generator in node.args[:1]:
+            if isinstance(generator, ast.GeneratorExp):
+                outermost, *inner = generator.generators
+                return [generator.elt, *outermost.ifs, *inner]
+    return []
 
 
 def _around(node: ast.expr | ast.stmt, before: bytes, after: bytes) -> list[Insertion]:

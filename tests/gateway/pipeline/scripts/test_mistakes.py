@@ -29,6 +29,10 @@ MISTAKES = {
     "datetime.datetime.utcnow()": "now(datetime.timezone.utc)",
     "datetime.datetime.now() < datetime.datetime.now(datetime.timezone.utc)": "a time zone",
     're.sub("a", lambda m: "b", "a")': "This is a subset of Python",
+    'next(n for n in [1, 2] if await call("s__echo"))': "a `for` loop with `break`",
+    'any((await call("s__echo"))["ok"] for n in [1, 2])': "a `for` loop with `break`",
+    'await call("s__echo", {"a": datetime.timedelta(1)})': "make it a str or an int",
+    'import decimal; await call("s__echo", {"a": decimal.Decimal(1) / 3})': "cannot be sent exactly",
     "exit()": "write `return`",
     "raise ToolError": "`except Exception`",
     "collections.OrderedDict()": "This is a subset of Python",
@@ -81,6 +85,11 @@ HABITS = {
     ],
     "list = len = dict = 1; 'é', (\n list) # the end": ["é", 1],
     "collections.Counter('aab'), collections.defaultdict(list)": [{"a": 2, "b": 1}, {}],
+    "any(c == 'x' for c in await call('s__big', {'size': 1}))": True,
+    "all([await call('s__big', {'size': n}) for n in [1, 2]])": True,
+    "async def f(a, b): return a + b\nawait asyncio.gather(*map(f, [1, 2], [3, 4]))": [4, 6],
+    "from decimal import Decimal\n"
+    "(await call('s__echo', {'a': Decimal('19.90') * 3}))['params']['arguments']": {"a": 59.7},
     "x = 1\r\nx + 1\r\n": 2,
     "await asyncio.sleep(0.01)\n1": 1,
 }
@@ -105,7 +114,12 @@ async def test_a_dropped_call_is_found_before_anything_runs(gateway):
 
 @pytest.mark.parametrize(
     "dropped",
-    ["[close(n) for n in [1, 2]]", "asyncio.gather(close(1), close(2))", 'x = call_pages("s__echo")'],
+    [
+        "[close(n) for n in [1, 2]]",
+        "list(map(close, [1, 2]))",
+        "asyncio.gather(close(1), close(2))",
+        'x = call_pages("s__echo")',
+    ],
 )
 async def test_a_script_does_not_succeed_if_its_own_async_function_never_ran(gateway, dropped):
     client = await (await gateway({"s": child()})).client()
