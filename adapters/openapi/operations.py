@@ -45,6 +45,7 @@ class Parameter(Struct, frozen=True, omit_defaults=True):
     """The JSON to send if a required parameter is left out."""
     is_integer: bool = False
     """Whether its numbers, or those of its items, can only be integers."""
+    is_boolean: bool = False
     is_list: bool = False
     may_be_empty: bool = False
     """Whether a path parameter stands for any number of segments, as a file's path does in GitHub's API."""

@@ -13,14 +13,15 @@ from adapters.openapi.styles import delimiter_of
 from adapters.protocol.jsonrpc import JsonObject
 
 _INTEGER = re.compile("-?[0-9]{1,100}")
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def next_link(response: ClientResponse) -> URL | None:
     try:
         links = response.links.values() if "link" in response.headers else ()
-        return next(
-            (URL(each["url"]) for each in links if "next" in str(each.get("rel")).lower().split()), None
-        )
+        following = (each for each in links if "next" in str(each.get("rel")).lower().split())
+        # Sentry links from its last page too, and marks that link as empty.
+        return next((URL(each["url"]) for each in following if each.get("results") != "false"), None)
     except ValueError:
         return None
 
@@ -42,7 +43,12 @@ def _value_in(url: URL, parameter: Parameter) -> object:
     texts = url.query.getall(parameter.name, [])
     if parameter.is_list and not parameter.style.explode:
         texts = [item for text in texts for item in text.split(delimiter_of(parameter.style))]
-    values = [int(text) if parameter.is_integer and _INTEGER.fullmatch(text) else text for text in texts]
-    if not values:
+    if not (values := [_typed(text, parameter) for text in texts]):
         return None
     return values if parameter.is_list else values[-1]
+
+
+def _typed(text: str, parameter: Parameter) -> object:
+    if parameter.is_boolean:
+        return _BOOLEANS.get(text.lower(), text)
+    return int(text) if parameter.is_integer and _INTEGER.fullmatch(text) else text

@@ -21,6 +21,7 @@ MAX_ERROR_BYTES = 16 << 10
 
 _BASE64_STEP = 3 << 14
 _SHOWN_FOR_HEAD = ("content-type", "content-length", "last-modified", "etag")
+_POINT_TO_OUTCOME = (HTTPStatus.CREATED, HTTPStatus.ACCEPTED)
 _NOT_FOLLOWED = "The redirect was not followed."
 
 
@@ -54,11 +55,16 @@ def reply_for(
     for piece in block:
         reply.write(piece)
         yield
+    if body and response.status in _POINT_TO_OUTCOME and (target := location_of(response)):
+        reply.write(b"," + jsonrpc.encode(_link_block("location", _shown(target, site))))
     if (following := paging.next_link(response)) is None:
         reply.write(b'],"isError":false}}')
     else:
         changed = paging.changed_arguments(operation, response.url, following)
-        link, meta = _link_block(_shown(following, site), changed), {NEXT_PAGE_KEY: changed}
+        link, meta = _link_block("next page", _shown(following, site)), {NEXT_PAGE_KEY: changed}
+        if changed:
+            arguments = jsonrpc.encode(changed).decode()
+            link["description"] = f"For the next page, call this tool again with {arguments}."
         reply.write(b',%b],"isError":false,"_meta":%b}}' % (jsonrpc.encode(link), jsonrpc.encode(meta)))
     return reply.getvalue()
 
@@ -112,11 +118,9 @@ def location_of(response: ClientResponse) -> URL | None:
         return None
 
 
-def _link_block(uri: str, changed: JsonObject) -> JsonObject:
+def _link_block(name: str, uri: str) -> JsonObject:
     """A link and not a text, so that the text of a result is still the JSON that a script gets."""
-    link = {"type": "resource_link", "name": "next page", "uri": uri}
-    advice = f"For the next page, call this tool again with {jsonrpc.encode(changed).decode()}."
-    return {**link, "description": advice} if changed else link
+    return {"type": "resource_link", "name": name, "uri": uri}
 
 
 def _shown(url: URL, site: Site) -> str:

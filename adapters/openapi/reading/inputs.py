@@ -81,6 +81,7 @@ class Inputs:
                     required,
                     default,
                     is_integer=self._holds_integers(written),
+                    is_boolean=self._types_in(written) - {"array", "null"} == {"boolean"},
                     is_list="array" in self._types_in(written),
                     may_be_empty=flag_at(parameter, "x-multi-segment"),
                 )

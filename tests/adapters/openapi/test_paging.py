@@ -9,6 +9,7 @@ from tests.support.rest import INTEGER, STRING, an_object, document, operation, 
 PARAMETERS = (
     parameter("n", schema=INTEGER),
     parameter("cursor"),
+    parameter("open", schema={"type": "boolean"}),
     parameter("tag", schema={"type": "array", "items": STRING}),
     parameter("page", schema=an_object(after=STRING, size=INTEGER), style="deepObject"),
 )
@@ -67,6 +68,25 @@ async def test_pages_that_no_argument_reaches_are_an_error_and_not_the_end(clien
     said = await ours.failure("run_read_script", code='x = 1\nawait call_pages("s__a")')
     assert "line 2" in said
     assert "no argument that leads to it" in said
+
+
+async def test_a_page_that_comes_twice_is_an_error_even_as_the_last_that_is_wanted(client, rest):
+    ours = await client()
+    rest.reply("/a", b"[1]", "application/json", link='<?n=20&undeclared=2>; rel="next"')
+    said = await ours.failure("run_read_script", code='await call_pages("s__a", max_pages=2)')
+    assert "no argument that leads to it" in said
+
+
+async def test_a_link_that_is_marked_as_empty_is_the_end(client, rest):
+    ours = await client()
+    rest.reply("/a", b"[1]", "application/json", link='<?cursor=1>; rel="next"; results="false"; cursor="1"')
+    assert await ours.value("run_read_script", code='await call_pages("s__a")') == [[1]]
+
+
+async def test_a_link_may_spell_a_boolean_in_its_servers_way(client, rest):
+    ours = await client("?n=2&open=True", "?n=3&open=0")
+    await ours.value("run_read_script", code='await call_pages("s__a")')
+    assert [each.target for each in rest.seen] == ["/a", "/a?n=2&open=true", "/a?n=3&open=false"]
 
 
 async def test_a_link_cannot_get_around_a_rule(client, rest):

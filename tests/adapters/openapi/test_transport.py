@@ -95,6 +95,10 @@ async def test_every_kind_of_reply_becomes_a_result(client, rest, era):
     assert await blocks(status=201, location="/things/7") == text(
         f"HTTP 201 Created\nlocation: {rest.url}/things/7"
     )
+    assert await blocks(b"null", "application/json", 202, location="/jobs/7") == [
+        *text("null"),
+        {"type": "resource_link", "name": "location", "uri": f"{rest.url}/jobs/7"},
+    ]
     assert await blocks(b"\x89PNG", "image/png") == [
         {"type": "image", "mimeType": "image/png", "data": "iVBORw=="}
     ]
