@@ -12,13 +12,16 @@ from gateway.access.approvals.decisions import waits_for
 from gateway.access.identity import User
 from gateway.catalog.review.reviewer import ChangeFound
 from gateway.console.reports import Prober, Servers
+from gateway.console.reports.trial import try_server
 from gateway.infra.events.bus import EventBus
 from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.visible_text import visible
 from gateway.infra.web.urls import Urls
 from gateway.infra.web.webhooks import WebhookFailed, Webhooks
 from gateway.store import Store, StoreError, Vault
-from gateway.upstream.pool import Failed
+from gateway.upstream.pool import Failed, Pool
+from gateway.upstream.pool.connector import launches
+from gateway.upstream.pool.troubles import TroubleChanged
 from gateway.upstream.registry import CurrentRegistry
 
 logger = logging.getLogger(__name__)
@@ -45,12 +48,14 @@ class Alerts:
         vault: Vault,
         webhooks: Webhooks,
         desk: ApprovalDesk,
+        pool: Pool,
         servers: Servers,
         prober: Prober,
         bus: EventBus,
     ) -> None:
         self._current, self._urls, self._store, self._vault = current, urls, store, vault
-        self._webhooks, self._desk, self._servers, self._prober = webhooks, desk, servers, prober
+        self._webhooks, self._desk = webhooks, desk
+        self._pool, self._servers, self._prober = pool, servers, prober
         self._limiter, self._sending, self._watching = RateLimiter(), Tasks(), Tasks()
         self._watched: set[str] = set()
         self.down: set[str] = set()
@@ -58,7 +63,8 @@ class Alerts:
         self._closed = False
         bus.subscribe(Asked, self._asked)
         bus.subscribe(ChangeFound, self._change_found)
-        bus.subscribe(Failed, self._failed)
+        bus.subscribe(Failed, lambda event: self._failed(event.failure.server))
+        bus.subscribe(TroubleChanged, self._trouble_changed)
 
     async def close(self) -> None:
         self._closed = True
@@ -77,12 +83,14 @@ class Alerts:
         what = f"{quoted(event.server)} has changed its definitions: {quoted(event.summary)}."
         self._send(f"changes {event.server}", f"{what} Review them at {self._urls.to('/admin/review')}")
 
-    def _failed(self, event: Failed) -> None:
-        if (
-            self._current.config.alerts
-            and not self._closed
-            and (server := event.failure.server) not in self._watched
-        ):
+    def _trouble_changed(self, event: TroubleChanged) -> None:
+        """Calls can fail while their connections stay open, as behind a proxy."""
+        # A slow call proves little, and a frozen server loses its connection anyway.
+        if event.failure and event.stage != "signing in" and event.failure.kind != "timeout":
+            self._failed(event.server)
+
+    def _failed(self, server: str) -> None:
+        if self._current.config.alerts and not self._closed and server not in self._watched:
             self._watched.add(server)
             self._watching.spawn(self._watch(server))
 
@@ -109,7 +117,12 @@ class Alerts:
     async def _is_down(self, server: str) -> bool:
         """Try the gateway's own connection, since one person's can fail for reasons of their own."""
         gateway = User(self._current.registry.shared_owner)
-        return (await self._prober.server(self._servers.one(server, gateway), gateway)).state == "down"
+        state = (await self._prober.server(self._servers.one(server, gateway), gateway)).state
+        spec = self._current.registry.specs.get(server)
+        if state == "unconnected" and spec and not launches(spec):
+            # The gateway has no account there. A server that is up at least asks for one.
+            return (await try_server(self._pool, spec, gateway)).outcome == "unavailable"
+        return state == "down"
 
     async def _is_first_to_say(
         self, server: str, before: str | None, after: str | None, interval: float

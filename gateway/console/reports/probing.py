@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 
 import httpx2
 from msgspec.structs import replace
@@ -31,32 +30,37 @@ class Prober:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 latency = await self._ping(server, owner)
-        except (TimeoutError, UpstreamError, Unavailable):
-            return self._unanswered(server, owner, user)
+        except TimeoutError:
+            reason = f"it did not answer a ping within {PATIENCE_SECONDS:g} s"
+            return self._unanswered(Failure(server, "is down", reason, "timeout"), owner, user)
+        except Unavailable as error:
+            return self._unanswered(error.failure, owner, user)
         if latency is not None:
             self._pool.troubles.reached(server, owner)
         return replace(self._servers.one(server, user), latency_ms=latency)
 
-    def _unanswered(self, server: str, owner: str, user: User) -> ServerHealth:
+    def _unanswered(self, failure: Failure, owner: str, user: User) -> ServerHealth:
         """Keep the finding, so that it lasts beyond this report. One person's connection counts for them."""
-        failure = Failure(
-            server, "is down", f"it did not answer a ping within {PATIENCE_SECONDS:g} s", "timeout"
-        )
+        server = failure.server
         if (supervised := self._pool.existing(server, owner)) and supervised.open_connection:
             self._pool.went_silent(owner, failure)
         after = self._servers.one(server, user)
         if after.state in ("down", "starting", "unconnected"):
             return after
-        step = self._servers.next_step(server, user)
-        return replace(after, state="down", problem=failure.text(), next_step=step)
+        problem, step = failure.text(stderr=user.admin, advice=False), self._servers.next_step(server, user)
+        return replace(after, state="down", problem=problem, next_step=step)
 
     async def _ping(self, server: str, owner: str) -> float | None:
-        with self._pool.get(server, owner) as supervised, suppress(AuthRequired, Unauthorized):
-            connection = await supervised.connection()
-            started = time.monotonic()
-            await connection.ping(2 * PATIENCE_SECONDS)
-            return _milliseconds_since(started)
-        return None
+        with self._pool.get(server, owner) as supervised:
+            try:
+                connection = await supervised.connection()
+                started = time.monotonic()
+                await connection.ping(2 * PATIENCE_SECONDS)
+            except (AuthRequired, Unauthorized):
+                return None
+            except UpstreamError as error:
+                raise Unavailable(supervised.explain("is down", error)) from None
+        return _milliseconds_since(started)
 
     async def url(self, name: str, url: str) -> ServerHealth:
         """Probe a URL, following no redirect. The report omits URL and body, which may hold secrets."""

@@ -1,4 +1,4 @@
-"""Tries a stored server over a new connection, whether or not it is enabled."""
+"""Tries a remote server over a new connection, whether or not it is enabled."""
 
 import asyncio
 import time

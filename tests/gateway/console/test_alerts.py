@@ -1,3 +1,4 @@
+import pytest
 from aiohttp import web
 
 from gateway.console.alerts import PER_MINUTE
@@ -53,3 +54,24 @@ async def test_one_replica_says_that_a_server_stays_down_and_that_it_is_back(
     for gw in both:
         await gw.stop()
     assert len(receiver.messages) == 2
+
+
+@pytest.mark.parametrize("needs_accounts", [False, True])
+async def test_a_server_that_fails_behind_open_connections_is_announced(
+    gateway, upstream, guarded, connect, receiver, needs_accounts
+):
+    up = await (guarded() if needs_accounts else upstream(tools=[tool("whoami")]))
+    gw = await gateway({"s": up.entry()}, team=True, alerts={"url": receiver.url, "downAfter": 50})
+    if needs_accounts:
+        await connect(gw, "ann")
+    ann = await gw.client(user="ann")
+    assert not (await ann.call("s__whoami")).get("isError")
+
+    async def bad_gateway(request):
+        return web.Response(status=502) if request.method == "POST" else None
+
+    working, up.intercept = up.intercept, bad_gateway
+    await ann.failure("s__whoami")
+    assert (await receiver.next())["text"].startswith("`s` is down.")
+    up.intercept = working
+    assert await receiver.next() == {"text": "`s` is up again."}

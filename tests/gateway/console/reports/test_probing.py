@@ -53,6 +53,7 @@ async def test_any_answer_to_a_ping_is_a_sign_of_life(gateway, upstream):
     found = (await report(await gw.client(), "health", probe=True))["servers"]
 
     assert [each["name"] for each in found if each["state"] != "up"] == ["proxy"]
+    assert ["HTTP 502" in each["problem"] for each in found if each["name"] == "proxy"] == [True]
     assert {len(server.sessions) for server in servers.values()} == {1}
 
 
