@@ -150,9 +150,8 @@ class Gateway:
         self._sso = SingleSignOn(current, store, vault, self.authenticator, outbound)
         self.rechecker = Rechecker(current, store, vault, self._sso, self._record)
         accounts = LinkedAccountCache(store, bus)
-        self._desk = desk = ApprovalDesk(
-            current, urls, store, vault, bus, self._record, self._key("approvals")
-        )
+        approval_keys = [derive_key(key, "approvals") for key in dict.fromkeys([secret, *env.secret_keys()])]
+        self._desk = desk = ApprovalDesk(current, urls, store, vault, bus, self._record, approval_keys)
         self.broker = broker = Broker(current, urls, vault, accounts, outbound, self._key("connect links"))
         self.connector = connector = Connector(env.environ, broker, outbound, self._in_process_server)
         self.pool = pool = Pool(current, connector, bus)
@@ -178,7 +177,7 @@ class Gateway:
 
         prober, history = Prober(servers, pool, outbound), History(current, bus)
         self.reports = Reports(current, store, self.audit, catalog, lists, servers, prober, history)
-        self._alerts = Alerts(current, urls, store, vault, webhooks, desk, servers, prober, bus)
+        self._alerts = Alerts(current, urls, store, vault, webhooks, desk, pool, servers, prober, bus)
 
         methods, key = Methods(catalog, refresher, lists, pipeline), self._key("endpoint")
         self._streams = streams = Streams(current, catalog, lists, bus)

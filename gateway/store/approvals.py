@@ -50,6 +50,9 @@ class OwnApprovals:
             which &= approvals.c[column] == value
         return _unexpired(self._connection, which)
 
+    def bound_to(self, bindings: list[str]) -> list[Approval]:
+        return _unexpired(self._connection, self._theirs & approvals.c.binding.in_(bindings))
+
     def save(self, approval: Approval) -> Approval:
         self._connection.execute(self._database.upsert(approvals, **asdict(approval)))
         return approval

@@ -17,6 +17,16 @@ def _can_give(user: User, groups: Sequence[str], caller: str) -> bool:
     return EVERYONE in groups or bool(user.groups_among(groups))
 
 
+def can_give_all(approvers: Sequence[User], needs: Sequence[Sequence[str]], caller: str) -> bool:
+    return all(any(_can_give(user, need, caller) for user in approvers) for need in needs)
+
+
+def why_impossible(caller: User, needs: Sequence[Sequence[str]]) -> str | None:
+    if caller.service and not all(needs):
+        return 'its approval is "self", which a service account cannot give'
+    return None
+
+
 def may_decide(user: User, approval: Approval) -> bool:
     return approval.state == "waiting" and any(
         _can_give(user, need, approval.user) for need in approval.needs

@@ -12,6 +12,8 @@ from adapters.protocol import jsonrpc
 from gateway.access.approvals import decisions
 from gateway.access.audit import AuditRecord, Recorder
 from gateway.access.identity import User
+from gateway.access.identity.admission import may_enter, user_for
+from gateway.access.identity.user import Credential
 from gateway.config.current import CurrentConfig
 from gateway.infra.events.bus import EventBus
 from gateway.infra.web.urls import Urls
@@ -71,10 +73,11 @@ class ApprovalDesk:
         vault: Vault,
         bus: EventBus,
         record: Recorder,
-        key: bytes,
+        keys: Sequence[bytes],
     ) -> None:
+        """`keys` are the current one, and any from before a rotation."""
         self._current, self._urls, self._store, self._vault = current, urls, store, vault
-        self._bus, self._record, self._key = bus, record, key
+        self._bus, self._record, self._keys = bus, record, keys
 
     def page(self, approval: Approval) -> str:
         return self._urls.to(f"{PAGES}/{approval.id}")
@@ -84,9 +87,12 @@ class ApprovalDesk:
         return self._current.config.limits.approval_timeout / 1000
 
     def binding(self, wanted: Wanted, continuation: object = None) -> str:
-        """Keyed, or arguments with few possible values could be read from it."""
+        return self._bindings(wanted, continuation)[0]
+
+    def _bindings(self, wanted: Wanted, continuation: object = None) -> list[str]:
+        """Keyed, or arguments with few possible values could be read from them."""
         parts = jsonrpc.encode([wanted.user, wanted.server, wanted.tool, wanted.needs, continuation])
-        return hmac.new(self._key, parts + wanted.arguments, "sha256").hexdigest()
+        return [hmac.new(key, parts + wanted.arguments, "sha256").hexdigest() for key in self._keys]
 
     async def claim(self, wanted: Wanted, continuation: object = None) -> Claim:
         """Use the call's approval if it has one. Otherwise find its request, or make one."""
@@ -97,20 +103,36 @@ class ApprovalDesk:
 
     def _claim(self, wanted: Wanted, continuation: object) -> Claim:
         new = _new_request(wanted, self.binding(wanted), self._seconds)
-        if not (claim := self._find(wanted, continuation, new, save=False)).is_new:
+        if not (claim := self._find_standing(wanted, continuation, new, save=False)).is_new:
             return claim
         # The arguments come first: a request without them could not be decided, and would block its call.
         # They are kept for the time to decide, and then the time to use the approval.
         self._vault.put(_vault_name(new), wanted.arguments.decode(), 2 * self._seconds)
-        if not (claim := self._find(wanted, continuation, new, save=True)).is_new:  # another try was quicker
-            self._vault.put(_vault_name(new), None)
+        if not (claim := self._find_standing(wanted, continuation, new, save=True)).is_new:
+            self._vault.put(_vault_name(new), None)  # another try was quicker
         return claim
+
+    def _find_standing(self, wanted: Wanted, continuation: object, new: Approval, *, save: bool) -> Claim:
+        """Like `_find`, but an approval expires if those who gave it could no longer do so."""
+        while True:
+            claim = self._find(wanted, continuation, new, save=save)
+            if not (approval := claim.approval) or approval.state != "used" or self._stands(wanted, approval):
+                return claim
+            with self._store.approvals.changing(wanted.user) as own:
+                own.save(replace(approval, expires=0))
+
+    def _stands(self, wanted: Wanted, approval: Approval) -> bool:
+        if not (auth := self._current.config.auth).enabled:
+            return True
+        accounts = filter(None, map(self._store.users.find, approval.deciders))
+        approvers = [user_for(account, Credential()) for account in accounts if may_enter(auth, account)]
+        return decisions.can_give_all(approvers, wanted.needs, wanted.user)
 
     def _find(self, wanted: Wanted, continuation: object, new: Approval, *, save: bool) -> Claim:
         """Use the call's approval, or return its request. If it has none, that is `new`."""
         with self._store.approvals.changing(wanted.user) as own:
-            continued = own.where(binding=self.binding(wanted, continuation)) if continuation else []
-            same = own.where(binding=new.binding)
+            continued = own.bound_to(self._bindings(wanted, continuation)) if continuation else []
+            same = own.bound_to(self._bindings(wanted))
             has_run = any(each.state == "used" for each in same)
             if approved := next((each for each in (*continued, *same) if each.state == "approved"), None):
                 return Claim(own.save(replace(approved, state="used")))

@@ -7,7 +7,7 @@ from adapters.protocol import jsonrpc, mcp
 from adapters.protocol.errors import HeaderMismatch, RpcError
 from adapters.protocol.jsonrpc import Result
 from gateway.access.approvals import ApprovalDesk, Wanted
-from gateway.access.approvals.decisions import waits_for
+from gateway.access.approvals.decisions import waits_for, why_impossible
 from gateway.access.approvals.desk import MAX_WAITING_PER_USER, Claim
 from gateway.catalog.schemas.arguments import BadArguments, as_object
 from gateway.catalog.tools import Tool
@@ -34,6 +34,11 @@ def require_approval(
     if any(needs) and not current.config.auth.enabled:
         text = f"{tool.name} needs another person's approval, and without sign-in there is nobody else."
         raise CallError("refused", f'{text} The operator can switch "auth" on, or make its approval "self".')
+    if reason := why_impossible(call.request.user, needs):
+        call.record.note(reason)
+        raise CallError(
+            "refused", f"{tool.name} did not run: {reason}. The operator can name a group instead."
+        )
     user, client = call.request.user.id, "".join(filter(str.isprintable, (call.record.client or "")[:100]))
     name = tool.original.replace("\0", "\\0")  # PostgreSQL cannot store that character
     wanted = Wanted(user, client, tool.server, name, needs, _final_arguments(call, tool))

@@ -7,6 +7,7 @@ from gateway.access.approvals.desk import MAX_WAITING_PER_USER
 from gateway.pipeline.steps import approval as approval_step
 from gateway.pipeline.steps.approval import MAX_ARGUMENT_BYTES
 from gateway.store import StoreError, Vault
+from gateway.store.erasure import erase
 from tests.support.clients import ANSWERS_ALL, ERAS, text_of
 from tests.support.dashboards import Console
 from tests.support.oversight import calls_at, decide, page_in
@@ -68,6 +69,41 @@ async def test_every_rules_approval_is_needed_and_nobody_gives_a_groups_to_thems
     await decide(gw, "sam", page)
     assert await ann.value("s__echo")
     assert {row["user"] for row in await gw.audit(action="approve")} == {"bob", "sam"}
+
+
+async def test_a_rotation_of_the_secret_key_keeps_what_was_asked_and_decided(team, up):
+    gw = await team(["leads"])
+    ann = await gw.client(user="ann")
+    approved, denied, waiting = [page_in(await ann.failure("s__echo", n=n)) for n in range(3)]
+    await decide(gw, "bob", approved)
+    await decide(gw, "bob", denied, "deny")
+    assert (await gw.command("secret", "rotate"))[0] == 0
+    await gw.stop()
+
+    ann = await (await team(["leads"], keys=gw.keys)).client(user="ann")
+    await ann.value("s__echo", n=0)
+    assert "bob denied" in await ann.failure("s__echo", n=1)
+    assert page_in(await ann.failure("s__echo", n=2)) == waiting
+
+
+@pytest.mark.parametrize("change", [{"disabled": True}, {"groups": []}, None], ids=str)
+async def test_an_approval_ends_with_its_approvers_right_to_give_it(team, up, database, change):
+    gw = await team(["leads"], environ=database)
+    ann = await gw.client(user="ann")
+    await decide(gw, "bob", page := page_in(await ann.failure("s__echo")))
+    if change:
+        gw.gateway.store.users.change("bob", **change)
+    else:
+        erase(gw.gateway.store.database, "bob")
+    said = await ann.failure("s__echo")
+    assert (page_in(said) != page, "has run" in said, calls_at(up)) == (True, False, [])
+
+
+async def test_a_service_account_is_told_that_it_cannot_approve_its_own_call(team, up):
+    gw = await team()
+    gw.gateway.store.users.change("sam", service=True)
+    assert "a service account cannot give" in await (await gw.client(user="sam")).failure("s__echo")
+    assert (gw.gateway.store.approvals.waiting(), calls_at(up)) == ([], [])
 
 
 async def test_a_denial_stands_with_its_reason(team, up):
