@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from gateway.access.approvals.decisions import approver_in
+from gateway.access.approvals.decisions import approver_in, why_impossible
 from gateway.access.deciding_rule import deciding_rule
 from gateway.access.identity import User
 from gateway.access.identity.admission import user_for, why_shut_out
@@ -67,6 +67,9 @@ class Explainer:
         rules, read_only = (tool.rules, tool.read_only) if tool else self._by_name(server, original)
         judge = partial(self._judge, server, original, read_only)
         verdict = judge(user)
+        obstacle = rules and (rules.contradiction or why_impossible(user, rules.approvals))
+        if verdict.allowed and obstacle:
+            return Verdict(False, f"by mcpServers.{server}.toolRules, {obstacle}")
         if upstream and tool is None:
             verdict.notes.append(
                 f"{server} has not listed its tools for them, so this goes by the name alone."
@@ -74,7 +77,10 @@ class Explainer:
         if verdict.allowed:
             verdict.notes.extend(self._conditions(user, server, rules))
             verdict.notes.extend(_keys_that_may_not(user, keys, judge))
-        elif user.service and judge(replace(user, service=False)).allowed:
+            return verdict
+        if upstream and tool and self._judge(server, original, True, user).allowed:
+            verdict.notes.extend(filter(None, [upstream.pending_mark(tool)]))
+        if user.service and judge(replace(user, service=False)).allowed:
             verdict.notes.append(
                 "access.* would allow it, but that rule does not apply to a service account."
             )

@@ -58,6 +58,7 @@ class Rules:
 
     def __init__(self, rules: Sequence[ToolRule], input_schema: JsonObject) -> None:
         self._schemas = [(name, schema) for rule in rules for name, schema in rule.arguments.items()]
+        self._properties = object_at(input_schema, "properties")
         known = parameters_of(input_schema) if self._schemas else None
         self._parameters = {name for name, _ in self._schemas} if known is None else known
         self._declared = [(name, schema) for name, schema in self._schemas if name in self._parameters]
@@ -95,10 +96,8 @@ class Rules:
 
         A value is checked even if the tool does not declare its parameter, since it may take it all the same.
         """
-        if self._contradicted:
-            raise BadArguments(
-                f"the rules for {self._contradicted} contradict each other, so no call can run"
-            )
+        if self.contradiction:
+            raise BadArguments(f"{self.contradiction}, so no call can run")
         arguments = {**self.fixed, **given}
         self._refuse_other_spellings(arguments)
         for name, _ in self._declared:
@@ -110,13 +109,22 @@ class Rules:
         return arguments
 
     @cached_property
-    def _contradicted(self) -> str | None:
-        """A parameter whose fixed value another rule forbids. No rule overrides another."""
-        for name, schema in self._declared:
-            if name in self.fixed and not _validator(jsonrpc.encode(schema)).is_valid(
-                jsonrpc.encode(self.fixed[name])
-            ):
-                return name
+    def contradiction(self) -> str | None:
+        """Say which parameter the rules leave no value, if there is one. No rule overrides another."""
+        for name in dict(self._declared):
+            rules = [schema for each, schema in self._declared if each == name]
+            own = list_at(object_at(self._properties, name), "enum")
+            listed = next((rule["enum"] for rule in rules if "enum" in rule), None)
+            if name in self.fixed:
+                own, listed = [], [self.fixed[name]]  # the gateway's own check does not see a fixed value
+            if listed is None:
+                continue
+            checks = [_validator(jsonrpc.encode(rule)) for rule in rules]
+            allowed = [value for value in listed if all(c.is_valid(jsonrpc.encode(value)) for c in checks)]
+            if not allowed:
+                return f"the rules for {name} contradict each other"
+            if own and not any(value in own for value in allowed):
+                return f"the rules for {name} allow none of the values that the server takes"
         return None
 
     def _refuse_other_spellings(self, arguments: JsonObject) -> None:
@@ -157,7 +165,8 @@ def _narrowed(own: JsonObject, rule: JsonObject) -> JsonObject:
     """Return a parameter's schema with a rule added: side by side, or in `allOf` where they collide."""
     narrowed = {key: value for key, value in own.items() if key != "default"}
     if "enum" in rule and isinstance(own.get("enum"), list):
-        narrowed["enum"] = [value for value in own["enum"] if value in rule["enum"]]
+        # Clients refuse an empty one. The call's refusal explains the contradiction.
+        narrowed["enum"] = [value for value in own["enum"] if value in rule["enum"]] or own["enum"]
         rule = {key: value for key, value in rule.items() if key != "enum"}
     if all(narrowed.get(key, value) == value or key == "description" for key, value in rule.items()):
         return {**narrowed, **rule}

@@ -1,5 +1,6 @@
 """One server's listing under the gateway's names."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
 from gateway.access.policy import ANY_TOOL, ServerAccess
+from gateway.catalog.annotations import says_read_only
 from gateway.catalog.listing import NEEDS_AUTH, UpstreamListing
 from gateway.catalog.tools import Tool, Tools, ToolTable
 from gateway.config import ServerConfig
@@ -68,6 +70,16 @@ class ServerCatalog:
     def prompt_names(self) -> dict[str, str]:
         """The prompts' exposed names, by the server's own names for them."""
         return self.offers.prompt_names
+
+    def pending_mark(self, tool: Tool) -> str | None:
+        """Say so if the server calls the tool read-only, and only the review of that is pending."""
+        is_claimed = any(
+            each["name"] == tool.original and says_read_only(each) for each in self.listing.tools
+        )
+        if tool.read_only or not is_claimed or (tool.rules and tool.rules.read_only is False):
+            return None
+        command = shlex.join(["toolbooth", "review", tool.server, "--accept"])
+        return f"Its server has newly marked it read-only, which counts once an admin runs: {command}"
 
     @property
     def has_resources(self) -> bool:

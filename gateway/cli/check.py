@@ -27,10 +27,11 @@ def check(
     data_dir: DataDir = None,
 ) -> None:
     """Validate the configuration, try each server, and say what to do about those that fail."""
+    from gateway.catalog.entry_faults import ListedTools
     from gateway.cli import process, scopes, server_checks
     from gateway.cli.hints import no_such_server
     from gateway.cli.preset_advice import preset_warnings
-    from gateway.cli.unmatched import ListedTools, missing_approvers, unmatched_groups, unmatched_patterns
+    from gateway.cli.unmatched import missing_approvers, unmatched_groups, unmatched_patterns
     from gateway.upstream.sandbox.kernel import this_kernel
     from gateway.upstream.sandbox.settings import warnings_about
 

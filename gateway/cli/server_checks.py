@@ -19,12 +19,11 @@ from adapters.transports.sse import SseTransport
 from gateway import IMPLEMENTATION
 from gateway.access.identity import GATEWAY
 from gateway.app import Environment, Gateway, running
+from gateway.catalog.entry_faults import ListedTools
 from gateway.catalog.listing import LISTS, announces, fetch
-from gateway.catalog.rules import parameters_of
 from gateway.cli.preset_advice import before_connecting
 from gateway.cli.read_only_advice import read_only_advice
 from gateway.cli.remote import DEFAULT_URL
-from gateway.cli.unmatched import ListedTools
 from gateway.config import Config, ExpandedServer, ExpansionError, ServerConfig, expand_server
 from gateway.config.schema import DASHBOARD
 from gateway.config.team import KEEP_EVERY_RECORD
@@ -161,7 +160,7 @@ async def _check(gateway: Gateway, name: str, tools: dict[str, ListedTools]) -> 
             cause = UpstreamError(f"its tools could not be listed: {error}", kind)
             return await _failed(supervised.spec, supervised.explain("failed", cause))
     if not (listed and listed.problems) and not _differs_by_person(gateway.current.config, name):
-        tools[name] = {t["name"]: parameters_of(t["inputSchema"]) for t in (listed.entries if listed else ())}
+        tools[name] = {t["name"]: t for t in (listed.entries if listed else ())}
     count = len(listed.entries) if listed else 0
     detail = f"{count} tool{'s' * (count != 1)} ({connection.kind}, {connection.server_info.revision})"
     advice = read_only_advice(name, gateway.current.config.servers[name], listed.entries if listed else ())

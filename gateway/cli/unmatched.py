@@ -1,36 +1,26 @@
 """Finds the patterns and groups that match nothing. A mistyped one is legal, and silently has no effect."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
-
-from rapidfuzz import fuzz, process
 
 from gateway.access.approvals.decisions import approver_in
 from gateway.access.identity.admission import groups_of, user_for
 from gateway.access.identity.user import Credential
 from gateway.access.policy import EVERYONE
-from gateway.config import Config, ServerConfig
+from gateway.catalog.entry_faults import ListedTools, entry_faults, matches_any, nearest_tool
+from gateway.config import Config
 from gateway.config.built_in import with_dashboard
 from gateway.config.keys import did_you_mean, nearest
-from gateway.config.presets import PRESETS
 from gateway.config.team import readings
 from gateway.store import Account
 from gateway.upstream.names import SEPARATOR
-
-ListedTools = Mapping[str, Collection[str] | None]
-"""The parameters of each of a server's tools, or None where they cannot be told."""
 
 
 def unmatched_patterns(config: Config, tools: Mapping[str, ListedTools]) -> Iterator[str]:
     """`tools` has those of the servers whose whole list is known. No other server is judged."""
     for server, entry in config.servers.items():
-        for key, pattern, found in _entry_patterns(entry, tools[server]) if server in tools else ():
-            if not found:
-                hint = did_you_mean(_nearest_tool(pattern, tools[server]))
-                yield f"mcpServers.{server}.{key}: {pattern!r} matches none of its tools.{hint}"
-        for pattern, why in _rule_faults(entry, tools[server]) if server in tools else ():
-            yield f"mcpServers.{server}.toolRules: {pattern!r} {why}"
+        for key, text in entry_faults(entry, tools[server]) if server in tools else ():
+            yield f"mcpServers.{server}.{key}: {text}"
     servers = with_dashboard(config).servers
     for hook in config.hooks:
         for pattern in hook.tools:
@@ -45,64 +35,13 @@ def unmatched_patterns(config: Config, tools: Mapping[str, ListedTools]) -> Iter
                     yield f"{place}.{key}: {pattern!r} {fault}"
 
 
-def _entry_patterns(entry: ServerConfig, tools: Collection[str]) -> Iterator[tuple[str, str, bool]]:
-    """Each pattern that the operator wrote, with its key and whether it matches a tool."""
-    preset = PRESETS.get(entry.preset or "", {})
-    for key, patterns in (
-        ("allowTools", entry.allow_tools or ()),
-        (
-            "denyTools",
-            [pattern for pattern in entry.deny_tools if pattern not in preset.get("denyTools", ())],
-        ),
-        ("readOnlyTools", entry.read_only_tools),
-        ("toolRules", entry.tool_rules),
-        ("alwaysLoad", () if isinstance(entry.always_load, bool) else entry.always_load),
-    ):
-        yield from ((key, pattern, _matches_any(pattern, tools)) for pattern in patterns)
-    own = (name for name in entry.search_phrases if name not in preset.get("searchPhrases", ()))
-    yield from (("searchPhrases", name, name in tools) for name in own)
-
-
-def _rule_faults(entry: ServerConfig, tools: ListedTools) -> Iterator[tuple[str, str]]:
-    for pattern, rule in entry.tool_rules.items():
-        of_each = [parameters for tool, parameters in tools.items() if fnmatchcase(tool, pattern)]
-        known = {name for parameters in of_each for name in parameters or ()}
-        for name in sorted(rule.arguments.keys() - known) if of_each and None not in of_each else ():
-            yield (
-                pattern,
-                f"limits {name!r}, which none of its tools has.{did_you_mean(nearest(name, known))}",
-            )
-
-
 def _access_fault(pattern: str, servers: Iterable[str], tools: Mapping[str, Collection[str]]) -> str | None:
     # One that reaches no server is reported when the configuration is read.
     reached = [(s, tool) for glob, tool in readings(pattern) for s in servers if fnmatchcase(s, glob)]
-    if not reached or any(s not in tools or _matches_any(tool, tools[s]) for s, tool in reached):
+    if not reached or any(s not in tools or matches_any(tool, tools[s]) for s, tool in reached):
         return None
-    near = (f"{s}{SEPARATOR}{name}" for s, tool in reached if (name := _nearest_tool(tool, tools[s])))
+    near = (f"{s}{SEPARATOR}{name}" for s, tool in reached if (name := nearest_tool(tool, tools[s])))
     return f"matches no tool.{did_you_mean(next(near, None))}"
-
-
-def _matches_any(pattern: str, tools: Collection[str]) -> bool:
-    return pattern == "*" or any(fnmatchcase(tool, pattern) for tool in tools)
-
-
-def _nearest_tool(pattern: str, tools: Collection[str]) -> str | None:
-    """The tool meant by a pattern with other separators, another case, a server's prefix or a typo."""
-
-    def folded(name: str) -> str:
-        return re.sub(r"[-_. ]", "", name).lower()
-
-    own = pattern.rpartition(SEPARATOR)[2]
-    if same := next((tool for tool in sorted(tools) if fnmatchcase(folded(tool), folded(own))), None):
-        return same
-    if "*" not in own:
-        return nearest(own, tools)
-    letters = own.replace("*", "")
-    match = process.extractOne(
-        letters, sorted(tools), scorer=fuzz.partial_ratio, processor=folded, score_cutoff=75
-    )
-    return match[0] if match else None
 
 
 def groups_without_a_rule(config: Config, person: str, groups: Iterable[str]) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """One server's page. An admin adds and changes a stored server here, and only looks at a file's."""
 
 from dataclasses import asdict, replace
+from itertools import islice
 
 from gateway.access.policy import ANY_TOOL, Permissions, permits
+from gateway.catalog.entry_faults import entry_faults
 from gateway.config import Config
 from gateway.config.presets import PRESETS, needs_own_client
 from gateway.console.pages import server_actions, servers
@@ -15,7 +17,7 @@ from gateway.upstream.credentials.oauth_client import callback_url
 from gateway.upstream.stored.entries import REMOTE_PRESETS, settings_in
 from gateway.upstream.stored.settings import MASK, SIGN_INS, Settings
 
-_NAMES_SHOWN = 5
+_NAMES_SHOWN = _FAULTS_SHOWN = 5
 
 
 def _of_preset(name: str) -> Settings:
@@ -72,6 +74,10 @@ async def _show(parts: Parts, visit: Visit) -> Values:
     failing = sorted(parts.reports.servers.failing(name))
     accounts = sum(key.server == name for key in parts.broker.accounts.rows)
     is_unused = not entry.disabled and not _is_allowed_to_anybody(config, name)
+    listed = [] if entry.disabled else parts.catalog.listing(name, visit.user.id).tools
+    by_name = {tool["name"]: tool for tool in listed}
+    faults = list(islice(entry_faults(entry, by_name), _FAULTS_SHOWN)) if listed else []
+    is_held = parts.reviewer.holds(name) and parts.reviewer.has_pending(name)
     saved = settings_in(row) if row and source == "console" else None
     return _form(parts, visit, saved or Settings(), saved) | {
         "heading": name,
@@ -86,7 +92,9 @@ async def _show(parts: Parts, visit: Visit) -> Values:
         "any_failure": ANY_FAILURE,
         "accounts": accounts,
         "is_unused": is_unused,
-        "fingerprint": fingerprint([health] if health else [], failing, accounts, is_unused),
+        "faults": faults,
+        "is_held": is_held,
+        "fingerprint": fingerprint([health] if health else [], failing, accounts, is_unused, faults, is_held),
         "verdict": None,
     }
 

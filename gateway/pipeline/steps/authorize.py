@@ -1,7 +1,6 @@
 """The steps that decide whether a call may run: how often, where, and with which arguments."""
 
 import math
-import shlex
 from collections.abc import Awaitable
 
 from mcp.shared.inbound import validate_mcp_param_headers
@@ -10,7 +9,6 @@ from adapters.protocol import jsonrpc
 from adapters.protocol.jsonrpc import JsonObject, Result, object_at
 from gateway.access.deciding_rule import deciding_rule
 from gateway.access.policy import calls_per_minute, permissions_of, permits
-from gateway.catalog.annotations import says_read_only
 from gateway.catalog.lists.gateway_tools import CALL, CALL_READ, RUN
 from gateway.catalog.schemas.arguments import BadArguments, validate_and_coerce
 from gateway.catalog.tools import Tool
@@ -39,6 +37,7 @@ def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> Awaita
         call.record.note(deciding_rule(current.config, permissions, call.to.server, name, read_only))
         is_theirs_if_read_only = permits(current.config, permissions, call.to.server, name, True)
         if tool and is_theirs_if_read_only and (how := _how_to_accept(tool, call)):
+            call.record.note("its read-only mark waits for review")
             raise CallError("refused", f"{tool.name} is not known to be read-only, so it did not run.{how}")
         # The client learns no more than it would of something that does not exist.
         raise lookup.not_found(call, "refused")
@@ -53,13 +52,7 @@ def authorize(current: CurrentConfig, call: ToolCall, call_next: Next) -> Awaita
 
 
 def _how_to_accept(tool: Tool, call: ToolCall) -> str:
-    """Say so if the server calls the tool read-only, and only the review of that is pending."""
-    listed = call.to.upstream.listing.tools if call.to.upstream else []
-    is_claimed = any(each["name"] == tool.original and says_read_only(each) for each in listed)
-    if not is_claimed or (tool.rules and tool.rules.read_only is False):
-        return ""
-    command = shlex.join(["toolbooth", "review", tool.server, "--accept"])
-    return f" Its server has newly marked it read-only, which counts once an admin runs: {command}"
+    return f" {how}" if (how := call.to.upstream and call.to.upstream.pending_mark(tool)) else ""
 
 
 def validate_arguments(call: ToolCall, call_next: Next) -> Awaitable[Result]:

@@ -107,6 +107,14 @@ def test_the_caller_is_not_blamed_for_rules_that_contradict_each_other(own, give
         rules_for(GET, {**RULES, "get": {"arguments": {"owner": own}}}).enforced(given)
 
 
+def test_a_rule_that_allows_none_of_the_servers_values_serves_no_empty_enum():
+    definition = tool("list", {"state": {"enum": ["open"]}})
+    rules = rules_for(definition, {"*": {"arguments": {"state": {"enum": ["OPEN"]}}}})
+    assert rules.applied_to(definition)["inputSchema"]["properties"] == {"state": {"enum": ["open"]}}
+    with pytest.raises(BadArguments, match="allow none of the values that the server takes"):
+        rules.enforced({"state": "open"})
+
+
 def test_every_matching_rule_applies():
     rules = {
         "*": {"readOnly": False, "approval": ["b", "a"], "description": "Any"},

@@ -86,3 +86,24 @@ async def test_what_the_operator_says_of_a_tool_holds_before_its_server_has_list
     for name, status in {"edit": 1, "get_secret": 1, "get_page": 0, "look": 0}.items():
         said = await asyncio.to_thread(cli, "explain", "ana", f"s__{name}", *options, status=status)
     assert "Each call needs approval from them." in said.output
+
+
+async def test_it_names_rules_that_no_call_can_meet_and_a_mark_that_waits_for_review(gateway, upstream, cli):
+    tools = [tool("get", {"state": {"enum": ["open"]}}), tool("drop")]
+    up = await upstream(era="modern", tools=[*tools, tool("edit")])
+    rules = {"get": {"arguments": {"state": {"enum": ["OPEN"]}}}, "drop": {"approval": "self"}}
+    access = {"*": ACCESS["*"], "dev": {"allow": ["*"]}}
+    gw = await gateway({"s": up.entry(toolRules=rules)}, team=True, access=access)
+    gw.key("ana"), gw.gateway.store.users.add("ci", ["dev"], service=True)
+    await relist(await gw.listed(), up, [*tools, tool("edit", **READS)])
+    await (await gw.client(user="ana")).failure("call_tool", name="s__edit")
+    assert "waits for review" in (await gw.audit(outcome="refused"))[0]["detail"]
+    await gw.stop()
+
+    for who, name, said in (
+        ("ci", "s__get", "allow none of the values"),
+        ("ci", "s__drop", "a service account cannot give"),
+        ("ana", "s__edit", "toolbooth review s --accept"),
+    ):
+        options = ("--config", gw.file, "--data-dir", gw.folder / "data")
+        assert said in (await asyncio.to_thread(cli, "explain", who, name, *options, status=1)).output

@@ -126,3 +126,18 @@ def test_an_approval_that_nobody_can_give_is_named(cli):
     ]
     assert warnings("leads", "lead", auth={}) == warnings("*", auth={}) == []
     assert warnings("leads", auth={"oidc": OIDC}) == []
+
+
+def test_rules_that_leave_a_parameter_no_value_are_named(cli):
+    tools = [tool(name, {"owner": {}, "state": {"enum": ["open"]}}) for name in ("get", "list", "fine")]
+    rules = {
+        "*": {"arguments": {"owner": {"const": "acme"}}},
+        "get": {"arguments": {"owner": {"const": "other"}}},
+        "list": {"arguments": {"state": {"enum": ["OPEN"]}}},
+    }
+    write(cli, {"gh": child({"tools": tools}, toolRules=rules)})
+    assert [warning.partition(": ")[2] for warning in cli.json("check")["warnings"]] == [
+        "'get' cannot be called, because the rules for owner contradict each other.",
+        "'list' cannot be called, because the rules for state allow none of the values "
+        "that the server takes.",
+    ]

@@ -1,6 +1,7 @@
 """Servers that an admin manages in the console."""
 
 import asyncio
+import html
 import json
 
 import pytest
@@ -14,6 +15,8 @@ from gateway.upstream.stored import with_stored_servers
 from tests.support.dashboards import Console
 from tests.support.guarded import post_form, problem_on
 from tests.support.harness import until
+from tests.support.oversight import relist
+from tests.support.scripted import tool
 from tests.support.stored import LOOPBACK, Admin, fields_on
 
 TOKEN = "k7Qp2vXw9sLm4ZbN8tRc1yHd"
@@ -75,6 +78,18 @@ async def test_each_form_sent_twice_acts_once(gw, admin, server):
     assert await actions(gw) == [(action, "ok") for action in (*done, "server remove")]
     assert tokens_at(server) == {f"Bearer {TOKEN}"}
     assert TOKEN not in str(await gw.audit())
+
+
+async def test_its_page_names_a_pattern_that_misses_and_changes_that_are_held(gw, admin, upstream):
+    up = await upstream(era="modern", tools=[tool("wipe")])
+    await admin.add("s", up.entry()["url"], deny_tools="s__wipe", review="hold")
+    await gw.listed()
+    before = html.unescape((await admin.get("/admin/server/s")).html)
+    assert "'s__wipe' matches none of its tools. Did you mean 'wipe'?" in before
+    await admin.do("save", "s", deny_tools="wipe")
+    await relist(gw, up, [tool("wipe"), tool("new")])
+    after = (await admin.get("/admin/server/s")).html
+    assert ("review them" in before, "review them" in after, "matches none" in after) == (False, True, False)
 
 
 async def test_it_works_without_sign_in(gateway, server, cleanup):
