@@ -128,11 +128,11 @@ class Gateway:
         urls: Urls,
         store: Store,
         vault: Vault,
-        secret: bytes,
+        secrets: Sequence[bytes],
         stored: Mapping[str, ServerRow],
     ) -> None:
-        """Make the parts, from the lowest layer up."""
-        self._env, self.urls, self.store, self._key = env, urls, store, partial(derive_key, secret)
+        """Make the parts, from the lowest layer up. `secrets` are the current key, and any former one."""
+        self._env, self.urls, self.store, self._key = env, urls, store, partial(derive_key, secrets[0])
         self.bus = bus = EventBus()
         self.stored, self._from_files = StoredServers(store, vault, bus, stored), config
         self.current = current = CurrentRegistry(self._registry_for(config))
@@ -150,7 +150,7 @@ class Gateway:
         self._sso = SingleSignOn(current, store, vault, self.authenticator, outbound)
         self.rechecker = Rechecker(current, store, vault, self._sso, self._record)
         accounts = LinkedAccountCache(store, bus)
-        approval_keys = [derive_key(key, "approvals") for key in dict.fromkeys([secret, *env.secret_keys()])]
+        approval_keys = [derive_key(secret, "approvals") for secret in secrets]
         self._desk = desk = ApprovalDesk(current, urls, store, vault, bus, self._record, approval_keys)
         self.broker = broker = Broker(current, urls, vault, accounts, outbound, self._key("connect links"))
         self.connector = connector = Connector(env.environ, broker, outbound, self._in_process_server)
@@ -422,11 +422,11 @@ async def running(
     config: Config, env: Environment, urls: Urls, *, idle: bool = False
 ) -> AsyncIterator[Gateway]:
     async with AsyncExitStack() as stack:
-        secret = env.secret_keys()[0]
+        secrets = env.secret_keys()
         store = await asyncio.to_thread(open_store, env.data_dir, env.environ.get("TOOLBOOTH_DATABASE_URL"))
         stack.callback(store.close)
         vault = Vault(store.database, env.secret_keys)
         stored = await asyncio.to_thread(ServerRows(store.database, vault).all)
-        gateway = Gateway(config, env, urls, store, vault, secret, stored)
+        gateway = Gateway(config, env, urls, store, vault, secrets, stored)
         await (gateway.read_stored if idle else gateway.start)(stack)
         yield gateway

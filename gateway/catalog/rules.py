@@ -113,17 +113,13 @@ class Rules:
         """Say which parameter the rules leave no value, if there is one. No rule overrides another."""
         for name in dict(self._declared):
             rules = [schema for each, schema in self._declared if each == name]
-            own = list_at(object_at(self._properties, name), "enum")
-            listed = next((rule["enum"] for rule in rules if "enum" in rule), None)
-            if name in self.fixed:
-                own, listed = [], [self.fixed[name]]  # the gateway's own check does not see a fixed value
-            if listed is None:
+            if (allowed := _allowed_values(rules)) is None:
                 continue
-            checks = [_validator(jsonrpc.encode(rule)) for rule in rules]
-            allowed = [value for value in listed if all(c.is_valid(jsonrpc.encode(value)) for c in checks)]
             if not allowed:
                 return f"the rules for {name} contradict each other"
-            if own and not any(value in own for value in allowed):
+            own = list_at(object_at(self._properties, name), "enum")
+            # A fixed value is added after the check against the server's schema, so the server judges it.
+            if own and name not in self.fixed and not any(value in own for value in allowed):
                 return f"the rules for {name} allow none of the values that the server takes"
         return None
 
@@ -133,6 +129,16 @@ class Rules:
         for key in arguments.keys() - ruled.values() - self._parameters:
             if name := ruled.get(_folded(key[:200])):
                 raise BadArguments(f"{key!r:.80} is not a parameter; write {name}")
+
+
+def _allowed_values(rules: list[JsonObject]) -> list[object] | None:
+    """Return the values that all of a parameter's rules allow, or None if no rule lists any."""
+    lists = [[rule["const"]] for rule in rules if "const" in rule]
+    lists += [rule["enum"] for rule in rules if "enum" in rule]
+    if not lists:
+        return None
+    checks = [_validator(jsonrpc.encode(rule)) for rule in rules]
+    return [value for value in lists[0] if all(check.is_valid(jsonrpc.encode(value)) for check in checks)]
 
 
 def parameters_of(input_schema: JsonObject) -> set[str] | None:

@@ -72,6 +72,7 @@ class Inputs:
             properties[argument] = schema = _described(schemas.of_argument(written, references), parameter)
             required = location == "path" or flag_at(parameter, "required")
             default = jsonrpc.encode(schema["default"]).decode() if required and "default" in schema else None
+            types = self._types_in(written)
             parameters.append(
                 Parameter(
                     argument,
@@ -81,8 +82,8 @@ class Inputs:
                     required,
                     default,
                     is_integer=self._holds_integers(written),
-                    is_boolean=self._types_in(written) - {"array", "null"} == {"boolean"},
-                    is_list="array" in self._types_in(written),
+                    is_boolean=types - {"array", "null"} == {"boolean"},
+                    is_list="array" in types,
                     may_be_empty=flag_at(parameter, "x-multi-segment"),
                 )
             )

@@ -67,22 +67,21 @@ def prepared(code: str) -> Work[str]:
     for line, name in sorted(statements):
         if is_async.get(name):
             raise ScriptFailed(f"An `await` is missing, so nothing was run. Write `await {name}(...)`.", line)
-    for node in unawaited:  # `call` keeps track of its own
-        if (name := _called(node)) and name != "call" and is_async.get(name):
-            insertions += _around(node, b"_tracked(%d, " % node.lineno, b")")
-        elif name == "map" and node.args and isinstance(mapped := node.args[0], ast.Name):
-            tracking = _around(mapped, b"lambda *_each: _tracked(%d, " % node.lineno, b"(*_each))")
-            insertions += tracking if is_async.get(mapped.id) and mapped.id != "call" else ()
+    tracked = {name for name in is_async if is_async[name]} - {"call"}  # which keeps track of its own
+    for node in unawaited:
+        match node:
+            case ast.Call(ast.Name(name)) if name in tracked:
+                insertions += _around(node, b"_tracked(%d, " % node.lineno, b")")
+            case ast.Call(ast.Name("map"), [ast.Name(name) as mapped, *_]) if name in tracked:
+                insertions += _around(mapped, b"lambda *_each: _tracked(%d, " % node.lineno, b"(*_each))")
     return _with_insertions(code.encode(), insertions).decode()
 
 
 def _skipped_by_early_exit(node: ast.AST) -> list[ast.AST]:
     """Of `any(... for ...)` and its like, the parts that Python would not run for every item."""
-    if isinstance(node, ast.Call) and _called(node) in ("next", "any", "all"):
-        for generator in node.args[:1]:
-            if isinstance(generator, ast.GeneratorExp):
-                outermost, *inner = generator.generators
-                return [generator.elt, *outermost.ifs, *inner]
+    match node:
+        case ast.Call(ast.Name("next" | "any" | "all"), [ast.GeneratorExp(item, [outermost, *inner]), *_]):
+            return [item, *outermost.ifs, *inner]
     return []
 
 
