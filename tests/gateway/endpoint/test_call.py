@@ -99,8 +99,8 @@ async def test_a_legacy_call_is_cancelled_neither_by_another_session_nor_by_a_dr
     await other.call("s__release")
     assert text_of((await kept.next())["result"]) == "released"
 
-    async def holds_once_both_have_ended():
-        rows = await gw.audit(target="hold")
-        return len(rows) == 2 and rows
+    async def all_have_ended():
+        return len(await gw.audit()) >= 3
 
-    assert [row["outcome"] for row in await until(holds_once_both_have_ended)] == ["ok"] * 2
+    await until(all_have_ended)
+    assert [row["outcome"] for row in await gw.audit()] == ["ok"] * 3
