@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -15,6 +14,7 @@ from gateway.access.identity import User
 from gateway.config.current import CurrentConfig
 from gateway.endpoint.call import Call
 from gateway.endpoint.messages import HttpRpcError
+from gateway.infra.expiry_timer import ExpiryTimer
 from gateway.infra.rate_limit import RateLimiter
 from gateway.infra.shares import Held, Tally, has_used_share
 
@@ -105,8 +105,7 @@ class InFlightCalls:
         self._running[call.task] = call
         call.task.add_done_callback(self._ended)
         if (expires := call.user.credential.key_expires) < math.inf:
-            loop = asyncio.get_running_loop()
-            timer = loop.call_later(expires - time.time(), _interrupt, call, "Your key expired")
+            timer = ExpiryTimer(expires, lambda: _interrupt(call, "Your key expired"))
             call.task.add_done_callback(lambda _: timer.cancel())
 
     def _ended(self, task: asyncio.Task[None]) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,6 +24,7 @@ from gateway.endpoint.in_flight import busy
 from gateway.endpoint.messages import HttpRpcError
 from gateway.endpoint.response import ResponseWriter
 from gateway.infra.events.bus import EventBus
+from gateway.infra.expiry_timer import ExpiryTimer
 from gateway.infra.shares import has_used_share
 
 MAX_SUBSCRIPTIONS = 100
@@ -82,7 +82,8 @@ class Streams:
         self._admit(user := stream.user.id)
         self._open.setdefault(user, set()).add(stream)
         self._count += 1
-        expiry = _end_at_expiry(stream)
+        expires = stream.user.credential.expires
+        expiry = ExpiryTimer(expires, stream.end) if expires < math.inf else None
         try:
             yield
         finally:
@@ -164,12 +165,6 @@ class Streams:
 
     def reaches(self, stream: Stream, server: str) -> bool:
         return stream.variant.route.covers(server) and server in self._catalog.for_user(stream.user).servers
-
-
-def _end_at_expiry(stream: Stream) -> asyncio.TimerHandle | None:
-    if (expires := stream.user.credential.expires) == math.inf:
-        return None
-    return asyncio.get_running_loop().call_later(expires - time.time(), stream.end)
 
 
 def _too_many(text: str) -> HttpRpcError:

@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from gateway.access.oauth_server import flows
 from gateway.store import grants, tables
+from tests.support.clock import stopped_clock
 from tests.support.signin import bearer, status_with
 from tests.support.upstreams import child
 
@@ -144,12 +145,17 @@ async def test_revoking_either_token_ends_the_sign_in_at_once(gw, client, which)
 
 
 async def test_an_access_token_expires_with_its_streams_and_can_be_refreshed(gw, client):
-    gw.reload({}, auth={"accessTokenLifetime": 1500})
-    tokens = await client.sign_in()
-    stream = await (await gw.client(headers=bearer(tokens))).listen()
-    assert stream.status == 200
-    await stream.rest()
+    gw.reload({}, auth={"accessTokenLifetime": 1})
+    with stopped_clock():
+        tokens = await client.sign_in()
+        stream = await (await gw.client(headers=bearer(tokens))).listen()
+        ended = asyncio.create_task(stream.rest())
+        assert (stream.status, await status_with(gw, tokens)) == (200, 200)
+        await asyncio.wait([ended], timeout=0.02)
+        assert not ended.done(), "the stream ended while its token was valid"
+    await ended
     assert await status_with(gw, tokens) == 401
+    gw.reload({})
     assert await status_with(gw, (await client.refresh(tokens)).data) == 200
 
 

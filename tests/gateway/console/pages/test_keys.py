@@ -6,6 +6,7 @@ import pytest
 
 from gateway.access.identity import new_keys
 from tests.support.clients import text_of
+from tests.support.clock import stopped_clock
 from tests.support.dashboards import Console, wiki
 from tests.support.guarded import post_form
 from tests.support.harness import until
@@ -95,15 +96,18 @@ async def test_a_keys_expiry_ends_its_calls_and_scripts_and_a_tokens_does_not(
     gateway, upstream, oauth_client
 ):
     up = await upstream(era="modern")
-    gw = await gateway({"s": up.entry()}, team=True, auth={"accessTokenLifetime": 1_500})
+    gw = await gateway({"s": up.entry()}, team=True, auth={"accessTokenLifetime": 10})
     client = await oauth_client(gw)
-    by_token = await (await gw.client(headers=bearer(await client.sign_in("ann")))).start_call("s__hold")
-    key = bearer(gw.further_key("ann", valid_until=time.time() + 1.5))
-    legacy, modern = [await gw.client(era, headers=key) for era in ("legacy", "modern")]
-    error, said = await asyncio.gather(
-        legacy.error("tools/call", {"name": "s__hold"}),
-        modern.failure("run_script", code='await call("s__hold")'),
-    )
+    with stopped_clock():
+        by_token = await (await gw.client(headers=bearer(await client.sign_in("ann")))).start_call("s__hold")
+        key = bearer(gw.further_key("ann", valid_until=time.time() + 0.02))
+        legacy, modern = [await gw.client(era, headers=key) for era in ("legacy", "modern")]
+        by_key = asyncio.gather(
+            legacy.error("tools/call", {"name": "s__hold"}),
+            modern.failure("run_script", code='await call("s__hold")'),
+        )
+        await up.latest.seen("tools/call", 3)
+    error, said = await by_key
     assert error["message"] == "Your key expired during the call. It may have run."
     assert "It was cancelled" in said
     up.latest.released.set()
