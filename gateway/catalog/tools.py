@@ -24,6 +24,7 @@ from gateway.catalog.rules import Rules, RuleTable
 from gateway.catalog.schemas.arguments import validator_for_upstream
 from gateway.catalog.schemas.validation import Validator
 from gateway.config import ServerConfig
+from gateway.config.presets.phrases import phrases_for
 from gateway.upstream import names
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ class ToolSettings(NamedTuple):
 
     @classmethod
     def of(cls, server: str, prefix: str, entry: ServerConfig, max_name_length: int) -> "ToolSettings":
-        phrases = tuple(entry.search_phrases.items())
+        phrases = tuple({**phrases_for(entry.args), **entry.search_phrases}.items())
         rules = RuleTable.of(entry.tool_rules)
         return cls(server, prefix, max_name_length, entry.read_only_tools, entry.description, phrases, rules)
 

@@ -1,12 +1,10 @@
 """The demo's configuration."""
 
 import sys
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
 from gateway.config import Config, ServerConfig
-from gateway.config.presets import PRESETS
 
 NPM_SERVERS = {
     "filesystem": ("@modelcontextprotocol/server-filesystem@2026.8.31", "Files in a scratch folder"),
@@ -16,10 +14,6 @@ NPM_SERVERS = {
     ),
     "memory": ("@modelcontextprotocol/server-memory@2026.8.31", "A knowledge graph to remember things in"),
     "playwright": ("@playwright/mcp@0.0.83", "A web browser"),
-}
-PHRASES = {
-    **tomllib.loads(Path(__file__).with_name("phrases.toml").read_text("utf-8")),
-    "playwright": PRESETS["playwright"]["searchPhrases"],
 }
 
 # A child process inherits few variables, but npx needs these to download behind a company proxy.
@@ -48,7 +42,6 @@ def demo_config(scratch: Path, environ: Mapping[str, str], *, with_npm: bool) ->
             env={**env, "MEMORY_FILE_PATH": str(scratch / "memory.jsonl")} if name == "memory" else env,
             cwd=str(scratch),
             description=description,
-            search_phrases=PHRASES.get(name, {}),
             startup_timeout=_DOWNLOAD_MS,
         )
     return Config(servers=servers)

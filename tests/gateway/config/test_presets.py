@@ -1,7 +1,9 @@
 import pytest
 
 from gateway.config import expand_server
+from gateway.config.presets.phrases import phrases_for
 
+MEMORY = "@modelcontextprotocol/server-memory"
 PERSON = {"person:name": "ann", "person:dir": "/people/ann"}
 
 
@@ -30,3 +32,22 @@ def test_an_entrys_relative_paths_still_start_at_the_gateways_folder(load_server
     )
     assert expanded.args == ("--config", file, f"--secrets={file}", *args[3:])
     assert expand_server(load_server({**entry, "cwd": "tools"}), {}).args == tuple(args)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["-y", MEMORY],
+        [f"{MEMORY}@latest"],
+        [f"--package={MEMORY}@1.2.3", "mcp-server-memory"],
+        ["-c", f"cd /srv && npx -y {MEMORY}"],
+        [f"/opt/@team/tools/node_modules/{MEMORY}/dist/index.js"],
+    ],
+)
+def test_a_known_package_has_phrases_however_it_is_started(args):
+    assert "remember a fact about the user" in phrases_for(args)["create_entities"]
+
+
+@pytest.mark.parametrize("args", [[], [f"{MEMORY}-pro"], ["@other/server-memory"], ["server-memory"]])
+def test_another_package_has_none(args):
+    assert phrases_for(args) == {}
