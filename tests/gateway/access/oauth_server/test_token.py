@@ -162,7 +162,9 @@ async def test_an_access_token_expires_with_its_streams_and_can_be_refreshed(gw,
 async def test_sign_ins_expire_and_are_capped_and_expired_rows_go(stored, monkeypatch):
     gw, client = stored
     gw.reload({}, auth={"signInLifetime": 1, "accessTokenLifetime": 1})
-    assert error_of(await client.refresh(await client.sign_in())) == "invalid_grant"
+    with stopped_clock(seconds_ago=1):
+        tokens = await client.sign_in()
+    assert error_of(await client.refresh(tokens)) == "invalid_grant"
     await gw.gateway.tidy_store()
     with gw.store() as store, store.database.read() as connection:
         assert connection.scalar(select(func.count()).select_from(tables.tokens)) == 0
