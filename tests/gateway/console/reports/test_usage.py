@@ -122,7 +122,7 @@ async def test_to_a_member_what_is_withheld_looks_like_what_does_not_exist(gatew
 
 
 async def test_one_servers_people_and_expiry_with_the_audit_trail(gateway):
-    gw = await gateway({"wiki": wiki()}, audit={"retentionDays": 2}, **ON)
+    gw = await gateway({"wiki": wiki()}, **ON)
     now, client = time.time(), await gw.client()
     for user, server, days in [("ann", "wiki", 9), ("ann", "wiki", 0), ("bob", "docs", 0)]:
         gw.gateway.audit.record(
@@ -134,6 +134,7 @@ async def test_one_servers_people_and_expiry_with_the_audit_trail(gateway):
         return [(row["name"], row["calls"]) for row in rows]
 
     assert await calls() == [("ann", 2)]
+    gw.reload({"wiki": wiki()}, audit={"retentionDays": 2}, **ON)  # only now, since a start tidies too
     await gw.gateway.tidy_store()
     assert await calls() == [("ann", 1)]
 
